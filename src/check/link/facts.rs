@@ -1,0 +1,113 @@
+//! Takes ground facts out of the rules, so that they can be loaded as data.
+
+use super::Linker;
+use crate::check::resolve::{Failure, as_tick};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::limits;
+use crate::program::{Atom, Effect, Fact, Formula, Head, Kind, Rule, Scope, Shape, Term, VariableId};
+use crate::value::{Clock, Computed, Function, Value};
+
+/// The atom and the tick of a plain rule that has no body, other than for the intervals in its head.
+pub fn as_fact(rule: &Rule) -> Option<(&Atom, Option<&Term>)> {
+    let (Effect::Plain, Head::Formula(head)) = (&rule.effect, &rule.head) else { return None };
+    let is_interval = |part: &Formula| head.span.to(part.span) == head.span;
+    let uses_now = |part: &Formula| part.terms().into_iter().any(Term::uses_now);
+    if !rule.body.conjuncts().iter().all(is_interval) || head.any(&uses_now) || rule.body.any(&uses_now) {
+        return None;
+    }
+    match &head.shape {
+        Shape::At(tick, inner) => Some((inner.as_atom()?, Some(tick))),
+        _ => Some((head.as_atom()?, None)),
+    }
+}
+
+/// The values of the variables that stand for intervals.
+struct Picks<'a> {
+    values: Vec<i64>,
+    clock: Option<&'a Clock>,
+}
+
+impl Scope for Picks<'_> {
+    fn variable(&mut self, variable: VariableId) -> Option<Value> {
+        Some(Value::Int(self.values[variable.index()]))
+    }
+
+    fn call(&mut self, function: Function, arguments: &[Value]) -> Computed {
+        function.apply(arguments, self.clock)
+    }
+}
+
+impl Linker<'_> {
+    pub fn separate_facts(&mut self, rules: Vec<Rule>) {
+        for rule in rules {
+            // The engine is quicker at the intervals of a relation that may have rules.
+            let is_data = as_fact(&rule).is_some_and(|(atom, tick)| {
+                self.program[atom.relation].kind != Kind::Derived
+                    || (tick.is_none() && atom.arguments.iter().all(|argument| argument.as_value().is_some()))
+            });
+            if is_data {
+                let facts = self.facts_of(&rule);
+                self.program.facts.extend(facts);
+            } else {
+                self.program.rules.push(rule);
+            }
+        }
+    }
+
+    /// The facts that a rule accepted by [`as_fact`] stands for.
+    pub fn facts_of(&mut self, rule: &Rule) -> Vec<Fact> {
+        let mut facts = Vec::new();
+        let mut picks = Picks { values: vec![0; rule.variables.len()], clock: self.program.clock.as_ref() };
+        if let Err(Failure(Some(error))) = self.enumerate(rule, rule.body.conjuncts(), &mut picks, &mut facts) {
+            self.error(error.moved_to(rule.origin));
+            facts.clear();
+        }
+        facts
+    }
+
+    fn enumerate(
+        &self,
+        rule: &Rule,
+        intervals: &[Formula],
+        picks: &mut Picks<'_>,
+        facts: &mut Vec<Fact>,
+    ) -> Result<(), Failure> {
+        let error = |code, message: String| Failure::from(Diagnostic::new(code, rule.span, message));
+        let value = |term: &Term, picks: &mut Picks<'_>| {
+            term.evaluate(picks).map_err(|fault| error(Code::Limit, fault.to_string()))
+        };
+        let Some((atom, tick)) = as_fact(rule) else { return Ok(()) };
+        let relation = &self.program[atom.relation];
+        if let [Formula { shape: Shape::Within(Term::Variable(each, _), low, high), .. }, rest @ ..] = intervals {
+            let (Some(Value::Int(low)), Some(Value::Int(high))) = (value(low, picks)?, value(high, picks)?) else {
+                return Ok(());
+            };
+            for pick in low..=high {
+                let room = limits::check_room_for(size_of_val(&facts[..]));
+                room.map_err(|breach| {
+                    error(Code::Limit, format!("{breach} while listing these facts of `{}`", relation.name))
+                })?;
+                picks.values[each.index()] = pick;
+                self.enumerate(rule, rest, picks, facts)?;
+            }
+            return Ok(());
+        }
+        let mut values = Vec::with_capacity(atom.arguments.len());
+        for (argument, column) in atom.arguments.iter().zip(&relation.columns) {
+            let Some(found) = value(argument, picks)? else { return Ok(()) };
+            values.push(column.type_.fit(found.clone()).ok_or_else(|| {
+                let (name, type_) = (relation.written_name(), column.type_.name());
+                error(
+                    Code::TypeMismatch,
+                    format!("`{found}` does not fit the column `{}: {type_}` of `{name}`", column.name),
+                )
+            })?);
+        }
+        let tick = match tick.map(|tick| value(tick, picks)).transpose()? {
+            Some(None) => return Ok(()),
+            found => found.flatten().map(|tick| as_tick(&tick, rule.span)).transpose()?,
+        };
+        facts.push(Fact { relation: atom.relation, tick, values, place: rule.place() });
+        Ok(())
+    }
+}

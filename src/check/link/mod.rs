@@ -1,0 +1,292 @@
+//! Ties the statements of one reasoner together: gives every relation an id and a kind, and sorts facts from rules.
+
+mod facts;
+mod kinds;
+mod shown;
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::expand::{Expanded, Instance};
+use super::resolve::{Failure, resolve_columns};
+use super::settings::Settings;
+use super::{Report, strata, timing, types};
+use crate::diagnostic::{Code, Diagnostic, Place, counted};
+use crate::program::{Effect, Fact, Formula, Kind, Program, Question, Reference, Relation, RelationId, Rule, Shape};
+use crate::program::{Test, VariableId, Window};
+use crate::syntax::ast::{self, Block, Declaration, Declared, Statement};
+use crate::value::Value;
+
+/// Which node is being linked, and the names of all.
+#[derive(Clone, Copy)]
+pub struct NodeNames<'a> {
+    pub own: &'a Arc<str>,
+    pub all: &'a [(Arc<str>, Place)],
+}
+
+struct Linker<'a> {
+    program: Program,
+    ids: HashMap<(Arc<str>, usize), RelationId>,
+    declared: HashMap<Arc<str>, RelationId>,
+    node: Option<NodeNames<'a>>,
+    report: &'a mut Report,
+}
+
+pub fn link(
+    statements: &[&Instance],
+    expanded: &Expanded,
+    settings: &Settings,
+    node: Option<NodeNames<'_>>,
+    report: &mut Report,
+) -> (Program, Vec<Question>) {
+    let program =
+        Program { timeline: settings.timeline, clock: settings.constants.clock.clone(), ..Program::default() };
+    let mut linker = Linker { program, ids: HashMap::new(), declared: HashMap::new(), node, report };
+    linker.declare_node_names();
+    for instance in statements {
+        if let Statement::Declaration(declaration) = instance.item.statement() {
+            linker.declare(declaration, instance);
+        }
+    }
+    let rules: Vec<Rule> = statements.iter().flat_map(|instance| linker.rules(instance)).collect();
+    let rules = linker.assign_kinds(rules);
+    linker.separate_facts(rules);
+    if node.is_none() {
+        linker.program.tests = expanded.tests.iter().map(|(block, body)| linker.test(block, body)).collect();
+    }
+    let mut questions: Vec<Question> =
+        expanded.questions.iter().filter_map(|instance| linker.question(instance)).collect();
+    let has_show = linker.read_shown(statements);
+
+    let Linker { mut program, report, .. } = linker;
+    let is_temporal = |relation: &Relation| !relation.kind.is_background() && relation.kind != Kind::Derived;
+    program.timeless = program.timeline.is_none()
+        && !program.relations.iter().any(is_temporal)
+        && !program.rules.iter().any(Rule::is_temporal);
+    strata::stratify(&mut program, &mut report.diagnostics);
+    if !has_show {
+        shown::show_by_default(&mut program, node.is_some());
+    }
+    types::check(&mut program, &mut questions, &mut report.diagnostics);
+    timing::check(&program, &questions, node.is_some(), &mut report.diagnostics);
+    (program, questions)
+}
+
+impl Linker<'_> {
+    fn error(&mut self, diagnostic: Diagnostic) {
+        self.report.diagnostics.push(diagnostic);
+    }
+
+    fn accept<T>(&mut self, result: Result<T, Failure>, instance: &Instance) -> Option<T> {
+        let report =
+            |Failure(found)| self.report.diagnostics.extend(found.map(|found| found.moved_to(instance.item.origin)));
+        result.map_err(report).ok()
+    }
+
+    fn intern(&mut self, name: Arc<str>, arity: usize, place: Place) -> RelationId {
+        self.report.mentions.push((place, name.clone(), arity));
+        *self.ids.entry((name.clone(), arity)).or_insert_with(|| {
+            self.program.relations.push(Relation::new(name, arity, Kind::Undefined, place));
+            RelationId(self.program.relations.len() as u32 - 1)
+        })
+    }
+
+    fn declare_node_names(&mut self) {
+        let Some(NodeNames { own, all }) = self.node else { return };
+        for name in ["id", "all"] {
+            let relation = RelationId(self.program.relations.len() as u32);
+            self.program.relations.push(Relation::new(name.into(), 1, Kind::Background, Place::default()));
+            self.ids.insert((name.into(), 1), relation);
+            for (node, place) in all.iter().filter(|(node, _)| name == "all" || node == own) {
+                self.program.facts.push(Fact {
+                    relation,
+                    tick: None,
+                    values: vec![Value::Text(node.clone())],
+                    place: *place,
+                });
+            }
+        }
+    }
+
+    fn declare(&mut self, declaration: &Declaration, instance: &Instance) {
+        let (name, place) =
+            (instance.names.relation(&declaration.name.text), instance.item.origin.place(declaration.name.span));
+        let conflict = |message: String| Diagnostic::new(Code::KindConflict, place, message);
+        if let Some(&first) = self.declared.get(&name) {
+            let first = self.program[first].place;
+            return self.error(
+                conflict(format!("`{}` is declared twice", declaration.name.text))
+                    .related(first, "first declared here"),
+            );
+        }
+        if self.ids.contains_key(&(name.clone(), declaration.columns.len())) {
+            return self.error(conflict(format!("`{name}` is built into networks and cannot be declared")));
+        }
+        if declaration.kind == Declared::Message && self.node.is_none() {
+            self.error(conflict("a message needs a network".into()).help("put it in a `.tdn` file with `node` blocks"));
+        }
+        let id = self.intern(name.clone(), declaration.columns.len(), place);
+        self.declared.insert(name, id);
+        let columns = self.accept(resolve_columns(&declaration.columns), instance);
+        let mapping = self.accept(instance.names.constants.mapping_of(declaration), instance);
+        let relation = &mut self.program.relations[id.index()];
+        relation.kind = match declaration.kind {
+            Declared::Stream => Kind::Stream,
+            Declared::Input => Kind::Input,
+            Declared::Message => Kind::Message,
+        };
+        for (column, written) in relation.columns.iter_mut().zip(&declaration.columns) {
+            column.name = written.name.text.clone();
+        }
+        relation.columns = columns.unwrap_or_else(|| std::mem::take(&mut relation.columns));
+        relation.mapping = mapping.map(Arc::new);
+    }
+
+    /// `None` after an error.
+    fn relation(
+        &mut self,
+        written: &Arc<str>,
+        arity: Option<usize>,
+        place: Place,
+        instance: &Instance,
+    ) -> Option<RelationId> {
+        let name = instance.names.relation(written);
+        let declared = self.declared.get(&name).map(|&id| &self.program[id]);
+        let Some(arity) = arity else {
+            if let Some(stream) = declared.filter(|relation| relation.kind == Kind::Stream) {
+                return Some(self.intern(name, stream.arity(), place));
+            }
+            let streams = self.program.relations.iter().filter(|relation| relation.kind == Kind::Stream);
+            let error = Diagnostic::new(Code::BadWindow, place, format!("`{written}` is not a stream"))
+                .help("a `rows` window counts the facts of a declared `stream`")
+                .suggest(written, streams.map(|relation| &*relation.name));
+            self.error(error);
+            return None;
+        };
+        let parameter = instance.names.parameter_arity(written);
+        let Some(wanted) = parameter.or(declared.map(Relation::arity)).filter(|&wanted| wanted != arity) else {
+            // A relation that does not fit a parameter is reported at the `use`.
+            return declared
+                .is_none_or(|relation| relation.arity() == arity)
+                .then_some(())
+                .map(|()| self.intern(name, arity, place));
+        };
+        let message = format!("`{written}` has {}, not {arity}", counted(wanted, "column"));
+        let mut error = Diagnostic::new(Code::ArityMismatch, place, message);
+        if let Some(relation) = declared.filter(|_| parameter.is_none()) {
+            error = error.related(relation.place, "declared here");
+            if arity < wanted {
+                error = error.help("write `_` for a column that does not matter");
+            }
+        }
+        self.error(error);
+        None
+    }
+
+    /// The rules of a statement, with their relations resolved; none after an error.
+    fn rules(&mut self, instance: &Instance) -> Vec<Rule> {
+        let origin = instance.item.origin;
+        for (name, arity) in &instance.passed {
+            self.relation(&name.text, Some(*arity), origin.place(name.span), instance);
+        }
+        if let Statement::Time(tick) = instance.item.statement() {
+            let error = Diagnostic::new(Code::Syntax, origin.place(tick.span), "a time alone belongs in a facts file");
+            self.error(error.help("to go on to a later tick, use `#timeline` or `--until`"));
+        }
+        if let Statement::Rule(ast::Rule { prefix: ast::Prefix::Query, .. }) = instance.item.statement() {
+            self.error(Diagnostic::new(Code::KindConflict, instance.item.place(), "a `query` rule needs a network"));
+            return Vec::new();
+        }
+        let mut ids = Vec::new();
+        for Reference { node, name, arity, span } in &instance.rule.references {
+            if let Some((node, span)) = node.as_ref().filter(|_| self.node.is_none()) {
+                self.error(Diagnostic::new(
+                    Code::UnknownName,
+                    origin.place(*span),
+                    format!("there is no node `{node}`"),
+                ));
+                return Vec::new();
+            }
+            ids.push(self.relation(name, *arity, origin.place(*span), instance));
+        }
+        let Some(ids) = ids.into_iter().collect::<Option<Vec<_>>>() else { return Vec::new() };
+        let (mut rules, known) = (instance.rule.rules.clone(), self.report.diagnostics.len());
+        for rule in &mut rules {
+            rule.origin = origin;
+            for formula in rule.formulas_mut() {
+                formula.visit_mut(&mut |part| self.link_part(part, &ids, instance));
+            }
+        }
+        if self.report.diagnostics.len() == known { rules } else { Vec::new() }
+    }
+
+    fn link_part(&mut self, part: &mut Formula, ids: &[RelationId], instance: &Instance) {
+        match &mut part.shape {
+            Shape::Atom(atom) => atom.relation = ids[atom.relation.index()],
+            Shape::Window(Window::Rows { of: Some(of), by, .. }, _) => {
+                *of = ids[of.index()];
+                for column in by {
+                    let (stream, name) = (&self.program[*of], &instance.rule.columns[*column]);
+                    let names: Vec<&str> = stream.columns.iter().map(|column| &*column.name).collect();
+                    match names.iter().position(|known| *known == &*name.text) {
+                        Some(position) => *column = position,
+                        None => {
+                            let message = format!("`{}` has no column `{}`", stream.written_name(), name.text);
+                            let error =
+                                Diagnostic::new(Code::UnknownName, instance.item.origin.place(name.span), message);
+                            self.error(error.help(format!("its columns are: {}", names.join(", "))));
+                        }
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn question(&mut self, instance: &Instance) -> Option<Question> {
+        let mut rules = self.rules(instance);
+        if rules.len() > 1 {
+            let error = Diagnostic::new(Code::Syntax, instance.item.place(), "a pool cannot stand in a question");
+            self.error(error.help("write `or`, or ask for each value"));
+        }
+        let Rule { effect: Effect::Ask, body, variables, origin, .. } = rules.pop()? else { return None };
+        let mut columns: Vec<VariableId> = body.free_variables();
+        columns.retain(|variable| variables[variable.index()].is_named());
+        columns.sort_unstable();
+        columns.dedup();
+        Some(Question { body, variables, columns, origin })
+    }
+
+    fn test(&mut self, block: &super::load::Item, body: &[Instance]) -> Test {
+        let name =
+            if let Statement::Open(Block::Test(name)) = block.statement() { name.text.clone() } else { "".into() };
+        let mut test = Test { name, place: block.place(), facts: Vec::new(), expectations: Vec::new() };
+        for instance in body {
+            let misplaced = || {
+                Diagnostic::new(
+                    Code::KindConflict,
+                    instance.item.place(),
+                    "a test holds only stream facts and `expect @TICK …`",
+                )
+            };
+            match instance.item.statement() {
+                Statement::Expect(_) => match (instance.rule.tick, self.question(instance)) {
+                    (None, Some(_)) => self.error(misplaced()),
+                    (tick, question) => test.expectations.extend(tick.zip(question)),
+                },
+                Statement::Rule(_) => {
+                    for rule in self.rules(instance) {
+                        match facts::as_fact(&rule).filter(|(atom, _)| self.program[atom.relation].kind == Kind::Stream)
+                        {
+                            Some(_) => test.facts.extend(self.facts_of(&rule)),
+                            None => self.error(misplaced()),
+                        }
+                    }
+                }
+                _ => self.error(misplaced()),
+            }
+        }
+        test
+    }
+}

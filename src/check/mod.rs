@@ -1,0 +1,104 @@
+//! From files to a checked [`Program`] or [`Network`].
+//!
+//! `load` follows includes, `settings` reads the directives and `expand` unfolds templates. `resolve` then checks each
+//! rule by itself, which the database remembers. `link` ties the rules of one reasoner together, and `strata`, `types`,
+//! `timing` and `lints` check the whole. A rule with an error is left out of the later steps, so that one mistake gives
+//! one message.
+
+mod binding;
+mod expand;
+mod link;
+mod lints;
+mod load;
+mod network;
+mod resolve;
+mod scopes;
+mod settings;
+mod strata;
+mod timing;
+mod types;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+pub use resolve::{Constants, ResolvedRule, resolve_rule};
+
+use crate::db::Database;
+use crate::diagnostic::{Diagnostic, Place, Sources};
+use crate::program::{Network, Program, Question};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// `--const NAME=VALUE`.
+    pub constants: Vec<(String, String)>,
+    /// `--show`: each a name, or a name with `/` and an arity. They replace `#show`.
+    pub show: Vec<String>,
+    /// `--simple`.
+    pub simple: bool,
+    /// Formulas to check along with the program; see [`Checked::questions`].
+    pub questions: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Unit {
+    Program(Program),
+    Network(Network),
+}
+
+#[derive(Clone, Debug)]
+pub struct Checked {
+    pub sources: Sources,
+    /// In the order of the text, without the warnings that `#allow` silences.
+    pub diagnostics: Vec<Diagnostic>,
+    /// With errors this holds only what had none. It can answer an editor's questions, but must not be run.
+    pub unit: Unit,
+    /// [`Options::questions`], if the unit is a program without errors.
+    pub questions: Vec<Question>,
+    /// Every place that names a relation, with the name that the relation has in the unit, and its arity.
+    pub mentions: Vec<(Place, Arc<str>, usize)>,
+}
+
+impl Checked {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// Reads an included file.
+pub type Reader<'a> = &'a dyn Fn(&Path) -> std::io::Result<String>;
+
+/// Checks `text`, which is the content of `path`. It is a network if `path` ends in `.tdn` or it has a `node` block.
+pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read: Reader<'_>) -> Checked {
+    let mut loader = load::Loader::new(db, read);
+    let items = loader.load(path, text.into());
+    let questions = options.questions.iter().flat_map(|formula| loader.load_question(formula)).collect();
+    let settings = settings::Settings::read(&items, options, &mut loader);
+    let is_network =
+        path.extension().is_some_and(|suffix| suffix == "tdn") || items.iter().any(load::Item::opens_nodes);
+    let expanded = expand::expand(items, questions, &settings, is_network, &mut loader);
+    let (sources, diagnostics) = loader.finish();
+
+    let mut report = Report { diagnostics, mentions: Vec::new() };
+    let (unit, questions) = if is_network {
+        (Unit::Network(network::link(&expanded, &settings, &mut report)), Vec::new())
+    } else {
+        let statements: Vec<_> = expanded.statements.iter().collect();
+        let (program, questions) = link::link(&statements, &expanded, &settings, None, &mut report);
+        (Unit::Program(program), questions)
+    };
+    let Report { mut diagnostics, mentions } = report;
+    lints::check_relations(&unit, &questions, &mut diagnostics);
+
+    // Pools, templates and blocks for several nodes repeat a statement, and with it its diagnostics.
+    let mut seen = HashSet::new();
+    diagnostics.retain(|found| !settings.allowed.contains(&found.code) && seen.insert((found.place, found.code)));
+    diagnostics.sort_by_key(|found| found.place);
+    Checked { sources, diagnostics, unit, questions, mentions }
+}
+
+/// What linking finds besides the program.
+struct Report {
+    diagnostics: Vec<Diagnostic>,
+    mentions: Vec<(Place, Arc<str>, usize)>,
+}

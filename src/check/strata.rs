@@ -1,0 +1,79 @@
+//! Orders relations by their dependencies, and finds those that are background and those that need the solver.
+
+use crate::diagnostic::{Code, Diagnostic};
+use crate::graph;
+use crate::program::{Atom, Kind, Polarity, Program, Rule};
+
+impl Program {
+    /// Whether a head that is judged together with `atom` depends on it. Other atoms read data.
+    pub fn is_dependency(&self, atom: &Atom) -> bool {
+        match self[atom.relation].kind {
+            Kind::Derived | Kind::Background => true,
+            Kind::Recorded => atom.reach.includes_now(),
+            _ => false,
+        }
+    }
+}
+
+fn heads(rule: &Rule) -> Vec<&Atom> {
+    rule.conclusions().into_iter().flat_map(|head| head.atoms()).map(|(atom, ..)| atom).collect()
+}
+
+pub fn stratify(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
+    let count = program.relations.len();
+    let rules: Vec<&Rule> = program.rules.iter().filter(|rule| rule.effect.shapes_answer()).collect();
+    let (mut depends_on, mut read_by) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+    for rule in &rules {
+        let heads = heads(rule);
+        for (atom, ..) in rule.premises().into_iter().flat_map(|premise| premise.atoms()) {
+            for head in &heads {
+                read_by[atom.relation.index()].push(head.relation.index());
+                depends_on[head.relation.index()].extend(program.is_dependency(atom).then_some(atom.relation.index()));
+            }
+        }
+    }
+    let stratum = graph::membership(&graph::components(&depends_on));
+
+    let (mut unstratified, mut placed, mut changing) = (vec![false; count], vec![false; count], Vec::new());
+    let mut reported = vec![false; count];
+    for rule in &rules {
+        let heads = heads(rule);
+        for (atom, span, polarity) in rule.premises().into_iter().flat_map(|premise| premise.atoms()) {
+            let cycle = stratum[atom.relation.index()];
+            let Some(head) = heads.iter().find(|head| stratum[head.relation.index()] == cycle) else { continue };
+            if polarity == Polarity::Positive || !program.is_dependency(atom) {
+                continue;
+            }
+            unstratified[cycle] = true;
+            if polarity == Polarity::Aggregated && !std::mem::replace(&mut reported[cycle], true) {
+                let (read, head) = (program[atom.relation].written_name(), program[head.relation].written_name());
+                let message = format!("`{head}` depends on itself through this aggregate");
+                let error = Diagnostic::new(Code::RecursiveAggregate, rule.origin.place(span), message)
+                    .label(format!("`{read}` must be complete before it can be aggregated"))
+                    .help("aggregate into another relation, or read the earlier ticks of a `record` relation");
+                diagnostics.push(error);
+            }
+        }
+        for head in &heads {
+            placed[head.relation.index()] |= head.reach.leaves_now();
+            unstratified[stratum[head.relation.index()]] |= !rule.is_definite();
+        }
+        if rule.head_atom().is_none() || rule.is_temporal() {
+            changing.extend(heads.iter().map(|head| head.relation.index()));
+        }
+    }
+
+    for (position, relation) in program.relations.iter_mut().enumerate() {
+        relation.stratum = stratum[position];
+        relation.guessed = unstratified[stratum[position]];
+        relation.placed = placed[position];
+        if relation.guessed || !(relation.kind.is_background() || relation.kind == Kind::Derived) {
+            changing.push(position);
+        }
+    }
+    for (relation, changes) in program.relations.iter_mut().zip(graph::reachable(&read_by, changing)) {
+        if relation.kind == Kind::Derived && !changes {
+            relation.kind = Kind::Background;
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The command line: the only code that prints or exits. It is not part of the library's API.
+
+mod check;
+mod editing;
+mod limits;
+mod load;
+mod networks;
+mod running;
+mod words;
+mod workbench;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::diagnostic::printable;
+pub use crate::limits::CountingAllocator;
+
+/// Enough for the recursion over formulas and terms that nest as deeply as is allowed.
+const STACK_BYTES: usize = 128 << 20;
+
+/// A rule language for data that keeps arriving
+#[derive(Parser)]
+#[command(name = "tidelog", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Running(running::Command),
+    /// Report errors and warnings, without running
+    Check(check::Arguments),
+    #[command(flatten)]
+    Workbench(workbench::Command),
+    #[command(flatten)]
+    Networks(networks::Command),
+    #[command(flatten)]
+    Words(words::Command),
+    #[command(flatten)]
+    Editing(editing::Command),
+}
+
+/// How a command ends, as its exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    /// An error in the program or the input, or a limit was passed.
+    Error = 1,
+    Usage = 2,
+    /// A negative verdict.
+    Negative = 3,
+    Undecided = 4,
+}
+
+/// Why a command stopped before it had a result.
+#[derive(Debug)]
+enum Stop {
+    /// What went wrong has been printed.
+    Reported,
+    /// To be printed after `error: `.
+    Error(String),
+    Usage(String),
+    /// Writing the result failed.
+    Output(io::Error),
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Stop {
+        Stop::Output(error)
+    }
+}
+
+type Outcome = Result<Exit, Stop>;
+
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(command));
+    let outcome = match worker {
+        Ok(worker) => worker.join().unwrap_or(Err(Stop::Reported)),
+        Err(error) => Err(Stop::Error(format!("cannot start: {error}"))),
+    };
+    ExitCode::from(outcome.unwrap_or_else(report) as u8)
+}
+
+fn dispatch(command: Command) -> Outcome {
+    match command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Running(command) => running::dispatch(command),
+        Command::Workbench(command) => workbench::dispatch(command),
+        Command::Networks(command) => networks::dispatch(command),
+        Command::Words(command) => words::dispatch(command),
+        Command::Editing(command) => editing::dispatch(command),
+    }
+}
+
+fn report(stop: Stop) -> Exit {
+    let (message, exit) = match stop {
+        Stop::Reported => return Exit::Error,
+        Stop::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Success,
+        Stop::Output(error) => (format!("cannot write the output: {error}"), Exit::Error),
+        Stop::Error(message) => (message, Exit::Error),
+        Stop::Usage(message) => (message, Exit::Usage),
+    };
+    tell(&format!("error: {}\n", printable(&message)));
+    exit
+}
+
+/// Writes to standard error. If that is closed, there is nobody left to tell.
+fn tell(text: &str) {
+    let _ = io::Write::write_all(&mut io::stderr(), text.as_bytes());
+}
+
+fn stderr_has_colour() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}

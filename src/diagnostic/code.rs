@@ -1,0 +1,73 @@
+//! The stable codes of diagnostics.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+macro_rules! codes {
+    ($($severity:ident { $($variant:ident = $name:literal,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Code {
+            $($($variant,)*)*
+        }
+
+        impl Code {
+            pub const ALL: &[Code] = &[$($(Code::$variant,)*)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($(Code::$variant => $name,)*)*
+                }
+            }
+
+            pub fn severity(self) -> Severity {
+                match self {
+                    $($(Code::$variant)|* => Severity::$severity,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    Error {
+        Syntax = "syntax",
+        Unsupported = "unsupported",
+        Limit = "limit",
+        UnboundVariable = "unbound-variable",
+        ArityMismatch = "arity-mismatch",
+        TypeMismatch = "type-mismatch",
+        KindConflict = "kind-conflict",
+        UnknownName = "unknown-name",
+        BadWindow = "bad-window",
+        BadHead = "bad-head",
+        StateLookAhead = "state-look-ahead",
+        RecursiveAggregate = "recursive-aggregate",
+        NeedsClock = "needs-clock",
+        EndlessWindow = "endless-window",
+        NotConjunctive = "not-conjunctive",
+        NotInflationary = "not-inflationary",
+        NotMessagePositive = "not-message-positive",
+        NotStatic = "not-static",
+        NotMessageBounded = "not-message-bounded",
+        NotRecursionFree = "not-recursion-free",
+    }
+    Warning {
+        UndefinedRelation = "undefined-relation",
+        UnusedRelation = "unused-relation",
+        SingleUseVariable = "single-use-variable",
+        ForgottenInWindow = "forgotten-in-window",
+        WindowWithoutEffect = "window-without-effect",
+        SumOverSet = "sum-over-set",
+        SameValueThroughout = "same-value-throughout",
+        EndlessLookAhead = "endless-look-ahead",
+    }
+}
+
+impl Code {
+    pub fn named(name: &str) -> Option<Code> {
+        Code::ALL.iter().copied().find(|code| code.name() == name)
+    }
+}

@@ -1,0 +1,114 @@
+//! The values that do not fit in a word: text, compounds, and the largest and smallest numbers.
+//!
+//! Each is stored once. Nothing counts references; when the heap has doubled, the engine marks the words that it still
+//! holds and the rest are freed. So a word is valid only until the engine next advances.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+
+use super::Word;
+use crate::value::Value;
+
+/// Below this many bytes, collecting is not worth a walk over all rows.
+const LEAST_GARBAGE: usize = 1 << 20;
+const BYTES_PER_ENTRY: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Heap {
+    /// `Null` in a free slot.
+    values: Vec<Value>,
+    /// Slots, each with the low half of its value's hash.
+    lookup: HashTable<(u32, u32)>,
+    free: Vec<u32>,
+    bytes: usize,
+    /// The bytes that the last collection kept, plus those of the rows that it had to walk.
+    walked: usize,
+}
+
+/// Spreads the stored half of a hash over the bits that the table uses.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Heap {
+    /// The hash that [`Heap::hashed_text`] needs. It can be taken on another thread.
+    #[inline]
+    pub fn hash_text(text: &str) -> u32 {
+        FixedState::default().hash_one(text.as_bytes()) as u32
+    }
+
+    #[inline]
+    pub fn hashed_text(&mut self, text: &str, hash: u32) -> Word {
+        let is_same = |&(slot, known): &(u32, u32)| known == hash && self.values[slot as usize].as_text() == Some(text);
+        match self.lookup.find(spread(hash), is_same) {
+            Some(&(slot, _)) => Word::on_heap(slot),
+            None => self.add(text.into(), hash),
+        }
+    }
+
+    pub fn word(&mut self, value: &Value) -> Word {
+        if let Some(word) = Word::from_value(value) {
+            return word;
+        }
+        let hash = value.as_text().map_or_else(|| FixedState::default().hash_one(value) as u32, Heap::hash_text);
+        match self.lookup.find(spread(hash), |&(slot, known)| known == hash && self.values[slot as usize] == *value) {
+            Some(&(slot, _)) => Word::on_heap(slot),
+            None => self.add(value.clone(), hash),
+        }
+    }
+
+    #[inline]
+    pub fn int(&mut self, int: i64) -> Word {
+        Word::from_int(int).unwrap_or_else(|| self.word(&Value::Int(int)))
+    }
+
+    #[inline]
+    pub fn value(&self, word: Word) -> Cow<'_, Value> {
+        match word.heap_slot() {
+            Some(slot) => Cow::Borrowed(&self.values[slot]),
+            None => {
+                Cow::Owned(word.as_int().map(Value::Int).or(word.as_float().map(Value::Float)).unwrap_or(Value::Null))
+            }
+        }
+    }
+
+    pub fn values(&self, row: &[Word]) -> Vec<Value> {
+        row.iter().map(|&word| self.value(word).into_owned()).collect()
+    }
+
+    fn add(&mut self, value: Value, hash: u32) -> Word {
+        self.bytes += BYTES_PER_ENTRY + value.size();
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.values.push(Value::Null);
+            self.values.len() as u32 - 1
+        });
+        self.values[slot as usize] = value;
+        self.lookup.insert_unique(spread(hash), (slot, hash), |&(_, hash)| spread(hash));
+        Word::on_heap(slot)
+    }
+
+    pub(super) fn is_due_for_collection(&self) -> bool {
+        self.bytes > LEAST_GARBAGE + 2 * self.walked
+    }
+
+    /// Frees every value whose word `roots` does not pass to its argument.
+    pub(super) fn collect(&mut self, roots: impl FnOnce(&mut dyn FnMut(&[Word]))) {
+        let mut is_live = vec![false; self.values.len()];
+        let mut words_walked = 0;
+        roots(&mut |words| {
+            words_walked += words.len();
+            words.iter().filter_map(|word| word.heap_slot()).for_each(|slot| is_live[slot] = true);
+        });
+        self.lookup.retain(|&mut (slot, _)| {
+            if !is_live[slot as usize] {
+                self.bytes -= BYTES_PER_ENTRY + std::mem::replace(&mut self.values[slot as usize], Value::Null).size();
+                self.free.push(slot);
+            }
+            is_live[slot as usize]
+        });
+        self.walked = self.bytes + words_walked;
+    }
+}

@@ -1,0 +1,122 @@
+//! The limits on nesting, size, memory and time.
+//!
+//! Memory and time belong to the process, so their state is global. Long loops call [`check`], which reads two
+//! atomics, and turn a [`Breach`] into an error that says what they were doing. Without [`set_memory_limit`] and
+//! [`set_timeout`], as in a library user's process, nothing is ever breached.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+/// How deep terms, formulas, includes and templates may nest.
+pub const MAX_DEPTH: usize = 256;
+/// The size of one row, token or value.
+pub const MAX_ROW_BYTES: usize = 16 << 20;
+
+const RUNNING: u8 = 0;
+const TIMED_OUT: u8 = 1;
+const CANCELLED: u8 = 2;
+
+static STATE: AtomicU8 = AtomicU8::new(RUNNING);
+static TIMEOUT_MILLISECONDS: AtomicU64 = AtomicU64::new(0);
+static MEMORY_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+static MEMORY_USED: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breach {
+    Memory,
+    Time,
+    /// The user asked to stop.
+    Cancelled,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Breach::Memory => {
+                write!(f, "the memory limit of {} MiB was reached (--max-memory)", MEMORY_LIMIT.load(Relaxed) >> 20)
+            }
+            Breach::Time => {
+                let seconds = TIMEOUT_MILLISECONDS.load(Relaxed) as f64 / 1000.0;
+                write!(f, "the time limit of {seconds} s was reached (--timeout)")
+            }
+            Breach::Cancelled => f.write_str("interrupted"),
+        }
+    }
+}
+
+#[inline]
+pub fn check() -> Result<(), Breach> {
+    check_room_for(0)
+}
+
+/// Like [`check`], before allocating `bytes` at once.
+#[inline]
+pub fn check_room_for(bytes: usize) -> Result<(), Breach> {
+    match STATE.load(Relaxed) {
+        TIMED_OUT => Err(Breach::Time),
+        CANCELLED => Err(Breach::Cancelled),
+        _ if MEMORY_USED.load(Relaxed).saturating_add(bytes) > MEMORY_LIMIT.load(Relaxed) => Err(Breach::Memory),
+        _ => Ok(()),
+    }
+}
+
+pub fn set_memory_limit(bytes: usize) {
+    MEMORY_LIMIT.store(bytes, Relaxed);
+}
+
+pub fn set_timeout(timeout: Duration) {
+    TIMEOUT_MILLISECONDS.store(timeout.as_millis() as u64, Relaxed);
+    std::thread::spawn(move || {
+        std::thread::sleep(timeout);
+        STATE.store(TIMED_OUT, Relaxed);
+    });
+}
+
+/// Makes [`check`] fail until [`resume`] is called. Safe in a signal handler.
+pub fn cancel() {
+    STATE.store(CANCELLED, Relaxed);
+}
+
+pub fn resume() {
+    STATE.store(RUNNING, Relaxed);
+}
+
+/// The system's allocator, counting the bytes in use for the memory limit.
+pub struct CountingAllocator;
+
+/// Large tables are probed at random, where huge pages save most of the address translation.
+fn advise_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if size >= 4 << 20 && !block.is_null() {
+        let into_page = block as usize % 4096;
+        // SAFETY: the range lies in pages that hold this allocation, and the advice does not change their content.
+        unsafe { libc::madvise(block.wrapping_sub(into_page).cast(), size + into_page, libc::MADV_HUGEPAGE) };
+    }
+    block
+}
+
+// SAFETY: every call is passed on to `System` unchanged.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        MEMORY_USED.fetch_add(layout.size(), Relaxed);
+        advise_huge_pages(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        MEMORY_USED.fetch_add(layout.size(), Relaxed);
+        advise_huge_pages(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        MEMORY_USED.fetch_sub(layout.size(), Relaxed);
+        unsafe { System.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        MEMORY_USED.fetch_add(size.wrapping_sub(layout.size()), Relaxed);
+        advise_huge_pages(unsafe { System.realloc(block, layout, size) }, size)
+    }
+}

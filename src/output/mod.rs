@@ -1,0 +1,1 @@
+//! Prints facts and draws pictures.

@@ -1,0 +1,261 @@
+//! Formulas and windows.
+
+use super::{Reach, RelationId, Term, VariableId};
+use crate::diagnostic::Span;
+use crate::value::{CalendarUnit, Comparison};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Formula {
+    pub shape: Shape,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Atom(Atom),
+    Compare(Term, Comparison, Term),
+    /// A call of `#matches` or `#contains`, which holds if it has a result.
+    Test(Term),
+    /// The first term is an int from the second to the third.
+    Within(Term, Term, Term),
+    /// With the variables that belong to this place.
+    Not {
+        inner: Box<Formula>,
+        locals: Vec<VariableId>,
+    },
+    /// True if it has no parts.
+    And(Vec<Formula>),
+    Or(Vec<Formula>),
+    Some(Box<Formula>),
+    Always(Box<Formula>),
+    At(Term, Box<Formula>),
+    Window(Window, Box<Formula>),
+    Aggregate(Aggregate),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Atom {
+    pub relation: RelationId,
+    pub arguments: Vec<Term>,
+    pub reach: Reach,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Window {
+    /// Also `[last n]` and `[ahead n]`.
+    Range {
+        back: i64,
+        ahead: i64,
+        step: i64,
+    },
+    Tumble(i64),
+    This(CalendarUnit),
+    Previous(CalendarUnit),
+    Past,
+    Future,
+    All,
+    /// `reach` covers the stream facts that are counted.
+    Rows {
+        count: i64,
+        of: Option<RelationId>,
+        by: Vec<usize>,
+        reach: Reach,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Aggregator {
+    Count,
+    Sum,
+    Min,
+    Max,
+    Avg,
+}
+
+impl Aggregator {
+    pub fn name(self) -> &'static str {
+        ["count", "sum", "min", "max", "avg"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Aggregate {
+    pub aggregator: Aggregator,
+    pub elements: Vec<Element>,
+    /// Each reads "the aggregate COMPARISON term".
+    pub guards: Vec<(Comparison, Term)>,
+    /// The rule variables that only this aggregate binds. If there are any, it holds only where it has a tuple.
+    pub groups: Vec<VariableId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Element {
+    pub terms: Vec<Term>,
+    pub condition: Formula,
+    pub locals: Vec<VariableId>,
+}
+
+/// What stands between an atom and the top of its formula. The later cases outrank the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Polarity {
+    Positive,
+    /// One `not` or more.
+    Negated,
+    Aggregated,
+}
+
+impl Element {
+    /// The variables in it that belong to a place around it, with repeats.
+    pub fn free_variables(&self) -> Vec<VariableId> {
+        let mut free = self.condition.free_variables();
+        self.terms.iter().for_each(|term| term.visit_variables(&mut |variable, _| free.push(variable)));
+        free.retain(|variable| !self.locals.contains(variable));
+        free
+    }
+}
+
+impl Formula {
+    pub fn new(shape: Shape, span: Span) -> Formula {
+        Formula { shape, span }
+    }
+
+    pub fn atom(relation: RelationId, arguments: Vec<Term>, span: Span) -> Formula {
+        Formula::new(Shape::Atom(Atom { relation, arguments, reach: Reach::NOW }), span)
+    }
+
+    /// The conjunction of `parts`, in which no part is a conjunction.
+    pub fn and(parts: impl IntoIterator<Item = Formula>, span: Span) -> Formula {
+        let mut flat = Vec::new();
+        for part in parts {
+            match part.shape {
+                Shape::And(inner) => flat.extend(inner),
+                _ => flat.push(part),
+            }
+        }
+        if flat.len() == 1 { flat.remove(0) } else { Formula::new(Shape::And(flat), span) }
+    }
+
+    pub fn negation(inner: Formula, span: Span) -> Formula {
+        Formula::new(Shape::Not { inner: Box::new(inner), locals: Vec::new() }, span)
+    }
+
+    pub fn as_atom(&self) -> Option<&Atom> {
+        if let Shape::Atom(atom) = &self.shape { Some(atom) } else { None }
+    }
+
+    /// The parts of a conjunction, or else the formula itself.
+    pub fn conjuncts(&self) -> &[Formula] {
+        if let Shape::And(parts) = &self.shape { parts } else { std::slice::from_ref(self) }
+    }
+
+    pub fn children(&self) -> Vec<&Formula> {
+        match &self.shape {
+            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => Vec::new(),
+            Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => vec![inner],
+            Shape::At(_, inner) | Shape::Window(_, inner) => vec![inner],
+            Shape::And(parts) | Shape::Or(parts) => parts.iter().collect(),
+            Shape::Aggregate(aggregate) => aggregate.elements.iter().map(|element| &element.condition).collect(),
+        }
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Formula> {
+        match &mut self.shape {
+            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => Vec::new(),
+            Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => vec![inner],
+            Shape::At(_, inner) | Shape::Window(_, inner) => vec![inner],
+            Shape::And(parts) | Shape::Or(parts) => parts.iter_mut().collect(),
+            Shape::Aggregate(aggregate) => {
+                aggregate.elements.iter_mut().map(|element| &mut element.condition).collect()
+            }
+        }
+    }
+
+    /// The terms of this node, not those of its children. For an aggregate, its guards come first.
+    pub fn terms(&self) -> Vec<&Term> {
+        match &self.shape {
+            Shape::Atom(atom) => atom.arguments.iter().collect(),
+            Shape::Compare(left, _, right) => vec![left, right],
+            Shape::Test(term) | Shape::At(term, _) => vec![term],
+            Shape::Within(term, low, high) => vec![term, low, high],
+            Shape::Aggregate(Aggregate { guards, elements, .. }) => {
+                guards.iter().map(|(_, term)| term).chain(elements.iter().flat_map(|element| &element.terms)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn terms_mut(&mut self) -> Vec<&mut Term> {
+        match &mut self.shape {
+            Shape::Atom(atom) => atom.arguments.iter_mut().collect(),
+            Shape::Compare(left, _, right) => vec![left, right],
+            Shape::Test(term) | Shape::At(term, _) => vec![term],
+            Shape::Within(term, low, high) => vec![term, low, high],
+            Shape::Aggregate(Aggregate { guards, elements, .. }) => {
+                let tuples = elements.iter_mut().flat_map(|element| &mut element.terms);
+                guards.iter_mut().map(|(_, term)| term).chain(tuples).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Visits the formula and all inside it, outer ones first.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Formula)) {
+        visit(self);
+        self.children().into_iter().for_each(|child| child.visit(visit));
+    }
+
+    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Formula)) {
+        visit(self);
+        self.children_mut().into_iter().for_each(|child| child.visit_mut(visit));
+    }
+
+    pub fn any(&self, test: &impl Fn(&Formula) -> bool) -> bool {
+        test(self) || self.children().into_iter().any(|child| child.any(test))
+    }
+
+    pub fn visit_variables(&self, visit: &mut impl FnMut(VariableId, Span)) {
+        self.visit(&mut |part| part.terms().into_iter().for_each(|term| term.visit_variables(visit)));
+    }
+
+    /// The variables in it that belong to no place inside it, with repeats. Blanks are among them.
+    pub fn free_variables(&self) -> Vec<VariableId> {
+        let mut free = Vec::new();
+        match &self.shape {
+            Shape::Not { inner, locals } => {
+                free.extend(inner.free_variables().into_iter().filter(|variable| !locals.contains(variable)));
+            }
+            Shape::Aggregate(Aggregate { guards, elements, .. }) => {
+                guards.iter().for_each(|(_, term)| term.visit_variables(&mut |variable, _| free.push(variable)));
+                free.extend(elements.iter().flat_map(Element::free_variables));
+            }
+            _ => {
+                self.terms().into_iter().for_each(|term| term.visit_variables(&mut |variable, _| free.push(variable)));
+                free.extend(self.children().into_iter().flat_map(Formula::free_variables));
+            }
+        }
+        free
+    }
+
+    pub fn atoms(&self) -> Vec<(&Atom, Span, Polarity)> {
+        fn collect<'a>(formula: &'a Formula, polarity: Polarity, atoms: &mut Vec<(&'a Atom, Span, Polarity)>) {
+            let inner = match &formula.shape {
+                Shape::Atom(atom) => return atoms.push((atom, formula.span, polarity)),
+                Shape::Not { .. } => Polarity::Negated,
+                Shape::Aggregate(_) => Polarity::Aggregated,
+                _ => Polarity::Positive,
+            };
+            formula.children().into_iter().for_each(|child| collect(child, polarity.max(inner), atoms));
+        }
+        let mut atoms = Vec::new();
+        collect(self, Polarity::Positive, &mut atoms);
+        atoms
+    }
+
+    /// Whether it has a temporal operator or `now`.
+    pub fn is_temporal(&self) -> bool {
+        self.any(&|part| {
+            matches!(part.shape, Shape::Some(_) | Shape::Always(_) | Shape::At(..) | Shape::Window(..))
+                || part.terms().into_iter().any(Term::uses_now)
+        })
+    }
+}

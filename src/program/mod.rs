@@ -1,0 +1,426 @@
+//! The checked program: what `check` hands to lowering, the readers and the analyses.
+//!
+//! Includes, templates, constants, pools and `->` are gone, every name is resolved, and every variable has one place.
+
+mod formula;
+mod reach;
+mod term;
+
+use std::sync::Arc;
+
+pub use formula::{Aggregate, Aggregator, Atom, Element, Formula, Polarity, Shape, Window};
+pub use reach::Reach;
+pub use term::{Scope, Term, VariableId};
+
+use crate::diagnostic::{Origin, Place, Span};
+use crate::value::{Clock, Comparison, Tick, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RelationId(pub u32);
+
+impl RelationId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One reasoner: a `.lars` file, or a node of a network.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub relations: Vec<Relation>,
+    pub rules: Vec<Rule>,
+    /// Ground facts in the order of the text. Those of streams have a tick; those of memory are its first contents.
+    pub facts: Vec<Fact>,
+    pub timeline: Option<Timeline>,
+    pub clock: Option<Clock>,
+    pub shown: Vec<Shown>,
+    /// No stream, state, `#timeline`, `now` or temporal operator.
+    pub timeless: bool,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeline {
+    pub first: Tick,
+    pub last: Option<Tick>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Relation {
+    /// Starts with `-` for strong negation. A relation private to a template has `#` and a number after its name.
+    pub name: Arc<str>,
+    /// Columns without a declaration are called `c1`, `c2`, ….
+    pub columns: Vec<Column>,
+    pub kind: Kind,
+    /// The declaration, else the first head, else the first mention.
+    pub place: Place,
+    /// How to read a table, for `stream` and `input` relations.
+    pub mapping: Option<Arc<Mapping>>,
+    /// Some head may put its facts at other ticks than the evaluation tick.
+    pub placed: bool,
+    /// Its rules are not stratified, so the solver decides its facts.
+    pub guessed: bool,
+    /// Relations that depend on each other share this number, and others that they depend on have a lower one.
+    pub stratum: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Stream,
+    Input,
+    Background,
+    /// Read, but without a declaration or a rule: empty background.
+    Undefined,
+    Derived,
+    Recorded,
+    Memory,
+    Output,
+    Message,
+    /// Holds the answers to a [`Question`].
+    Question,
+}
+
+impl Kind {
+    /// Whether its facts hold at every time and in every window.
+    pub fn is_background(self) -> bool {
+        matches!(self, Kind::Input | Kind::Background | Kind::Undefined)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Kind::Stream => "a stream",
+            Kind::Input => "an input",
+            Kind::Background => "background",
+            Kind::Undefined => "undefined",
+            Kind::Derived => "derived",
+            Kind::Recorded => "recorded",
+            Kind::Memory => "memory",
+            Kind::Output => "an output",
+            Kind::Message => "a message",
+            Kind::Question => "a question",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: Arc<str>,
+    /// As declared, or as it flows through the rules.
+    pub type_: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Int,
+    Float,
+    Text,
+    Time,
+    Any,
+}
+
+impl Type {
+    pub const ALL: [Type; 5] = [Type::Int, Type::Float, Type::Text, Type::Time, Type::Any];
+
+    pub fn name(self) -> &'static str {
+        ["int", "float", "text", "time", "any"][self as usize]
+    }
+
+    /// `value` as a column of this type holds it, or `None` if it does not fit. An int fits a float column.
+    pub fn fit(self, value: Value) -> Option<Value> {
+        match (self, value) {
+            (Type::Float, Value::Int(int)) => Value::float(int as f64),
+            (Type::Any, value)
+            | (_, value @ Value::Null)
+            | (Type::Int | Type::Time, value @ Value::Int(_))
+            | (Type::Float, value @ Value::Float(_))
+            | (Type::Text, value @ Value::Text(_)) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// How a declaration reads the rows of a table. In its terms, variable `i` stands for `sources[i]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    pub sources: Vec<Source>,
+    pub columns: Vec<Term>,
+    pub at: Option<Term>,
+    /// Made of comparisons, tests, `And`, `Or` and `Not`.
+    pub filter: Option<Formula>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A bare name, or the text in `#column("…")`.
+    Column(Arc<str>),
+    Row,
+    File,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fact {
+    pub relation: RelationId,
+    pub tick: Option<Tick>,
+    pub values: Vec<Value>,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shown {
+    pub relation: RelationId,
+    /// The names for output. Only a column that `#show` marks as `time` has a type other than `any`.
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub effect: Effect,
+    pub head: Head,
+    pub body: Formula,
+    pub variables: Vec<Variable>,
+    /// What the spans in the rule count from.
+    pub origin: Origin,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Plain,
+    Record,
+    Insert,
+    Delete,
+    Output,
+    /// With the addressee.
+    Send(Term),
+    /// Judged in the chosen answer, like the four before it, but changes nothing: a question, or a `query` rule.
+    Ask,
+}
+
+impl Effect {
+    /// Whether the rule helps to decide the answer, rather than being judged in it.
+    pub fn shapes_answer(&self) -> bool {
+        matches!(self, Effect::Plain | Effect::Record)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Head {
+    /// A constraint.
+    None,
+    Formula(Formula),
+    /// Each bound reads "the number of chosen atoms COMPARISON term".
+    Choice {
+        options: Vec<Choice>,
+        bounds: Vec<(Comparison, Term)>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// Always an atom.
+    pub atom: Formula,
+    pub condition: Formula,
+    pub locals: Vec<VariableId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// `_` for a blank, and empty for one that stands for an interval.
+    pub name: Arc<str>,
+    /// Its first use.
+    pub span: Span,
+}
+
+impl Variable {
+    pub fn is_blank(&self) -> bool {
+        &*self.name == "_"
+    }
+
+    pub fn is_named(&self) -> bool {
+        !self.name.is_empty() && !self.is_blank()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: Arc<str>,
+    pub place: Place,
+    pub facts: Vec<Fact>,
+    pub expectations: Vec<(Tick, Question)>,
+}
+
+/// A formula to judge in the chosen answer: `expect`, or a query of the REPL. See [`Program::ask`].
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub body: Formula,
+    pub variables: Vec<Variable>,
+    /// The variables whose values are wanted.
+    pub columns: Vec<VariableId>,
+    pub origin: Origin,
+}
+
+/// A `.tdn` file.
+#[derive(Clone, Debug, Default)]
+pub struct Network {
+    /// In the order of first mention. Each has every message relation, and `id` and `all` with their facts.
+    pub nodes: Vec<Node>,
+    pub queries: Vec<Query>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: Arc<str>,
+    pub place: Place,
+    pub program: Program,
+}
+
+/// A `query` rule. The relation of each of its atoms is a position in `references`.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub rule: Rule,
+    pub references: Vec<Reference>,
+}
+
+/// A relation as a statement names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    pub node: Option<(Arc<str>, Span)>,
+    pub name: Arc<str>,
+    /// `None` after `rows … of`.
+    pub arity: Option<usize>,
+    pub span: Span,
+}
+
+impl Relation {
+    pub fn new(name: Arc<str>, arity: usize, kind: Kind, place: Place) -> Relation {
+        let columns = (1..=arity).map(|at| Column { name: format!("c{at}").into(), type_: Type::Any }).collect();
+        Relation { name, columns, kind, place, mapping: None, placed: false, guessed: false, stratum: 0 }
+    }
+
+    pub fn arity(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.name.contains('#')
+    }
+
+    /// The name as the text spells it.
+    pub fn written_name(&self) -> &str {
+        self.name.split_once('#').map_or(&self.name, |(name, _)| name)
+    }
+}
+
+impl Rule {
+    pub fn place(&self) -> Place {
+        self.origin.place(self.span)
+    }
+
+    /// The head, if it is one plain atom.
+    pub fn head_atom(&self) -> Option<&Atom> {
+        if let Head::Formula(formula) = &self.head { formula.as_atom() } else { None }
+    }
+
+    /// The formulas that the rule makes true: its head, or the atoms of its choice.
+    pub fn conclusions(&self) -> Vec<&Formula> {
+        match &self.head {
+            Head::None => Vec::new(),
+            Head::Formula(formula) => vec![formula],
+            Head::Choice { options, .. } => options.iter().map(|option| &option.atom).collect(),
+        }
+    }
+
+    /// The formulas that the rule reads: its body, and the conditions of its choice.
+    pub fn premises(&self) -> Vec<&Formula> {
+        let options = if let Head::Choice { options, .. } = &self.head { &options[..] } else { &[] };
+        [&self.body].into_iter().chain(options.iter().map(|option| &option.condition)).collect()
+    }
+
+    pub fn formulas_mut(&mut self) -> Vec<&mut Formula> {
+        let mut formulas = vec![&mut self.body];
+        match &mut self.head {
+            Head::None => {}
+            Head::Formula(formula) => formulas.push(formula),
+            Head::Choice { options, .. } => {
+                formulas.extend(options.iter_mut().flat_map(|option| [&mut option.atom, &mut option.condition]));
+            }
+        }
+        formulas
+    }
+
+    /// The terms outside any formula: the bounds of a choice, and an addressee.
+    pub fn outer_terms(&self) -> Vec<&Term> {
+        match (&self.head, &self.effect) {
+            (Head::Choice { bounds, .. }, _) => bounds.iter().map(|(_, term)| term).collect(),
+            (_, Effect::Send(to)) => vec![to],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether the head leaves nothing to choose: it has no choice, `or`, `some`, `not` or `->`.
+    pub fn is_definite(&self) -> bool {
+        let chooses = |part: &Formula| matches!(part.shape, Shape::Or(_) | Shape::Some(_) | Shape::Not { .. });
+        !matches!(self.head, Head::Choice { .. }) && !self.conclusions().iter().any(|head| head.any(&chooses))
+    }
+
+    /// Whether the rule has a temporal operator or `now`.
+    pub fn is_temporal(&self) -> bool {
+        self.premises().into_iter().chain(self.conclusions()).any(Formula::is_temporal)
+            || self.outer_terms().into_iter().any(Term::uses_now)
+    }
+}
+
+impl std::ops::Index<RelationId> for Program {
+    type Output = Relation;
+
+    fn index(&self, relation: RelationId) -> &Relation {
+        &self.relations[relation.index()]
+    }
+}
+
+impl Program {
+    pub fn relation_ids(&self) -> impl Iterator<Item = RelationId> + use<> {
+        (0..self.relations.len() as u32).map(RelationId)
+    }
+
+    pub fn find(&self, name: &str, arity: usize) -> Option<RelationId> {
+        self.named(name).find(|&id| self[id].arity() == arity)
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = RelationId> {
+        self.relation_ids().filter(move |&id| &*self[id].name == name)
+    }
+
+    /// How many ticks after a tick must be complete before it can be evaluated; `None` if there is no bound.
+    pub fn look_ahead(&self) -> Option<Tick> {
+        let mut furthest = 0;
+        for formula in self.rules.iter().flat_map(Rule::premises) {
+            formula.visit(&mut |part| furthest = furthest.max(self.stream_reach(part).map_or(0, Reach::ahead)));
+        }
+        Tick::try_from(furthest).ok()
+    }
+
+    /// Where `formula` itself, not counting its parts, reads a stream: as an atom, or to cut a `rows` window.
+    pub fn stream_reach(&self, formula: &Formula) -> Option<Reach> {
+        match &formula.shape {
+            Shape::Atom(atom) if self[atom.relation].kind == Kind::Stream => Some(atom.reach),
+            Shape::Window(Window::Rows { reach, .. }, _) => Some(*reach),
+            _ => None,
+        }
+    }
+
+    /// Adds a relation that holds, at each tick, the values of the question's columns for which it is true.
+    pub fn ask(&mut self, question: Question) -> RelationId {
+        let Question { body, variables, columns, origin } = question;
+        let (relation, span) = (RelationId(self.relations.len() as u32), body.span);
+        let mut answers = Relation::new("?".into(), columns.len(), Kind::Question, origin.place(span));
+        answers.stratum = self.relations.len();
+        self.relations.push(answers);
+        let arguments = columns.into_iter().map(|variable| Term::Variable(variable, span)).collect();
+        let head = Head::Formula(Formula::atom(relation, arguments, span));
+        let mut rule = Rule { effect: Effect::Ask, head, body, variables, origin, span };
+        rule.work_out_reach(self.clock.as_ref());
+        self.rules.push(rule);
+        relation
+    }
+}

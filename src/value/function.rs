@@ -1,0 +1,229 @@
+//! The built-in functions.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use regex::Regex;
+
+use super::{Clock, Computed, Fault, Unquoted, Value, dates};
+use crate::limits::MAX_ROW_BYTES;
+
+/// A built-in function. The tests `#matches` and `#contains` have a result exactly when they hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    Negate,
+    Abs,
+    Min,
+    Max,
+    Sqrt,
+    Ln,
+    Exp,
+    Sin,
+    Cos,
+    Int,
+    Floor,
+    Ceil,
+    Round,
+    Float,
+    Text,
+    Concat,
+    Length,
+    Lower,
+    Upper,
+    Trim,
+    Substr,
+    Replace,
+    Extract,
+    Matches,
+    Contains,
+    Time,
+    Iso,
+    Year,
+    Month,
+    Day,
+    Weekday,
+    Hour,
+    Minute,
+}
+
+impl Function {
+    /// The functions that are called as `#name(…)`.
+    pub const NAMED: [(&'static str, Function); 31] = [
+        ("min", Self::Min),
+        ("max", Self::Max),
+        ("sqrt", Self::Sqrt),
+        ("ln", Self::Ln),
+        ("exp", Self::Exp),
+        ("sin", Self::Sin),
+        ("cos", Self::Cos),
+        ("int", Self::Int),
+        ("floor", Self::Floor),
+        ("ceil", Self::Ceil),
+        ("round", Self::Round),
+        ("float", Self::Float),
+        ("text", Self::Text),
+        ("concat", Self::Concat),
+        ("length", Self::Length),
+        ("lower", Self::Lower),
+        ("upper", Self::Upper),
+        ("trim", Self::Trim),
+        ("substr", Self::Substr),
+        ("replace", Self::Replace),
+        ("extract", Self::Extract),
+        ("matches", Self::Matches),
+        ("contains", Self::Contains),
+        ("time", Self::Time),
+        ("iso", Self::Iso),
+        ("year", Self::Year),
+        ("month", Self::Month),
+        ("day", Self::Day),
+        ("weekday", Self::Weekday),
+        ("hour", Self::Hour),
+        ("minute", Self::Minute),
+    ];
+
+    pub fn named(name: &str) -> Option<Function> {
+        Self::NAMED.iter().find(|(known, _)| *known == name).map(|&(_, function)| function)
+    }
+
+    pub fn name(self) -> &'static str {
+        let unnamed = if self == Self::Abs { "abs" } else { "negate" };
+        Self::NAMED.iter().find(|(_, known)| *known == self).map_or(unnamed, |(name, _)| name)
+    }
+
+    pub fn arity(self) -> RangeInclusive<usize> {
+        match self {
+            Self::Min | Self::Max | Self::Extract | Self::Matches | Self::Contains => 2..=2,
+            Self::Substr | Self::Replace => 3..=3,
+            Self::Time => 1..=2,
+            Self::Concat => 1..=usize::MAX,
+            _ => 1..=1,
+        }
+    }
+
+    pub fn is_test(self) -> bool {
+        matches!(self, Self::Matches | Self::Contains)
+    }
+
+    pub fn needs_clock(self) -> bool {
+        use Function::*;
+        matches!(self, Time | Iso | Year | Month | Day | Weekday | Hour | Minute)
+    }
+
+    pub fn apply(self, arguments: &[Value], clock: Option<&Clock>) -> Computed {
+        use Function::*;
+        let checked = |result: Option<i64>| result.map(|int| Some(Value::Int(int))).ok_or(Fault::Overflow);
+        let real = |value: &Value, function: fn(f64) -> f64| Ok(value.as_number().map(function).and_then(Value::float));
+        match (self, arguments) {
+            (Negate, [Value::Int(int)]) => checked(int.checked_neg()),
+            (Abs, [Value::Int(int)]) => checked(int.checked_abs()),
+            (Negate, [value]) => real(value, |float| -float),
+            (Abs, [value]) => real(value, f64::abs),
+            (Min, [a, b]) => Ok(Some(a.min(b).clone())),
+            (Max, [a, b]) => Ok(Some(a.max(b).clone())),
+            (Sqrt, [value]) => real(value, f64::sqrt),
+            (Ln, [value]) => real(value, f64::ln),
+            (Exp, [value]) => real(value, f64::exp),
+            (Sin, [value]) => real(value, f64::sin),
+            (Cos, [value]) => real(value, f64::cos),
+            (Int | Floor | Ceil | Round, [int @ Value::Int(_)]) => Ok(Some(int.clone())),
+            (Int, [Value::Float(float)]) => checked(whole(float.trunc())),
+            (Floor, [Value::Float(float)]) => checked(whole(float.floor())),
+            (Ceil, [Value::Float(float)]) => checked(whole(float.ceil())),
+            (Round, [Value::Float(float)]) => checked(whole(float.round())),
+            (Int, [Value::Text(text)]) => {
+                let text = text.trim();
+                Ok(text.parse().ok().or_else(|| whole(text.parse::<f64>().ok()?.trunc())).map(Value::Int))
+            }
+            (Float, [Value::Text(text)]) => Ok(text.trim().parse().ok().and_then(Value::float)),
+            (Float, [value]) => real(value, |float| float),
+            (Text | Concat, parts) => concatenate(parts),
+            (_, [Value::Text(text), rest @ ..]) if !self.needs_clock() => self.on_text(text, rest),
+            _ => Ok(clock.and_then(|clock| self.on_time(arguments, clock))),
+        }
+    }
+
+    fn on_text(self, text: &str, rest: &[Value]) -> Computed {
+        let passed = |holds: bool| holds.then_some(Value::Null);
+        Ok(match (self, rest) {
+            (Self::Length, []) => Some(Value::Int(text.chars().count() as i64)),
+            (Self::Lower, []) => Some(text.to_lowercase().as_str().into()),
+            (Self::Upper, []) => Some(text.to_uppercase().as_str().into()),
+            (Self::Trim, []) => Some(text.trim().into()),
+            (Self::Substr, [Value::Int(from), Value::Int(length)]) => Some(substring(text, *from, *length).into()),
+            (Self::Replace, [Value::Text(old), Value::Text(_)]) if old.is_empty() => Some(text.into()),
+            (Self::Replace, [Value::Text(old), Value::Text(new)]) => {
+                let growth = text.matches(&**old).count().saturating_mul(new.len().saturating_sub(old.len()));
+                if text.len().saturating_add(growth) > MAX_ROW_BYTES {
+                    return Err(Fault::TooLarge);
+                }
+                Some(text.replace(&**old, new).as_str().into())
+            }
+            (Self::Extract, [Value::Text(pattern)]) => with_regex(pattern, |regex| {
+                let group = usize::from(regex.captures_len() > 1);
+                Some(regex.captures(text)?.get(group)?.as_str().into())
+            }),
+            (Self::Matches, [Value::Text(pattern)]) => with_regex(pattern, |regex| passed(regex.is_match(text))),
+            (Self::Contains, [Value::Text(part)]) => passed(text.contains(&**part)),
+            _ => None,
+        })
+    }
+
+    fn on_time(self, arguments: &[Value], clock: &Clock) -> Option<Value> {
+        let local = || clock.local_time(arguments.first()?.as_int()?);
+        Some(Value::Int(match (self, arguments) {
+            (Self::Time, [Value::Text(text)]) => dates::parse(text, clock)?,
+            (Self::Time, [Value::Int(seconds)]) => clock.tick_at(i128::from(*seconds) * 1_000_000_000)?,
+            (Self::Time, [Value::Float(seconds)]) => clock.tick_at(((seconds * 1e6).round() * 1e3) as i128)?,
+            (Self::Time, [text, Value::Text(format)]) => {
+                dates::parse_with_format(&Unquoted(text).to_string(), format, clock)?
+            }
+            (Self::Iso, [Value::Int(tick)]) => return Some(clock.format(*tick)?.as_str().into()),
+            (Self::Year, _) => local()?.year().into(),
+            (Self::Month, _) => local()?.month().into(),
+            (Self::Day, _) => local()?.day().into(),
+            (Self::Weekday, _) => local()?.weekday().to_monday_one_offset().into(),
+            (Self::Hour, _) => local()?.hour().into(),
+            (Self::Minute, _) => local()?.minute().into(),
+            _ => return None,
+        }))
+    }
+}
+
+fn whole(float: f64) -> Option<i64> {
+    (float >= i64::MIN as f64 && float < -(i64::MIN as f64)).then_some(float as i64)
+}
+
+fn concatenate(parts: &[Value]) -> Computed {
+    let mut text = String::new();
+    for part in parts {
+        if write!(text, "{}", Unquoted(part)).is_err() || text.len() > MAX_ROW_BYTES {
+            return Err(Fault::TooLarge);
+        }
+    }
+    Ok(Some(text.as_str().into()))
+}
+
+/// The characters at the positions `from` to `from + length - 1`, counted from 1, as far as they exist.
+fn substring(text: &str, from: i64, length: i64) -> &str {
+    let offset = |position: i64| {
+        let skipped = position.saturating_sub(1).max(0) as usize;
+        text.char_indices().nth(skipped).map_or(text.len(), |(offset, _)| offset)
+    };
+    &text[offset(from)..offset(from.saturating_add(length.max(0)))]
+}
+
+/// Patterns may come from the data, so the cache is emptied when it is full.
+fn with_regex(pattern: &Arc<str>, action: impl FnOnce(&Regex) -> Option<Value>) -> Option<Value> {
+    const CAPACITY: usize = 4096;
+    thread_local!(static COMPILED: RefCell<HashMap<Arc<str>, Option<Regex>>> = RefCell::default());
+    COMPILED.with_borrow_mut(|compiled| {
+        if compiled.len() >= CAPACITY {
+            compiled.clear();
+        }
+        action(compiled.entry(pattern.clone()).or_insert_with(|| Regex::new(pattern).ok()).as_ref()?)
+    })
+}

@@ -1,0 +1,1 @@
+//! Explains why a fact holds, or why it does not.

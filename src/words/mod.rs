@@ -1,0 +1,1 @@
+//! Automata over the streams of a program: `analyze`, `equiv` and `certain`.
