@@ -12,6 +12,7 @@ use crate::limits::MAX_DEPTH;
 use crate::stdlib;
 use crate::syntax::ast::{Block, Name, Statement};
 use crate::syntax::lexer::{Token, tokens};
+use crate::syntax::{deep_block, stray_brace, unclosed_block};
 
 /// A statement that parsed, with the statements of its block if it opens one.
 #[derive(Clone, Debug)]
@@ -82,8 +83,7 @@ impl<'a> Loader<'a> {
             let item = Item { parsed: parsed.clone(), origin: Origin { file, offset: span.start }, body: Vec::new() };
             let finished = match &parsed.tree {
                 Ok(Statement::Open(_)) if open.len() >= MAX_DEPTH => {
-                    let message = format!("blocks are nested more than {MAX_DEPTH} levels deep");
-                    self.diagnostics.push(Diagnostic::new(Code::Limit, item.place(), message));
+                    self.diagnostics.push(deep_block(item.place()));
                     return items;
                 }
                 Ok(Statement::Open(_)) => {
@@ -92,7 +92,7 @@ impl<'a> Loader<'a> {
                 }
                 Ok(Statement::Close) if open.is_empty() => {
                     if self.broken.is_empty() {
-                        self.diagnostics.push(Diagnostic::new(Code::Syntax, item.place(), "this `}` closes no block"));
+                        self.diagnostics.push(stray_brace(item.place()));
                     }
                     continue;
                 }
@@ -113,8 +113,7 @@ impl<'a> Loader<'a> {
             open.last_mut().map_or(&mut items, |block| &mut block.body).extend(finished);
         }
         if let Some(block) = open.last().filter(|_| self.broken.is_empty()) {
-            let diagnostic = Diagnostic::new(Code::Syntax, block.place(), "this block is never closed");
-            self.diagnostics.push(diagnostic.help("end it with `}`"));
+            self.diagnostics.push(unclosed_block(block.place()));
         }
         items.extend(open.into_iter().filter(|block| block.parsed.tree.is_ok()));
         items

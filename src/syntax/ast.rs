@@ -179,6 +179,39 @@ pub struct Window {
     pub span: Span,
 }
 
+impl Statement {
+    /// The outermost terms and formulas, in no particular order.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        fn sources(columns: &[Column]) -> impl Iterator<Item = &Expr> {
+            columns.iter().filter_map(|column| column.source.as_ref())
+        }
+        match self {
+            Statement::Rule(Rule { prefix, head, body }) => {
+                let mut found: Vec<&Expr> = match head {
+                    Head::None => Vec::new(),
+                    Head::Formula(formula) => vec![formula],
+                    Head::Choice { elements, bounds, .. } => {
+                        elements.iter().chain(bounds.iter().map(|(_, bound)| bound)).collect()
+                    }
+                };
+                found.extend(if let Prefix::Send { to } = prefix { Some(to) } else { None });
+                found.extend(body);
+                found
+            }
+            Statement::Time(only) | Statement::Const(_, only) | Statement::Clock(only, _) | Statement::Expect(only) => {
+                vec![only]
+            }
+            Statement::Declaration(Declaration { columns, clauses, .. }) => {
+                sources(columns).chain(clauses.iter().map(|(_, clause)| clause)).collect()
+            }
+            Statement::Show(Some(Show { columns: Some(columns), .. })) => sources(columns).collect(),
+            Statement::Timeline(first, last) => [first].into_iter().chain(last).collect(),
+            Statement::Use(call) => call.arguments.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 impl Expr {
     pub fn new(kind: Kind, span: Span) -> Result<Expr, Diagnostic> {
         let mut expr = Expr { kind, span, depth: 0 };
@@ -215,6 +248,12 @@ impl Expr {
             Kind::List(items, _) => items.iter().collect(),
             _ => Vec::new(),
         }
+    }
+
+    /// Visits this and all inside it, outer ones first.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(self);
+        self.children().into_iter().for_each(|child| child.visit(visit));
     }
 
     /// The name, if this is a bare name.

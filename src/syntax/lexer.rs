@@ -130,6 +130,16 @@ pub enum Token<'a> {
     Invalid,
 }
 
+impl Token<'_> {
+    pub fn opens_bracket(self) -> bool {
+        matches!(self, Token::OpenParen | Token::OpenBracket | Token::OpenBrace)
+    }
+
+    pub fn closes_bracket(self) -> bool {
+        matches!(self, Token::CloseParen | Token::CloseBracket | Token::CloseBrace)
+    }
+}
+
 fn comment<'a>(lexer: &mut Lexer<'a, Token<'a>>) -> FilterResult<(), ()> {
     let rest = lexer.remainder();
     let Some(block) = rest.strip_prefix('*') else {

@@ -10,4 +10,4 @@ pub mod parser;
 mod split;
 
 pub use parser::parse;
-pub use split::split;
+pub use split::{deep_block, split, stray_brace, unclosed_block};

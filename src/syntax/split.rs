@@ -1,7 +1,20 @@
 //! Cuts a file into statements.
 
 use super::lexer::{Token, tokens};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Code, Diagnostic, Place, Span};
+use crate::limits::MAX_DEPTH;
+
+pub fn unclosed_block(head: impl Into<Place>) -> Diagnostic {
+    Diagnostic::new(Code::Syntax, head, "this block is never closed").help("end it with `}`")
+}
+
+pub fn stray_brace(brace: impl Into<Place>) -> Diagnostic {
+    Diagnostic::new(Code::Syntax, brace, "this `}` closes no block")
+}
+
+pub fn deep_block(head: impl Into<Place>) -> Diagnostic {
+    Diagnostic::new(Code::Limit, head, format!("blocks are nested more than {MAX_DEPTH} levels deep"))
+}
 
 /// The spans of the statements of `text`, without the comments between them.
 ///

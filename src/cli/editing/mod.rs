@@ -1,8 +1,39 @@
-use super::Outcome;
+//! The commands that help with writing programs.
+
+mod fmt;
+
+use std::io::{self, Write};
+
+use clap::CommandFactory;
+
+use super::{Exit, Outcome};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Format files in place, keeping comments
+    #[command(after_help = "Examples:
+  tidelog fmt alerts.lars      format one file
+  tidelog fmt --check rules/   list the files in a folder that would change
+  tidelog fmt - < alerts.lars  print the formatted text")]
+    Fmt(fmt::Arguments),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Examples:
+  tidelog completions bash > ~/.local/share/bash-completion/completions/tidelog
+  tidelog completions fish > ~/.config/fish/completions/tidelog.fish")]
+    Completions { shell: clap_complete::Shell },
+}
 
 pub fn dispatch(command: Command) -> Outcome {
-    match command {}
+    match command {
+        Command::Fmt(arguments) => fmt::run(&arguments),
+        Command::Completions { shell } => completions(shell),
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    // The generator panics if it cannot write, so it does not get standard output.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut super::Arguments::command(), "tidelog", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(Exit::Success)
 }

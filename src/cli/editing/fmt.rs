@@ -1,0 +1,95 @@
+//! `tidelog fmt`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::cli::{Exit, Outcome, Stop, load, report};
+use crate::diagnostic::{Sources, printable};
+use crate::files::write_atomically;
+use crate::syntax::format::format;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Programs, networks and facts files; a folder for the .lars and .tdn files below it; `-` for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Change nothing; list the files that would change, and exit with 3 if there are any
+    #[arg(long)]
+    check: bool,
+}
+
+/// A file with an error does not keep the others from being formatted.
+pub fn run(arguments: &Arguments) -> Outcome {
+    let mut files = Vec::new();
+    for path in &arguments.files {
+        if path.is_dir() {
+            find_programs(path, &mut files)
+                .map_err(|error| Stop::Error(format!("cannot list `{}`: {error}", path.display())))?;
+        } else {
+            files.push(path.clone());
+        }
+    }
+    let mut exit = Exit::Success;
+    for path in &files {
+        match format_file(path, arguments.check) {
+            Ok(Exit::Negative) if exit == Exit::Success => exit = Exit::Negative,
+            Ok(_) => {}
+            Err(stop @ Stop::Output(_)) => return Err(stop),
+            Err(stop) => exit = report(stop),
+        }
+    }
+    Ok(exit)
+}
+
+/// Hidden folders and links to folders are not entered.
+fn find_programs(folder: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type()?.is_dir() {
+            find_programs(&path, found)?;
+        } else if path.extension().is_some_and(|suffix| suffix == "lars" || suffix == "tdn") {
+            found.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn format_file(path: &Path, only_check: bool) -> Outcome {
+    let is_piped = path == Path::new("-");
+    let (name, text) = if is_piped {
+        let unreadable = |error| Stop::Error(format!("cannot read standard input: {error}"));
+        ("<stdin>".to_string(), io::read_to_string(io::stdin()).map_err(unreadable)?)
+    } else {
+        (path.display().to_string(), load::read(path)?)
+    };
+    let formatted = format(&text).map_err(|errors| {
+        let mut sources = Sources::default();
+        sources.add(&name, text.as_str().into());
+        load::tell_diagnostics(&errors, &sources);
+        Stop::Reported
+    })?;
+    match (only_check, formatted != text) {
+        (true, true) => {
+            let same = text.split_inclusive('\n').zip(formatted.split_inclusive('\n')).take_while(|(a, b)| a == b);
+            writeln!(io::stdout(), "{}:{}: not formatted", printable(&name), same.count() + 1)?;
+            return Ok(Exit::Negative);
+        }
+        (false, _) if is_piped => io::stdout().write_all(formatted.as_bytes())?,
+        (false, true) => {
+            replace(path, &formatted).map_err(|error| Stop::Error(format!("cannot write `{name}`: {error}")))?
+        }
+        (_, false) => {}
+    }
+    Ok(Exit::Success)
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // Renaming over a file needs no permission to write to it.
+    if path.metadata()?.permissions().readonly() {
+        return Err(io::Error::other("it is read-only"));
+    }
+    write_atomically(path, text.as_bytes())
+}

@@ -1,0 +1,63 @@
+//! Decides whether a space stands between two tokens on one line.
+
+use crate::diagnostic::Span;
+use crate::syntax::ast::{Block, Kind, Statement};
+use crate::syntax::lexer::Token;
+
+/// What the tokens alone do not tell. The lists hold offsets in the statement, and are sorted.
+#[derive(Default)]
+pub struct Spacing {
+    /// Each unary `-`, and each `|` that opens an absolute value.
+    prefixes: Vec<u32>,
+    /// Each `|` that closes one.
+    suffixes: Vec<u32>,
+    /// Each `(` that groups, rather than holding the arguments of the name before it.
+    groups: Vec<u32>,
+    /// `-` and `/` are part of a name, as in `#show -p/1.`
+    has_signatures: bool,
+    /// `:` comes before a type.
+    has_columns: bool,
+}
+
+impl Spacing {
+    pub fn of(statement: &Statement) -> Spacing {
+        let mut spacing = Spacing {
+            has_signatures: matches!(
+                statement,
+                Statement::Show(_) | Statement::Allow(_) | Statement::Open(Block::Template(..))
+            ),
+            has_columns: matches!(statement, Statement::Show(_) | Statement::Declaration(_)),
+            ..Spacing::default()
+        };
+        for outermost in statement.expressions() {
+            outermost.visit(&mut |expr| match expr.kind {
+                Kind::Minus(_) => spacing.prefixes.push(expr.span.start),
+                Kind::Parens(_) => spacing.groups.push(expr.span.start),
+                Kind::Abs(_) => {
+                    spacing.prefixes.push(expr.span.start);
+                    spacing.suffixes.push(expr.span.end - 1);
+                }
+                _ => {}
+            });
+        }
+        [&mut spacing.prefixes, &mut spacing.suffixes, &mut spacing.groups].into_iter().for_each(|list| list.sort());
+        spacing
+    }
+
+    pub fn separates(&self, (left, before): (Token<'_>, Span), (right, after): (Token<'_>, Span)) -> bool {
+        use Token::*;
+        let is_in = |list: &[u32], span: Span| list.binary_search(&span.start).is_ok();
+        match (left, right) {
+            (Comment, _) | (_, Comment) | (DotDot | Comparison(_), Dot) => true,
+            _ if is_in(&self.prefixes, before) || is_in(&self.suffixes, after) => false,
+            (OpenParen | OpenBracket | At | WindowSign | DoubleColon | DotDot, _) => false,
+            (_, Comma) => after.range().len() == '∧'.len_utf8(),
+            (_, CloseParen | CloseBracket | Semicolon | Dot | DoubleColon | DotDot) => false,
+            (Name(_) | Hash(_) | Aggregator(_), OpenParen) => is_in(&self.groups, after),
+            (Name(_), Colon) => !self.has_columns,
+            (Name(_), Minus | Slash) | (Minus | Slash, Name(_) | Int(_)) => !self.has_signatures,
+            (Not, _) => before.range().len() != '¬'.len_utf8(),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,54 @@
+use insta::assert_snapshot;
+
+use crate::common::Folder;
+
+#[test]
+fn check_names_the_first_untidy_line_and_changes_nothing() {
+    let folder =
+        Folder::with(&[("rules/a.lars", "a.\nb:-a.\n"), ("rules/deep/b.tdn", "node x{}"), ("rules/c.md", "?")]);
+    assert_snapshot!(folder.run("fmt --check rules"), @"
+    rules/a.lars:2: not formatted
+    rules/deep/b.tdn:1: not formatted
+    --- exit 3
+    ");
+    assert_eq!(folder.read("rules/a.lars"), "a.\nb:-a.\n");
+    assert_snapshot!(folder.run("fmt rules"), @"");
+    assert_snapshot!(folder.run("fmt --check rules"), @"");
+    assert_eq!(folder.read("rules/deep/b.tdn"), "node x { }\n");
+}
+
+#[test]
+fn a_broken_file_is_left_alone_and_the_others_are_formatted() {
+    let folder = Folder::with(&[("bad.lars", "a :-  .\n"), ("day.facts", "@1  p(a,1).\n@9 .")]);
+    assert_snapshot!(folder.run("fmt bad.lars day.facts"), @"
+    --- stderr
+    error[syntax]: expected an atom or a term, found `.`
+      ┌─ bad.lars:1:7
+      │
+    1 │ a :-  .
+      │       ^
+
+    --- exit 1
+    ");
+    assert_eq!(folder.read("bad.lars"), "a :-  .\n");
+    assert_eq!(folder.read("day.facts"), "@1 p(a, 1).\n@9.\n");
+}
+
+#[test]
+fn a_read_only_file_is_not_replaced() {
+    let folder = Folder::with(&[("a.lars", "a .")]);
+    let path = folder.path().join("a.lars");
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(path, permissions).unwrap();
+    assert_snapshot!(folder.run("fmt a.lars"), @"
+    --- stderr
+    error: cannot write `a.lars`: it is read-only
+    --- exit 1
+    ");
+}
+
+#[test]
+fn standard_input_is_formatted_to_standard_output() {
+    assert_snapshot!(Folder::with(&[]).pipe(&["fmt", "-"], "a:-b,not c."), @"a :- b, not c.");
+}
