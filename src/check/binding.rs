@@ -7,6 +7,9 @@ use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::program::{Aggregate, Formula, Head, Rule, Shape, Term, VariableId};
 use crate::value::Comparison;
 
+/// How many unbound variables of one rule are explained.
+const MAX_REPORTED: usize = 10;
+
 type Bound = HashSet<VariableId>;
 
 /// Works out which variables formulas bind.
@@ -57,6 +60,11 @@ impl Binder<'_> {
     }
 
     fn bind(&self, formula: &Formula, bound: &mut Bound) {
+        // Searching the sides again and again would take time exponential in the depth of nested `or`s.
+        let adds_nothing = |side: &Formula| side.free_variables().iter().all(|variable| bound.contains(variable));
+        if matches!(&formula.shape, Shape::Or(sides) if sides.iter().any(adds_nothing)) {
+            return;
+        }
         let mut assign = |target: &Term, sources: &[&Term]| {
             if sources.iter().all(|source| is_bound(source, bound)) {
                 target.visit_pattern_variables(&mut |variable| drop(bound.insert(variable)));
@@ -181,7 +189,7 @@ pub fn check(rule: &mut Rule, has_pools: bool) -> Vec<Diagnostic> {
         binder.saturate(place, &mut bound);
         !bound.contains(&variable)
     };
-    let causes: Vec<_> = unbound.iter().copied().filter(is_cause).collect();
+    let causes: Vec<_> = unbound.iter().copied().filter(is_cause).take(MAX_REPORTED).collect();
     let reported = if causes.is_empty() { &unbound[..unbound.len().min(1)] } else { &causes };
     let mut errors: Vec<Diagnostic> = reported
         .iter()
@@ -233,5 +241,5 @@ fn explain(rule: &Rule, variable: VariableId, place: &Formula, uses: &[Span], co
     if let Some((span, why)) = cause {
         diagnostic = diagnostic.related(span, why);
     }
-    if uses.len() == 1 { diagnostic.suggest(name, rule.variables.iter().map(|other| &*other.name)) } else { diagnostic }
+    if uses.len() == 1 { diagnostic.respell(name, rule.variables.iter().map(|other| &*other.name)) } else { diagnostic }
 }

@@ -3,15 +3,16 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::load::{Item, Loader};
 use super::resolve::{Constants, Failure, ResolvedRule};
 use super::settings::Settings;
-use crate::diagnostic::{Code, Diagnostic, Place, counted};
+use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
 use crate::limits::{self, MAX_DEPTH};
 use crate::stdlib;
 use crate::syntax::ast::{Block, Declaration, Declared, Kind, Name, Parameter, Statement, Use};
+use crate::value::Value;
 
 /// How many statements templates may unfold to.
 const MAX_STATEMENTS: usize = 1_000_000;
@@ -82,6 +83,7 @@ struct Expander<'a, 'db> {
     templates: HashMap<Arc<str>, HashMap<Arc<str>, Rc<Item>>>,
     /// The templates that are being unfolded.
     active: Vec<Place>,
+    used: HashSet<Place>,
     unfoldings: usize,
     stopped: bool,
     out: Expanded,
@@ -96,13 +98,14 @@ pub fn expand(
 ) -> Expanded {
     let global = settings.constants.clone();
     let names = Rc::new(Names { constants: global.clone(), is_network, ..Names::default() });
-    let (templates, active, out) = Default::default();
-    let mut expander = Expander { loader, global, templates, active, unfoldings: 0, stopped: false, out };
+    let (templates, active, used, out) = Default::default();
+    let mut expander = Expander { loader, global, templates, active, used, unfoldings: 0, stopped: false, out };
     expander.define_templates("".into(), &items);
     let is_replaced = |item: &&Item| !settings.show.is_empty() && matches!(item.statement(), Statement::Show(_));
     for item in items.iter().filter(|item| !is_replaced(item)).chain(&settings.show) {
         expander.statement(item, Within::File, &names, &None);
     }
+    items.iter().for_each(|item| expander.check_if_unused(item));
     expander.out.questions = questions.iter().map(|item| expander.instance(item, &names, &None)).collect();
     expander.out
 }
@@ -129,6 +132,28 @@ impl Expander<'_, '_> {
                     self.loader.diagnostics.push(twice(&parameter.name));
                 }
             }
+        }
+    }
+
+    /// Reports what is wrong with the rules of a template whatever arguments, constants and clock it will meet.
+    fn check_if_unused(&mut self, template: &Item) {
+        let Statement::Open(Block::Template(_, parameters)) = template.statement() else { return };
+        if self.used.contains(&template.place()) {
+            return;
+        }
+        let mut constants = self.global.clock_only();
+        for parameter in parameters.iter().filter(|parameter| parameter.arity.is_none()) {
+            constants.define(parameter.name.text.clone(), Some(Value::Int(1)));
+        }
+        let constants = Arc::new(constants);
+        let is_certain = |found: &&Diagnostic| {
+            matches!(found.code, Code::Syntax | Code::Unsupported | Code::UnboundVariable | Code::BadHead)
+                || !found.is_error()
+        };
+        for item in &template.body {
+            let rule = self.loader.db.rule(&item.parsed, &constants);
+            let found = rule.diagnostics.iter().filter(is_certain);
+            self.loader.diagnostics.extend(found.map(|found| found.clone().moved_to(item.origin)));
         }
     }
 
@@ -210,7 +235,8 @@ impl Expander<'_, '_> {
             Some(template) => Ok((module, template.clone())),
             None if self.loader.broken.iter().any(|broken| broken.text.starts_with("template")) => Err(Failure(None)),
             None => Err(Diagnostic::new(Code::UnknownName, *span, format!("there is no template `{text}`"))
-                .suggest(text, templates.keys().map(|known| &**known))
+                .help("define it with `template`, or name its module, as in `use graph::closure(edge, path).`")
+                .respell(text, within_budget(self.loader.diagnostics.len(), templates.keys()).map(|known| &**known))
                 .into()),
         }
     }
@@ -218,6 +244,7 @@ impl Expander<'_, '_> {
     fn unfold(&mut self, item: &Item, call: &Use, names: &Rc<Names>, nodes: &Nodes) -> Result<(), Failure> {
         let (module, template) = self.template(call, names)?;
         let Statement::Open(Block::Template(_, parameters)) = template.statement() else { return Ok(()) };
+        self.used.insert(template.place());
         let error = |code, message: String| Diagnostic::new(code, call.template.span, message);
         if self.active.contains(&template.place()) || self.active.len() >= MAX_DEPTH {
             let cause = if self.active.len() < MAX_DEPTH { "uses itself, so it would nest" } else { "is nested" };

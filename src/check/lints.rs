@@ -1,64 +1,80 @@
 //! Warnings about programs that are valid but probably not what was meant.
 
-use std::sync::Arc;
-
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::{Unit, binding};
-use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::program::{Aggregator, Effect, Formula, Kind, Program, Question, Rule, Shape, Window};
+use crate::diagnostic::{Code, Diagnostic, Span, within_budget};
+use crate::program::{
+    Aggregator, Effect, Formula, Head, Kind, Program, Question, RelationId, Rule, Shape, Variable, Window,
+};
 
 /// The warnings that need no other rule.
 pub fn check_rule(rule: &Rule, has_pools: bool, warnings: &mut Vec<Diagnostic>) {
     let uses = binding::uses(rule);
-    let mut throughout = HashSet::new();
+    let mut explained = HashSet::new();
     for formula in rule.premises().into_iter().chain(rule.conclusions()) {
-        formula.visit(&mut |part| match &part.shape {
-            Shape::Always(inner) => {
-                for id in inner.free_variables() {
-                    let variable = &rule.variables[id.index()];
-                    let is_inside = |span: &Span| part.span.to(*span) == part.span;
-                    let is_asked = rule.effect == Effect::Ask;
-                    if variable.is_named() && !is_asked && uses[id.index()].iter().all(is_inside) && throughout.insert(id) {
-                        let message = format!("`{}` must have the same value at every tick", variable.name);
-                        let help = "if it may differ, `record` the condition in a helper relation and ask `always` of that, or write `_`";
-                        let warning = Diagnostic::new(Code::SameValueThroughout, variable.span, message);
-                        warnings.push(warning.related(part.span, "one value for all of this").help(help));
-                    }
+        warnings.extend(idle_window(formula, None));
+        formula.visit(&mut |part| {
+            warnings.extend(part.children().into_iter().filter_map(|child| idle_window(child, Some(part))));
+            warnings.extend(sum_over_set(part));
+            let Shape::Always(inner) = &part.shape else { return };
+            for id in inner.free_variables().into_iter().filter(|_| rule.effect != Effect::Ask) {
+                let variable = &rule.variables[id.index()];
+                let is_inside = |span: &Span| part.span.to(*span) == part.span;
+                if variable.is_named() && uses[id.index()].iter().all(is_inside) && explained.insert(id.index()) {
+                    warnings.push(same_value_throughout(variable, part));
                 }
             }
-            Shape::Window(Window::All | Window::Rows { .. }, _) => {}
-            Shape::Window(_, inner) if !inner.any(&uses_window) => {
-                let warning = Diagnostic::new(Code::WindowWithoutEffect, part.span, "this window has no effect");
-                let before = Span { start: inner.span.start, end: inner.span.start };
-                let help = "say which of its ticks you mean: put `some`, `always` or `@T` after it";
-                warnings.push(warning.label("this looks only at the current tick").help(help).fix(before, "some "));
-            }
-            Shape::Aggregate(aggregate) if matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg) => {
-                let is_some = |part: &Formula| matches!(part.shape, Shape::Some(_));
-                if aggregate.elements.iter().any(|element| element.terms.len() == 1 && element.condition.any(&is_some)) {
-                    let warning = Diagnostic::new(Code::SumOverSet, part.span, "equal values at different ticks count once here");
-                    warnings.push(warning.help("tuples form a set; add the tick: `{ V, T : [range 9] @T sale(V) }`"));
-                }
-            }
-            _ => {}
         });
     }
-    for (position, variable) in rule.variables.iter().enumerate().filter(|_| !has_pools) {
-        let is_exempt = !variable.is_named()
-            || variable.name.starts_with('_')
-            || rule.head == crate::program::Head::None && rule.effect == Effect::Ask;
-        if uses[position].len() == 1 && !is_exempt && !throughout.iter().any(|id| id.index() == position) {
-            let warning = Diagnostic::new(
-                Code::SingleUseVariable,
-                variable.span,
-                format!("`{}` is used only once", variable.name),
-            )
-            .help(format!("if its value does not matter, write `_` or `_{}`", variable.name))
-            .suggest(&variable.name, rule.variables.iter().map(|other| &*other.name));
-            warnings.push(warning.fix(variable.span, format!("_{}", variable.name)));
+    if has_pools || (rule.head == Head::None && rule.effect == Effect::Ask) {
+        return;
+    }
+    for (position, variable) in rule.variables.iter().enumerate() {
+        let Variable { name, span } = variable;
+        if uses[position].len() == 1 && variable.is_named() && !name.starts_with('_') && !explained.contains(&position)
+        {
+            let others = within_budget(warnings.len(), &rule.variables).map(|other| &*other.name);
+            let warning = Diagnostic::new(Code::SingleUseVariable, *span, format!("`{name}` is used only once"))
+                .help(format!("if its value does not matter, write `_` or `_{name}`"))
+                .fix(*span, format!("_{name}"));
+            warnings.push(warning.respell(name, others));
         }
     }
+}
+
+fn same_value_throughout(variable: &Variable, always: &Formula) -> Diagnostic {
+    let message = format!("`{}` must have the same value at every tick", variable.name);
+    Diagnostic::new(Code::SameValueThroughout, variable.span, message)
+        .related(always.span, "one value for all of this")
+        .help("if it may differ, `record` the condition in a helper relation and ask `always` of that, or write `_`")
+}
+
+fn idle_window(formula: &Formula, around: Option<&Formula>) -> Option<Diagnostic> {
+    let Shape::Window(window, inner) = &formula.shape else { return None };
+    if matches!(window, Window::All | Window::Rows { .. }) || inner.any(&uses_window) {
+        return None;
+    }
+    let warning = Diagnostic::new(Code::WindowWithoutEffect, formula.span, "this window has no effect")
+        .label("this looks only at the current tick");
+    Some(match around.map(|around| &around.shape) {
+        Some(Shape::Some(_)) => warning.help("write the window first: `[…] some p`"),
+        Some(Shape::Always(_)) => warning.help("write the window first: `[…] always p`"),
+        _ => warning
+            .help("say which of its ticks you mean: put `some`, `always` or `@T` after it")
+            .fix(Span { start: inner.span.start, end: inner.span.start }, "some "),
+    })
+}
+
+fn sum_over_set(formula: &Formula) -> Option<Diagnostic> {
+    let Shape::Aggregate(aggregate) = &formula.shape else { return None };
+    let is_some = |part: &Formula| matches!(part.shape, Shape::Some(_));
+    let merges = matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg)
+        && aggregate.elements.iter().any(|element| element.terms.len() == 1 && element.condition.any(&is_some));
+    merges.then(|| {
+        Diagnostic::new(Code::SumOverSet, formula.span, "equal values at different ticks count once here")
+            .help("tuples form a set; add the tick: `{ V, T : [range 9] @T sale(V) }`")
+    })
 }
 
 fn uses_window(formula: &Formula) -> bool {
@@ -71,56 +87,63 @@ pub fn check_relations(unit: &Unit, questions: &[Question], diagnostics: &mut Ve
     if diagnostics.iter().any(Diagnostic::is_error) {
         return;
     }
-    let mut used: HashSet<Arc<str>> = HashSet::new();
+    let mut used: HashSet<&str> = HashSet::new();
     let programs: Vec<&Program> = match unit {
         Unit::Program(program) => vec![program],
         Unit::Network(network) => {
-            used.extend(["id".into(), "all".into()]);
-            used.extend(network.queries.iter().flat_map(|query| &query.references).map(|read| read.name.clone()));
+            used.extend(["id", "all"]);
+            used.extend(network.queries.iter().flat_map(|query| &query.references).map(|read| &*read.name));
             network.nodes.iter().map(|node| &node.program).collect()
         }
     };
-    let relations = || programs.iter().flat_map(|program| &program.relations);
-    let defined: HashSet<(&str, usize)> = relations()
-        .filter(|relation| relation.kind != Kind::Undefined)
-        .map(|relation| (&*relation.name, relation.arity()))
-        .collect();
     for program in &programs {
-        let expected = program.tests.iter().flat_map(|test| &test.expectations).map(|(_, question)| question);
-        let asked = expected.chain(questions).map(|question| &question.body);
-        for formula in program.rules.iter().flat_map(Rule::premises).chain(asked) {
-            formula.visit(&mut |part| match &part.shape {
-                Shape::Atom(atom) => drop(used.insert(program[atom.relation].name.clone())),
-                Shape::Window(Window::Rows { of, .. }, _) => {
-                    let counted =
-                        program.relation_ids().filter(|&id| of.map_or(program[id].kind == Kind::Stream, |of| of == id));
-                    used.extend(counted.map(|id| program[id].name.clone()));
-                }
-                _ => {}
-            });
-        }
-        // The atoms of a choice or a disjunction matter to each other.
-        for head in program.rules.iter().filter(|rule| !rule.is_definite()).flat_map(Rule::conclusions) {
-            used.extend(head.atoms().into_iter().map(|(atom, ..)| program[atom.relation].name.clone()));
-        }
-        used.extend(program.shown.iter().map(|shown| program[shown.relation].name.clone()));
+        used.extend(used_relations(program, questions).into_iter().map(|id| &*program[id].name));
+    }
+    let relations = || programs.iter().flat_map(|program| &program.relations);
+    let mut arities: HashMap<&str, Vec<usize>> = HashMap::new();
+    for relation in relations().filter(|relation| relation.kind != Kind::Undefined) {
+        arities.entry(&relation.name).or_default().push(relation.arity());
     }
 
+    let mut undefined = 0;
     for relation in relations() {
         let (name, arity) = (relation.written_name(), relation.arity());
-        if !defined.contains(&(&*relation.name, arity)) {
+        let defined = arities.get(&*relation.name).map_or(&[][..], Vec::as_slice);
+        if !defined.contains(&arity) {
             let message = format!("`{name}/{arity}` has no declaration and no rule, so it is empty");
             let warning = Diagnostic::new(Code::UndefinedRelation, relation.place, message);
-            diagnostics.push(match defined.iter().filter(|known| known.0 == &*relation.name).min() {
-                Some((_, other)) => warning.help(format!("there is `{name}/{other}`; check the number of arguments")),
+            let others = within_budget(undefined, arities.keys()).copied().filter(|other| !other.contains(['#', '-']));
+            diagnostics.push(match defined.iter().min() {
+                Some(other) => warning.help(format!("there is `{name}/{other}`; check the number of arguments")),
                 None => warning
                     .help("if its facts come from outside, declare it with `stream` or `input`")
-                    .suggest(name, defined.iter().map(|known| known.0)),
+                    .respell(name.trim_start_matches('-'), others),
             });
-        } else if relation.kind != Kind::Undefined && !relation.is_private() && !used.contains(&relation.name) {
+            undefined += 1;
+        } else if relation.kind != Kind::Undefined && !relation.is_private() && !used.contains(&*relation.name) {
             let message = format!("`{name}/{arity}` is neither read nor shown");
             let warning = Diagnostic::new(Code::UnusedRelation, relation.place, message);
             diagnostics.push(warning.help(format!("read it in a rule, add `#show {name}/{arity}.`, or remove it")));
         }
     }
+}
+
+/// With repeats.
+fn used_relations(program: &Program, questions: &[Question]) -> Vec<RelationId> {
+    let mut used: Vec<RelationId> = program.shown.iter().map(|shown| shown.relation).collect();
+    let mut counts_all_streams = false;
+    let expected = program.tests.iter().flat_map(|test| &test.expectations).map(|(_, question)| question);
+    let asked = expected.chain(questions).map(|question| &question.body);
+    // The atoms of a choice or a disjunction matter to each other.
+    let chosen = program.rules.iter().filter(|rule| !rule.is_definite()).flat_map(Rule::conclusions);
+    for formula in program.rules.iter().flat_map(Rule::premises).chain(asked).chain(chosen) {
+        formula.visit(&mut |part| match &part.shape {
+            Shape::Atom(atom) => used.push(atom.relation),
+            Shape::Window(Window::Rows { of: Some(stream), .. }, _) => used.push(*stream),
+            Shape::Window(Window::Rows { of: None, .. }, _) => counts_all_streams = true,
+            _ => {}
+        });
+    }
+    used.extend(program.relation_ids().filter(|&id| counts_all_streams && program[id].kind == Kind::Stream));
+    used
 }

@@ -52,6 +52,22 @@ impl<'a> Loader<'a> {
         Loader { db, read, sources, included, diagnostics: Vec::new(), broken: Vec::new() }
     }
 
+    /// The names that statements with a syntax error would have declared.
+    pub fn undeclared(&self) -> HashSet<String> {
+        let mut names = HashSet::new();
+        for statement in &self.broken {
+            let words: Vec<Token<'_>> = tokens(&statement.text).map(|(token, _)| token).collect();
+            for pair in words.windows(2) {
+                match (words[0], pair[0], pair[1]) {
+                    (_, Token::Name("stream" | "input" | "message"), Token::Name(name))
+                    | (Token::Name("node"), _, Token::Name(name)) => drop(names.insert(name.to_string())),
+                    _ => {}
+                }
+            }
+        }
+        names
+    }
+
     pub fn finish(self) -> (Sources, Vec<Diagnostic>) {
         (self.sources, self.diagnostics)
     }

@@ -25,8 +25,9 @@ use hashbrown::HashSet;
 pub use resolve::{Constants, ResolvedRule, resolve_rule};
 
 use crate::db::Database;
-use crate::diagnostic::{Diagnostic, Place, Sources};
+use crate::diagnostic::{Code, Diagnostic, Place, Sources};
 use crate::program::{Network, Program, Question};
+use crate::syntax::lexer::{Token, tokens};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -77,6 +78,7 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
     let is_network =
         path.extension().is_some_and(|suffix| suffix == "tdn") || items.iter().any(load::Item::opens_nodes);
     let expanded = expand::expand(items, questions, &settings, is_network, &mut loader);
+    let undeclared = loader.undeclared();
     let (sources, diagnostics) = loader.finish();
 
     let mut report = Report { diagnostics, mentions: Vec::new() };
@@ -90,11 +92,18 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
     let Report { mut diagnostics, mentions } = report;
     lints::check_relations(&unit, &questions, &mut diagnostics);
 
+    diagnostics.retain(|found| !follows_from_syntax_error(found, &undeclared, &sources));
     // Pools, templates and blocks for several nodes repeat a statement, and with it its diagnostics.
     let mut seen = HashSet::new();
     diagnostics.retain(|found| !settings.allowed.contains(&found.code) && seen.insert((found.place, found.code)));
     diagnostics.sort_by_key(|found| found.place);
     Checked { sources, diagnostics, unit, questions, mentions }
+}
+
+fn follows_from_syntax_error(found: &Diagnostic, undeclared: &HashSet<String>, sources: &Sources) -> bool {
+    let is_undeclared = |(token, _)| matches!(token, Token::Name(name) if undeclared.contains(name));
+    matches!(found.code, Code::BadWindow | Code::KindConflict | Code::UnknownName | Code::ForgottenInWindow)
+        && tokens(sources.snippet(found.place)).any(is_undeclared)
 }
 
 /// What linking finds besides the program.

@@ -29,7 +29,7 @@ impl Settings {
     pub fn read(items: &[Item], options: &Options, loader: &mut Loader<'_>) -> Settings {
         let mut settings = Settings { simple: options.simple, ..Settings::default() };
         let mut constants = Constants::default();
-        assume_broken_directives(&mut constants, loader);
+        settings.assume_broken_directives(&mut constants, loader);
         let mut overrides = Vec::new();
         for (name, value) in &options.constants {
             // What is not a term, such as `Main St`, is meant as text.
@@ -71,6 +71,19 @@ impl Settings {
         Settings { constants: Arc::new(constants), ..settings }
     }
 
+    /// A directive with a syntax error must not cause more errors where it matters.
+    fn assume_broken_directives(&mut self, constants: &mut Constants, loader: &Loader<'_>) {
+        for statement in &loader.broken {
+            let mut words = tokens(&statement.text).map(|(token, _)| token);
+            match (words.next(), words.next()) {
+                (Some(Token::Hash("const")), Some(Token::Name(name))) => constants.define(name.into(), None),
+                (Some(Token::Hash("clock")), _) => constants.clock = stand_in_clock(),
+                (Some(Token::Hash("timeline")), _) => self.timeline = Some(Timeline { first: 0, last: Some(0) }),
+                _ => {}
+            }
+        }
+    }
+
     fn apply(&mut self, item: &Item, constants: &mut Constants) -> Result<(), Failure> {
         match item.statement() {
             Statement::Clock(tick, zone) => {
@@ -102,7 +115,8 @@ impl Settings {
                         name.span,
                         format!("`{}` is not the code of a warning", name.text),
                     )
-                    .suggest(&name.text, warnings().map(|code| code.name()))
+                    .help("only warnings can be silenced; `tidelog explain` lists them")
+                    .respell(&name.text, warnings().map(|code| code.name()))
                 };
                 self.allowed.push(*warnings().find(|code| code.name() == &*name.text).ok_or_else(unknown)?);
             }
@@ -117,18 +131,6 @@ impl Settings {
 fn same_constant<'a>(item: &Item, others: &'a [Item]) -> Option<&'a Item> {
     let Statement::Const(name, _) = item.statement() else { return None };
     others.iter().rfind(|other| matches!(other.statement(), Statement::Const(known, _) if known.text == name.text))
-}
-
-/// A `#const` or `#clock` with a syntax error must not cause more errors where it is used.
-fn assume_broken_directives(constants: &mut Constants, loader: &Loader<'_>) {
-    for statement in &loader.broken {
-        let mut words = tokens(&statement.text).map(|(token, _)| token);
-        match (words.next(), words.next()) {
-            (Some(Token::Hash("const")), Some(Token::Name(name))) => constants.define(name.into(), None),
-            (Some(Token::Hash("clock")), _) => constants.clock = stand_in_clock(),
-            _ => {}
-        }
-    }
 }
 
 /// Takes the place of a `#clock` with an error: its ticks divide every usual duration.

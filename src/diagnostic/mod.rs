@@ -56,6 +56,19 @@ impl Diagnostic {
         }
     }
 
+    /// Like [`Self::suggest`], where the diagnostic's place holds just `name`, so that an editor can replace it.
+    pub fn respell<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+        match nearest(name, candidates) {
+            Some(near) => self.replace_with(near),
+            None => self,
+        }
+    }
+
+    pub fn replace_with(self, right: &str) -> Diagnostic {
+        let place = self.place;
+        self.help(format!("did you mean `{right}`?")).fix(place, right)
+    }
+
     pub fn is_error(&self) -> bool {
         self.code.severity() == Severity::Error
     }
@@ -68,6 +81,12 @@ impl Diagnostic {
         }
         self
     }
+}
+
+/// The names to search for a suggestion: none after many mistakes, since each search reads them all.
+pub fn within_budget<I: IntoIterator>(mistakes: usize, candidates: I) -> impl Iterator<Item = I::Item> {
+    const MAX_SEARCHES: usize = 20;
+    (mistakes < MAX_SEARCHES).then_some(candidates).into_iter().flatten()
 }
 
 /// The candidate that `name` is most likely a misspelling of.

@@ -29,7 +29,7 @@ pub fn render(diagnostic: &Diagnostic, sources: &Sources, colour: bool) -> Strin
     report.notes.extend(diagnostic.help.iter().map(|help| format!("help: {}", printable(help))));
 
     let mut buffer = if colour { Buffer::ansi() } else { Buffer::no_color() };
-    match term::emit_to_write_style(&mut buffer, &term::Config::default(), &Quoted::new(sources), &report) {
+    match term::emit_to_write_style(&mut buffer, &term::Config::default(), &Quoted { sources }, &report) {
         Ok(()) => String::from_utf8_lossy(buffer.as_slice()).into_owned(),
         Err(_) => format!("{}: {}\n", diagnostic.code.name(), report.message),
     }
@@ -73,25 +73,9 @@ fn is_quotable(place: Place, sources: &Sources) -> bool {
     })
 }
 
-/// The sources with each control character replaced by a harmless one of the same length in bytes.
+/// The sources as they may be shown on a terminal.
 struct Quoted<'a> {
     sources: &'a Sources,
-    texts: Vec<std::cell::OnceCell<std::borrow::Cow<'a, str>>>,
-}
-
-impl<'a> Quoted<'a> {
-    fn new(sources: &'a Sources) -> Self {
-        Quoted { sources, texts: sources.ids().map(|_| Default::default()).collect() }
-    }
-}
-
-fn defused(text: &str) -> std::borrow::Cow<'_, str> {
-    let is_harmful = |character: char| character.is_control() && !matches!(character, '\n' | '\t' | '\r');
-    if !text.contains(is_harmful) {
-        return text.into();
-    }
-    let stand_in = |character: char| if character.is_ascii() { '?' } else { '¿' };
-    text.chars().map(|character| if is_harmful(character) { stand_in(character) } else { character }).collect()
 }
 
 impl<'a> Files<'a> for Quoted<'a> {
@@ -104,7 +88,7 @@ impl<'a> Files<'a> for Quoted<'a> {
     }
 
     fn source(&'a self, file: FileId) -> Result<&'a str, Error> {
-        Ok(self.texts[file.0 as usize].get_or_init(|| defused(self.sources.text(file))))
+        Ok(self.sources.defused_text(file))
     }
 
     fn line_index(&'a self, file: FileId, offset: usize) -> Result<usize, Error> {

@@ -66,11 +66,12 @@ struct File {
     name: String,
     text: Arc<str>,
     line_starts: OnceLock<Vec<usize>>,
+    defused: OnceLock<Arc<str>>,
 }
 
 impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: Arc<str>) -> FileId {
-        self.files.push(File { name: name.into(), text, line_starts: OnceLock::new() });
+        self.files.push(File { name: name.into(), text, line_starts: OnceLock::new(), defused: OnceLock::new() });
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -84,6 +85,18 @@ impl Sources {
 
     pub fn text(&self, file: FileId) -> &str {
         &self.files[file.0 as usize].text
+    }
+
+    /// The text with each control character replaced by a harmless one of the same length in bytes.
+    pub fn defused_text(&self, file: FileId) -> &str {
+        let File { text, defused, .. } = &self.files[file.0 as usize];
+        let is_harmful = |character: char| character.is_control() && !matches!(character, '\n' | '\t' | '\r');
+        let stand_in = |character: char| if character.is_ascii() { '?' } else { '¿' };
+        defused.get_or_init(|| {
+            let harmless =
+                text.chars().map(|character| if is_harmful(character) { stand_in(character) } else { character });
+            harmless.collect::<String>().into()
+        })
     }
 
     pub fn snippet(&self, place: Place) -> &str {

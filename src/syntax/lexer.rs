@@ -177,7 +177,8 @@ pub fn fault(token: Token<'_>, span: Span, text: &str) -> Option<Diagnostic> {
         }
         Token::Invalid => {
             let character = written.chars().next()?;
-            let diagnostic = error(start(1), format!("unexpected character `{}`", character.escape_debug()));
+            let shown = if character == '\'' { character.to_string() } else { character.escape_debug().to_string() };
+            let diagnostic = error(start(1), format!("unexpected character `{shown}`"));
             match character {
                 '\'' | '“' | '”' | '„' | '‘' | '’' => {
                     diagnostic.help("text is written in straight double quotes: \"…\"")
@@ -186,6 +187,9 @@ pub fn fault(token: Token<'_>, span: Span, text: &str) -> Option<Diagnostic> {
                 '&' => diagnostic.help("a conjunction is written with `,`"),
                 '#' => diagnostic.help("a comment starts with `%`"),
                 '–' | '−' => diagnostic.help("write a plain minus sign, `-`"),
+                _ if character.is_alphabetic() => {
+                    diagnostic.help("a name starts with a lower-case letter; put other text in quotes")
+                }
                 _ => diagnostic,
             }
         }

@@ -1,5 +1,7 @@
 //! Cuts a file into statements.
 
+use std::iter::Peekable;
+
 use super::lexer::{Token, tokens};
 use crate::diagnostic::{Code, Diagnostic, Place, Span};
 use crate::limits::MAX_DEPTH;
@@ -18,31 +20,81 @@ pub fn deep_block(head: impl Into<Place>) -> Diagnostic {
 
 /// The spans of the statements of `text`, without the comments between them.
 ///
-/// The head of a block (`node x {`) and its closing brace each count as a statement.
+/// The head of a block (`node x {`) and its closing brace each count as a statement. Text that is wrong is cut so that
+/// one mistake stays within one piece.
 pub fn split(text: &str) -> Vec<Span> {
-    let mut statements = Vec::new();
+    let mut statements: Vec<Span> = Vec::new();
     let mut tokens = tokens(text).peekable();
-    while let Some((first, mut span)) = tokens.next() {
-        let opens_block = matches!(
-            (first, tokens.peek()),
-            (Token::Name("node" | "template"), Some((Token::Name(_), _)))
-                | (Token::Name("test"), Some((Token::Text(_), _)))
-        );
-        // A weak constraint and a script go on after what would end another statement.
-        let is_last = |token: Token<'_>, before: Token<'_>| match first {
-            Token::WeakIf => token == Token::CloseBracket,
-            Token::Hash("script") => token == Token::Dot && before == Token::Hash("end"),
-            _ => matches!(token, Token::Dot | Token::OpenText) || (opens_block && token == Token::OpenBrace),
-        };
-        let (mut before, mut last, mut open_braces) = (first, first, usize::from(first == Token::OpenBrace));
-        while first != Token::CloseBrace && !is_last(last, before) {
-            let ends_block = |token: &Token<'_>| *token == Token::CloseBrace && open_braces == 0;
-            let Some((token, next)) = tokens.next_if(|(token, _)| !ends_block(token)) else { break };
-            open_braces =
-                open_braces + usize::from(token == Token::OpenBrace) - usize::from(token == Token::CloseBrace);
-            (before, last, span) = (last, token, span.to(next));
+    let mut open_before = 0;
+    while let Some((first, start)) = tokens.next() {
+        if let Some(comment) = foreign_comment(text, start) {
+            while tokens.next_if(|(_, span)| span.start < comment.end).is_some() {}
+            statements.push(comment);
+            open_before = 0;
+            continue;
         }
-        statements.push(span);
+        let (mut span, open) = statement(first, start, &mut tokens);
+        if first == Token::WeakIf || matches!(first, Token::Hash("external" | "heuristic")) {
+            span = with_annotation(span, &mut tokens);
+        }
+        // The point in `p(1. 2).` ends nothing.
+        let goes_on = |last: &&mut Span| !text[last.end as usize..span.start as usize].contains('\n');
+        match statements.last_mut().filter(|_| open_before > 0 && open < 0).filter(goes_on) {
+            Some(last) => *last = last.to(span),
+            None => statements.push(span),
+        }
+        open_before = open;
     }
     statements
+}
+
+/// Reads on to the end of a statement. Also counts the parentheses that it leaves open.
+fn statement<'a>(
+    first: Token<'a>,
+    mut span: Span,
+    tokens: &mut Peekable<impl Iterator<Item = (Token<'a>, Span)>>,
+) -> (Span, isize) {
+    let opens_block = matches!(
+        (first, tokens.peek()),
+        (Token::Name("node" | "template" | "test"), Some((Token::Name(_) | Token::Variable(_) | Token::Text(_), _)))
+    );
+    let is_last = |token: Token<'_>, before: Token<'_>| match first {
+        Token::Hash("script") => token == Token::Dot && before == Token::Hash("end"),
+        _ => matches!(token, Token::Dot | Token::OpenText) || (opens_block && token == Token::OpenBrace),
+    };
+    let (mut before, mut last, mut braces, mut parentheses) = (first, first, 0, 0);
+    loop {
+        braces += isize::from(last == Token::OpenBrace) - isize::from(last == Token::CloseBrace);
+        parentheses += isize::from(last == Token::OpenParen) - isize::from(last == Token::CloseParen);
+        let is_done = first == Token::CloseBrace || is_last(last, before);
+        match tokens.next_if(|(token, _)| !is_done && (*token != Token::CloseBrace || braces > 0)) {
+            Some((token, next)) => (before, last, span) = (last, token, span.to(next)),
+            None => return (span, parentheses),
+        }
+    }
+}
+
+/// Takes in the `[…]` that ASP writes after the full stop of some statements.
+fn with_annotation<'a>(mut span: Span, tokens: &mut Peekable<impl Iterator<Item = (Token<'a>, Span)>>) -> Span {
+    if tokens.peek().is_some_and(|(token, _)| *token == Token::OpenBracket) {
+        for (token, next) in tokens.by_ref() {
+            span = span.to(next);
+            if matches!(token, Token::CloseBracket | Token::Dot) {
+                break;
+            }
+        }
+        span = tokens.next_if(|(token, _)| *token == Token::Dot).map_or(span, |(_, dot)| span.to(dot));
+    }
+    span
+}
+
+/// A comment in the style of another language, if one starts at the token `first`.
+fn foreign_comment(text: &str, first: Span) -> Option<Span> {
+    let (start, rest) = (first.start as usize, &text[first.start as usize..]);
+    let length = match rest.get(..2)? {
+        "/*" => rest.find("*/").map_or(rest.len(), |end| end + 2),
+        "//" | "# " | "##" | "#!" => rest.find(['\n', '\r']).unwrap_or(rest.len()),
+        _ => return None,
+    };
+    Some(Span::new(start, start + length))
 }

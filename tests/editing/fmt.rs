@@ -19,18 +19,18 @@ fn check_names_the_first_untidy_line_and_changes_nothing() {
 
 #[test]
 fn a_broken_file_is_left_alone_and_the_others_are_formatted() {
-    let folder = Folder::with(&[("bad.lars", "a :-  .\n"), ("day.facts", "@1  p(a,1).\n@9 .")]);
+    let folder = Folder::with(&[("bad.lars", "a :- ,.\n"), ("day.facts", "@1  p(a,1).\n@9 .")]);
     assert_snapshot!(folder.run("fmt bad.lars day.facts"), @"
     --- stderr
-    error[syntax]: expected an atom or a term, found `.`
-      ┌─ bad.lars:1:7
+    error[syntax]: expected an atom or a term, found `,`
+      ┌─ bad.lars:1:6
       │
-    1 │ a :-  .
-      │       ^
+    1 │ a :- ,.
+      │      ^
 
     --- exit 1
     ");
-    assert_eq!(folder.read("bad.lars"), "a :-  .\n");
+    assert_eq!(folder.read("bad.lars"), "a :- ,.\n");
     assert_eq!(folder.read("day.facts"), "@1 p(a, 1).\n@9.\n");
 }
 

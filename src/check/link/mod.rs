@@ -12,7 +12,7 @@ use super::expand::{Expanded, Instance};
 use super::resolve::{Failure, resolve_columns};
 use super::settings::Settings;
 use super::{Report, strata, timing, types};
-use crate::diagnostic::{Code, Diagnostic, Place, counted};
+use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
 use crate::program::{Effect, Fact, Formula, Kind, Program, Question, Reference, Relation, RelationId, Rule, Shape};
 use crate::program::{Test, VariableId, Window};
 use crate::syntax::ast::{self, Block, Declaration, Declared, Statement};
@@ -157,10 +157,11 @@ impl Linker<'_> {
             if let Some(stream) = declared.filter(|relation| relation.kind == Kind::Stream) {
                 return Some(self.intern(name, stream.arity(), place));
             }
-            let streams = self.program.relations.iter().filter(|relation| relation.kind == Kind::Stream);
+            let streams = within_budget(self.report.diagnostics.len(), &self.program.relations)
+                .filter(|relation| relation.kind == Kind::Stream);
             let error = Diagnostic::new(Code::BadWindow, place, format!("`{written}` is not a stream"))
                 .help("a `rows` window counts the facts of a declared `stream`")
-                .suggest(written, streams.map(|relation| &*relation.name));
+                .respell(written, streams.map(|relation| &*relation.name));
             self.error(error);
             return None;
         };
@@ -235,7 +236,8 @@ impl Linker<'_> {
                             let message = format!("`{}` has no column `{}`", stream.written_name(), name.text);
                             let error =
                                 Diagnostic::new(Code::UnknownName, instance.item.origin.place(name.span), message);
-                            self.error(error.help(format!("its columns are: {}", names.join(", "))));
+                            let error = error.help(format!("its columns are: {}", names.join(", ")));
+                            self.error(error.respell(&name.text, names));
                         }
                     }
                 }
@@ -277,9 +279,17 @@ impl Linker<'_> {
                 },
                 Statement::Rule(_) => {
                     for rule in self.rules(instance) {
-                        match facts::as_fact(&rule).filter(|(atom, _)| self.program[atom.relation].kind == Kind::Stream)
-                        {
-                            Some(_) => test.facts.extend(self.facts_of(&rule)),
+                        match facts::as_fact(&rule).map(|(atom, tick)| (&self.program[atom.relation], tick.is_some())) {
+                            Some((Relation { kind: Kind::Stream, .. }, true)) => {
+                                test.facts.extend(self.facts_of(&rule))
+                            }
+                            Some((Relation { kind: Kind::Stream, .. }, false)) => {
+                                self.error(misplaced().label("a stream fact needs a time, as in `@0 …`"))
+                            }
+                            Some((relation, _)) => {
+                                let label = format!("`{}` is not a stream", relation.written_name());
+                                self.error(misplaced().label(label))
+                            }
                             None => self.error(misplaced()),
                         }
                     }

@@ -1,5 +1,10 @@
 //! Decides which relations are printed.
 
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use indexmap::IndexMap;
+
 use super::Linker;
 use crate::check::expand::Instance;
 use crate::check::resolve::resolve_columns;
@@ -10,25 +15,32 @@ use crate::syntax::ast::{Show, Statement};
 impl Linker<'_> {
     /// Reads the `#show` statements; returns whether there are any.
     pub fn read_shown(&mut self, statements: &[&Instance]) -> bool {
-        let mut found = false;
-        for instance in statements {
-            if let Statement::Show(show) = instance.item.statement() {
-                found = true;
-                show.iter().for_each(|show| self.show(show, instance));
-            }
+        let mut arities: HashMap<Arc<str>, Vec<usize>> = HashMap::new();
+        let shows = statements.iter().filter_map(|instance| match instance.item.statement() {
+            Statement::Show(show) => Some((show, instance)),
+            _ => None,
+        });
+        let shows: Vec<_> = shows.collect();
+        for relation in self.program.relations.iter().filter(|_| !shows.is_empty()) {
+            arities.entry(relation.name.clone()).or_default().push(relation.arity());
         }
-        found
+        let mut listed = IndexMap::new();
+        for (show, instance) in shows.iter().filter_map(|&(show, instance)| Some((show.as_ref()?, instance))) {
+            let known = arities.get(&show.relation.text).cloned();
+            self.show(show, show.arity.map(|arity| vec![arity]).or(known).unwrap_or(vec![0]), instance, &mut listed);
+        }
+        self.program.shown = listed.into_values().collect();
+        !shows.is_empty()
     }
 
-    fn show(&mut self, show: &Show, instance: &Instance) {
+    fn show(
+        &mut self,
+        show: &Show,
+        arities: Vec<usize>,
+        instance: &Instance,
+        listed: &mut IndexMap<RelationId, Shown>,
+    ) {
         let (name, place) = (&show.relation.text, instance.item.origin.place(show.relation.span));
-        let mut arities: Vec<usize> = match show.arity {
-            Some(arity) => vec![arity],
-            None => self.program.named(name).map(|id| self.program[id].arity()).collect(),
-        };
-        if arities.is_empty() {
-            arities.push(0);
-        }
         if let Some(source) = show.columns.iter().flatten().find_map(|column| column.source.as_ref()) {
             self.error(Diagnostic::new(
                 Code::Syntax,
@@ -39,11 +51,8 @@ impl Linker<'_> {
         let named = show.columns.as_ref().and_then(|columns| self.accept(resolve_columns(columns), instance));
         for arity in arities {
             let Some(relation) = self.relation(name, Some(arity), place, instance) else { continue };
-            let shown = shown(&self.program, relation, named.clone());
-            match self.program.shown.iter_mut().find(|known| known.relation == relation) {
-                Some(known) if named.is_some() => *known = shown,
-                Some(_) => {}
-                None => self.program.shown.push(shown),
+            if named.is_some() || !listed.contains_key(&relation) {
+                listed.insert(relation, shown(&self.program, relation, named.clone()));
             }
         }
     }

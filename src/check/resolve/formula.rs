@@ -2,10 +2,16 @@
 
 use super::term::Blanks;
 use super::{Resolved, Resolver, fail};
-use crate::diagnostic::{Code, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::program::{Aggregate, Element, Formula, Reference, RelationId, Shape, Term};
 use crate::syntax::ast::{Expr, Items, Kind, Name, Separator};
+use crate::syntax::parser::{DIRECTIVES, KEYWORDS};
 use crate::value::{Comparison, Function, Value};
+
+/// Whether a comparison is `<-` and an atom.
+fn is_arrow(rest: &[(Comparison, Expr)]) -> bool {
+    matches!(rest, [(Comparison::Less, Expr { kind: Kind::Minus(atom), .. })] if matches!(atom.kind, Kind::Apply { .. }))
+}
 
 impl<'a> Resolver<'a> {
     pub fn formula(&mut self, expr: &'a Expr) -> Resolved<Formula> {
@@ -14,6 +20,14 @@ impl<'a> Resolver<'a> {
             Kind::List(..) => return self.connected(expr.items()),
             Kind::Parens(inner) => self.formula(inner)?.shape,
             Kind::Not(inner) => return Ok(Formula::negation(self.formula(inner)?, span)),
+            Kind::Compare(_, rest) if self.in_head && is_arrow(rest) => {
+                return fail(Code::Syntax, span, "`<-` does not start a body", "a rule is written `HEAD :- BODY.`");
+            }
+            Kind::Call(name, None) if self.in_head && Function::named(&name.text).is_none() => {
+                let word = format!("#{}", name.text);
+                let error = Diagnostic::new(Code::Syntax, span, format!("`{word}` is not a directive"));
+                return Err(error.suggest(&word, DIRECTIVES).into());
+            }
             Kind::Compare(..) | Kind::Call(..) if self.in_head => {
                 let is_aggregate = |side: &&Expr| matches!(side.kind, Kind::Aggregate(..));
                 if expr.children().iter().any(is_aggregate) {
@@ -57,6 +71,13 @@ impl<'a> Resolver<'a> {
             Kind::Variable(_) => {
                 let help = "the name of a relation starts with a lower-case letter";
                 return fail(Code::Syntax, span, "expected a formula, found a variable", help);
+            }
+            Kind::Chain(first, _) if first.as_name().is_some_and(|name| KEYWORDS.contains(&&*name.text)) => {
+                let help = "only derived and background relations have a strong negation";
+                return fail(Code::KindConflict, span, "`-` cannot follow this keyword", help);
+            }
+            Kind::Now | Kind::Null => {
+                return fail(Code::Syntax, span, "this is a reserved word, not a relation", "choose another name");
             }
             _ => return fail(Code::Syntax, span, "expected a formula, found a term", ""),
         };
@@ -193,10 +214,12 @@ impl<'a> Resolver<'a> {
     }
 
     fn elements(&mut self, list: Option<&'a Expr>) -> Resolved<Vec<Element>> {
-        self.each_element(
-            list,
-            |resolver, terms| resolver.terms(terms, Blanks::Refused),
-            |terms, condition| Element { terms, condition, locals: Vec::new() },
-        )
+        let tuple = |resolver: &mut Self, terms: Items<'a>| match terms.separators {
+            [.., (Separator::Bar, span)] | [(Separator::Bar, span), ..] => {
+                fail(Code::Syntax, *span, "expected `:`, found `|`", "write `{ TERMS : FORMULA }`")
+            }
+            _ => resolver.terms(terms, Blanks::Refused),
+        };
+        self.each_element(list, tuple, |terms, condition| Element { terms, condition, locals: Vec::new() })
     }
 }

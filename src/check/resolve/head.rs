@@ -19,6 +19,10 @@ impl<'a> Resolver<'a> {
                 }
                 Head::Formula(self.formula(formula)?)
             }
+            ast::Head::Choice { bounds, span, .. } if bounds.iter().any(|(_, bound)| self.is_prefix(bound)) => {
+                let help = "choose in a plain rule, and read its atoms in a second one";
+                return fail(Code::BadHead, *span, "the head of this kind of rule must be one plain atom", help);
+            }
             ast::Head::Choice { elements, bounds, .. } => {
                 let option = |atom, condition| Choice { atom, condition, locals: Vec::new() };
                 let options = self.each_element(elements.as_ref(), Self::option, option)?;
@@ -43,6 +47,14 @@ impl<'a> Resolver<'a> {
             }
             _ => Ok((effect, head)),
         }
+    }
+
+    /// The grammar takes the `record` of `record { a }.` for a bound.
+    fn is_prefix(&self, bound: &ast::Expr) -> bool {
+        bound.as_name().is_some_and(|name| {
+            matches!(&*name.text, "record" | "insert" | "delete" | "output")
+                && !self.constants.values.contains_key(&name.text)
+        })
     }
 
     fn option(&mut self, front: Items<'a>) -> Resolved<Formula> {

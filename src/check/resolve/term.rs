@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Failure, Resolved, Resolver, fail};
-use crate::diagnostic::{Code, Diagnostic, Span, counted};
+use crate::diagnostic::{Code, Diagnostic, Span, counted, nearest};
 use crate::program::{Formula, Shape, Source, Term, VariableId};
 use crate::syntax::ast::{Expr, Items, Kind, Name, Separator};
 use crate::syntax::lexer::duration_nanoseconds;
@@ -112,6 +112,10 @@ impl<'a> Resolver<'a> {
             Kind::Aggregate(..) => {
                 let help = "bind it first, as in `N = #count { … }`, and use `N` here";
                 return fail(Code::Syntax, span, "an aggregate cannot be part of a term", help);
+            }
+            Kind::At(name, call) if name.as_name().is_some() && name.span.end == call.span.start => {
+                let help = "the built-in functions start with `#`";
+                return fail(Code::Unsupported, span, "external functions (`@name(…)`) are not supported", help);
             }
             _ => return fail(Code::Syntax, span, "expected a term, found a formula", ""),
         };
@@ -230,9 +234,15 @@ impl<'a> Resolver<'a> {
                 return fail(Code::Syntax, span, format!("`#{word}` takes braces"), "write `{ TERMS : FORMULA }`");
             }
             _ => {
-                let diagnostic =
-                    Diagnostic::new(Code::UnknownName, name.span, format!("there is no function `#{word}`"));
-                return Err(diagnostic.suggest(word, Function::NAMED.iter().map(|(known, _)| *known)).into());
+                let error = Diagnostic::new(Code::UnknownName, name.span, format!("there is no function `#{word}`"));
+                return Err(match (word, nearest(word, Function::NAMED.iter().map(|(known, _)| *known))) {
+                    ("abs", _) => error.help("write `|X|`"),
+                    ("mod" | "rem", _) => error.help("write `X \\ Y`"),
+                    ("pow", _) => error.help("write `X ** Y`"),
+                    (_, Some(near)) => error.replace_with(&format!("#{near}")),
+                    (_, None) => error,
+                }
+                .into());
             }
         };
         let outside = || fail(Code::UnknownName, span, format!("`#{word}` has a meaning only in a declaration"), "");

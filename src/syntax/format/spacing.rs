@@ -48,7 +48,7 @@ impl Spacing {
         use Token::*;
         let is_in = |list: &[u32], span: Span| list.binary_search(&span.start).is_ok();
         match (left, right) {
-            (Comment, _) | (_, Comment) | (DotDot | Comparison(_), Dot) => true,
+            (Comment, _) | (_, Comment) | (DotDot | If | Comparison(_), Dot) => true,
             _ if is_in(&self.prefixes, before) || is_in(&self.suffixes, after) => false,
             (OpenParen | OpenBracket | At | WindowSign | DoubleColon | DotDot, _) => false,
             (_, Comma) => after.range().len() == '∧'.len_utf8(),

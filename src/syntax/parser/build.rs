@@ -63,6 +63,14 @@ pub fn expect_word(found: &Name, word: &str) -> Built<()> {
     Err(Diagnostic::new(Code::Syntax, found.span, format!("expected `{word}`, found `{}`", found.text)))
 }
 
+/// The word that opens a clause of a declaration.
+pub fn clause_word(word: Name) -> Built<Name> {
+    if matches!(&*word.text, "at" | "where") {
+        return Ok(word);
+    }
+    Err(Diagnostic::new(Code::Syntax, word.span, format!("expected `.`, `at` or `where`, found `{}`", word.text)))
+}
+
 pub fn expect_equals(found: Comparison, span: Span) -> Built<()> {
     if found == Comparison::Equal {
         return Ok(());

@@ -3,9 +3,12 @@
 //! A type that comes from a declared column is *firm*. Literals, ticks and counts have a type too, but it is loose: it
 //! gives no column its type, and clashes only with a firm one.
 
+mod infer;
+
 use crate::diagnostic::{Code, Diagnostic, Origin, Span};
-use crate::graph;
-use crate::program::{Aggregator, Atom, Formula, Head, Kind, Program, Question, Relation, Rule, Shape, Term, Type};
+use crate::program::{
+    Aggregate, Aggregator, Atom, Formula, Head, Kind, Program, Question, Relation, Rule, Shape, Term, Type,
+};
 use crate::value::{Comparison, Function, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +72,7 @@ fn is_declared(relation: &Relation) -> bool {
 }
 
 pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mut Vec<Diagnostic>) {
-    let columns = infer(program);
+    let columns = infer::columns(program);
     for (relation, found) in program.relations.iter_mut().zip(&columns).filter(|(relation, _)| !is_declared(relation)) {
         for (column, found) in relation.columns.iter_mut().zip(found) {
             column.type_ = if let Found::Firm(type_) = found { *type_ } else { Type::Any };
@@ -102,74 +105,6 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
     {
         verify(question.origin, question.variables.len(), &mut question.body, None);
     }
-}
-
-/// The type of each column of each relation: firm, or anything.
-fn infer(program: &Program) -> Vec<Vec<Found>> {
-    let start = |relation: &Relation| {
-        relation
-            .columns
-            .iter()
-            .map(|column| if is_declared(relation) { Found::of_column(column.type_) } else { Found::Nothing })
-            .collect()
-    };
-    let mut columns: Vec<Vec<Found>> = program.relations.iter().map(start).collect();
-    let (mut reads, mut rules_of) = (vec![Vec::new(); columns.len()], vec![Vec::new(); columns.len()]);
-    let mut literals: Vec<Vec<(usize, &Value)>> = vec![Vec::new(); columns.len()];
-    for fact in program.facts.iter().filter(|fact| !is_declared(&program[fact.relation])) {
-        literals[fact.relation.index()].extend(fact.values.iter().enumerate());
-    }
-    for rule in &program.rules {
-        for (head, ..) in rule.conclusions().into_iter().flat_map(|head| head.atoms()) {
-            let (relation, premises) = (head.relation.index(), rule.premises());
-            if !is_declared(&program.relations[relation]) {
-                rules_of[relation].push((rule, head));
-                reads[relation]
-                    .extend(premises.iter().flat_map(|premise| premise.atoms()).map(|read| read.0.relation.index()));
-                literals[relation]
-                    .extend(head.arguments.iter().enumerate().filter_map(|(at, term)| Some((at, term.as_value()?))));
-            }
-        }
-    }
-    for component in graph::components(&reads) {
-        let flow = |columns: &mut Vec<Vec<Found>>| {
-            component
-                .iter()
-                .flat_map(|&relation| &rules_of[relation])
-                .filter(|(rule, head)| fill(rule, head, columns))
-                .count()
-                > 0
-        };
-        // Once the flow has settled, a column without a firm type, or with a literal of another, holds anything.
-        loop {
-            while flow(&mut columns) {}
-            let mut widened = false;
-            for &relation in &component {
-                for (at, column) in columns[relation].iter_mut().enumerate() {
-                    let fits = |type_: Type| {
-                        literals[relation].iter().all(|&(of, value)| of != at || type_.fit(value.clone()).is_some())
-                    };
-                    if !matches!(*column, Found::Firm(type_) if fits(type_)) {
-                        widened |= std::mem::replace(column, Found::Anything) != Found::Anything;
-                    }
-                }
-            }
-            if !widened {
-                break;
-            }
-        }
-    }
-    columns
-}
-
-/// Lets a rule's types flow into the columns of one atom of its head; returns whether they changed.
-fn fill(rule: &Rule, head: &Atom, columns: &mut [Vec<Found>]) -> bool {
-    let mut scope = Scope { columns, variables: vec![Found::Nothing; rule.variables.len()] };
-    rule.premises().into_iter().for_each(|premise| scope.learn(premise));
-    let given = |term: &Term| if term.as_value().is_some() { Found::Nothing } else { scope.term(term) };
-    let filled: Vec<Found> =
-        head.arguments.iter().zip(&columns[head.relation.index()]).map(|(term, known)| known.or(given(term))).collect();
-    std::mem::replace(&mut columns[head.relation.index()], filled) != columns[head.relation.index()]
 }
 
 #[derive(Clone)]
@@ -235,35 +170,13 @@ impl Scope<'_> {
                 self.variables = merged.unwrap_or_default();
             }
             Shape::Aggregate(aggregate) => {
-                let mut result = Found::Nothing;
-                let mut groups = vec![Found::Nothing; aggregate.groups.len()];
-                for element in &aggregate.elements {
-                    let mut scope = self.clone();
-                    scope.gather(&element.condition);
-                    result = result.or(scope.term(&element.terms[0]));
-                    groups
-                        .iter_mut()
-                        .zip(&aggregate.groups)
-                        .for_each(|(found, group)| *found = found.or(scope.variables[group.index()]));
+                let (result, groups) = self.aggregate(aggregate);
+                for (group, found) in aggregate.groups.iter().zip(groups) {
+                    self.note(&Term::Variable(*group, formula.span), found);
                 }
-                let result = match (aggregate.aggregator, result) {
-                    (Aggregator::Count, _) => Found::Loose(Type::Int),
-                    (Aggregator::Avg, Found::Firm(_)) => Found::Firm(Type::Float),
-                    (Aggregator::Min | Aggregator::Max, Found::Firm(_)) | (Aggregator::Sum, Found::Firm(Type::Int)) => {
-                        result
-                    }
-                    _ => Found::Anything,
-                };
-                aggregate
-                    .groups
-                    .iter()
-                    .zip(groups)
-                    .for_each(|(group, found)| self.note(&Term::Variable(*group, formula.span), found));
-                aggregate
-                    .guards
-                    .iter()
-                    .filter(|guard| guard.0 == Comparison::Equal)
-                    .for_each(|(_, term)| self.note(term, result));
+                for (_, term) in aggregate.guards.iter().filter(|guard| guard.0 == Comparison::Equal) {
+                    self.note(term, result);
+                }
             }
             other => {
                 if let Shape::At(tick, _) = other {
@@ -272,6 +185,29 @@ impl Scope<'_> {
                 formula.children().into_iter().for_each(|child| self.gather(child));
             }
         }
+    }
+
+    /// The type of an aggregate's result, and those of the variables that group it.
+    fn aggregate(&self, aggregate: &Aggregate) -> (Found, Vec<Found>) {
+        let mut first_terms = Found::Nothing;
+        let mut groups = vec![Found::Nothing; aggregate.groups.len()];
+        for element in &aggregate.elements {
+            let mut scope = self.clone();
+            scope.gather(&element.condition);
+            first_terms = first_terms.or(scope.term(&element.terms[0]));
+            for (found, group) in groups.iter_mut().zip(&aggregate.groups) {
+                *found = found.or(scope.variables[group.index()]);
+            }
+        }
+        let result = match (aggregate.aggregator, first_terms) {
+            (Aggregator::Count, _) => Found::Loose(Type::Int),
+            (Aggregator::Avg, Found::Firm(_)) => Found::Firm(Type::Float),
+            (Aggregator::Min | Aggregator::Max, Found::Firm(_)) | (Aggregator::Sum, Found::Firm(Type::Int)) => {
+                first_terms
+            }
+            _ => Found::Anything,
+        };
+        (result, groups)
     }
 
     fn term(&self, term: &Term) -> Found {
@@ -329,21 +265,7 @@ impl Verifier<'_> {
             Shape::Compare(left, comparison, right) => self.comparison(left, *comparison, right, span, scope),
             Shape::Or(sides) => sides.iter_mut().for_each(|side| drop(self.place(side, scope))),
             Shape::Not { inner, .. } => drop(self.place(inner, scope)),
-            Shape::Aggregate(aggregate) => {
-                for element in &mut aggregate.elements {
-                    let scope = self.place(&mut element.condition, scope);
-                    element.terms.iter().for_each(|term| self.arithmetic(term, span, &scope));
-                    let adds = matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg);
-                    if adds && scope.term(&element.terms[0]) == Found::Firm(Type::Text) {
-                        self.clash(
-                            &element.terms[0],
-                            span,
-                            "text cannot be added up".into(),
-                            "the first term is the one that is added",
-                        );
-                    }
-                }
-            }
+            Shape::Aggregate(aggregate) => self.aggregate(aggregate, span, scope),
             Shape::At(tick, inner) => {
                 if let Found::Firm(type_ @ (Type::Float | Type::Text)) = scope.term(tick) {
                     let help = "convert it with `#int(…)` or `#time(…)`, or declare the column as `time`";
@@ -352,6 +274,29 @@ impl Verifier<'_> {
                 self.formula(inner, scope);
             }
             _ => formula.children_mut().into_iter().for_each(|child| self.formula(child, scope)),
+        }
+    }
+
+    fn aggregate(&mut self, aggregate: &mut Aggregate, span: Span, scope: &Scope<'_>) {
+        let adds = matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg);
+        for element in &mut aggregate.elements {
+            let scope = self.place(&mut element.condition, scope);
+            element.terms.iter().for_each(|term| self.arithmetic(term, span, &scope));
+            if adds && scope.term(&element.terms[0]) == Found::Firm(Type::Text) {
+                let help = "the first term is the one that is added";
+                self.clash(&element.terms[0], span, "text cannot be added up".into(), help);
+            }
+        }
+        let (result, _) = scope.aggregate(aggregate);
+        for (comparison, bound) in &mut aggregate.guards {
+            if comparison.tests_identity() {
+                read_as_float(bound, result);
+            }
+            // Which kind of number an aggregate gives is too subtle to be an error.
+            let sides = [result, scope.term(bound)];
+            if sides.iter().any(|side| side.type_() == Some(Type::Text)) {
+                self.compare(sides, *comparison, span);
+            }
         }
     }
 
@@ -386,7 +331,10 @@ impl Verifier<'_> {
             read_as_float(left, scope.term(right));
             read_as_float(right, scope.term(left));
         }
-        let sides = [scope.term(left), scope.term(right)];
+        self.compare([scope.term(left), scope.term(right)], comparison, span);
+    }
+
+    fn compare(&mut self, sides: [Found; 2], comparison: Comparison, span: Span) {
         let [Some(a), Some(b)] = sides.map(Found::type_) else { return };
         let are_ordered =
             !comparison.tests_identity() && [a, b].iter().all(|type_| matches!(type_, Type::Int | Type::Float));

@@ -1,0 +1,116 @@
+//! Works out the types of the columns that have no declaration.
+
+use std::collections::VecDeque;
+
+use super::{Found, Scope, is_declared};
+use crate::graph;
+use crate::program::{Atom, Formula, Head, Program, Relation, Rule, Term, Type};
+use crate::value::Value;
+
+/// An atom in a head, with the formulas that bind its variables.
+struct Inflow<'a> {
+    rule: &'a Rule,
+    head: &'a Atom,
+    /// For an element of a choice.
+    condition: Option<&'a Formula>,
+}
+
+/// The type of each column of each relation: firm, or anything.
+pub fn columns(program: &Program) -> Vec<Vec<Found>> {
+    let start = |relation: &Relation| {
+        let known = |type_| if is_declared(relation) { Found::of_column(type_) } else { Found::Nothing };
+        relation.columns.iter().map(|column| known(column.type_)).collect()
+    };
+    let mut columns: Vec<Vec<Found>> = program.relations.iter().map(start).collect();
+    let count = columns.len();
+    let mut inflows: Vec<Vec<Inflow<'_>>> = (0..count).map(|_| Vec::new()).collect();
+    let (mut reads, mut readers) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+    let mut literals: Vec<Vec<(usize, &Value)>> = vec![Vec::new(); count];
+    for fact in program.facts.iter().filter(|fact| !is_declared(&program[fact.relation])) {
+        literals[fact.relation.index()].extend(fact.values.iter().enumerate());
+    }
+    let is_open =
+        |inflow: &Inflow<'_>| !inflow.head.arguments.is_empty() && !is_declared(&program[inflow.head.relation]);
+    for inflow in program.rules.iter().flat_map(Inflow::all_of).filter(is_open) {
+        let relation = inflow.head.relation.index();
+        for (read, ..) in inflow.premises().flat_map(Formula::atoms) {
+            reads[relation].push(read.relation.index());
+            readers[read.relation.index()].push((relation, inflows[relation].len()));
+        }
+        let arguments = inflow.head.arguments.iter().enumerate();
+        literals[relation].extend(arguments.filter_map(|(at, term)| Some((at, term.as_value()?))));
+        inflows[relation].push(inflow);
+    }
+
+    let components = graph::components(&reads);
+    let component_of = graph::membership(&components);
+    let affected = |relation: usize| {
+        let component_of = &component_of;
+        readers[relation].iter().copied().filter(move |&(reader, _)| component_of[reader] == component_of[relation])
+    };
+    for component in &components {
+        let all = |&relation: &usize| (0..inflows[relation].len()).map(move |at| (relation, at));
+        let mut pending: VecDeque<(usize, usize)> = component.iter().flat_map(all).collect();
+        loop {
+            while let Some((relation, at)) = pending.pop_front() {
+                if inflows[relation][at].fill(&mut columns) {
+                    pending.extend(affected(relation));
+                }
+            }
+            for &relation in component {
+                if widen(&mut columns[relation], &literals[relation]) {
+                    pending.extend(affected(relation));
+                }
+            }
+            if pending.is_empty() {
+                break;
+            }
+        }
+    }
+    columns
+}
+
+/// Once the flow has settled, a column without a firm type, or with a literal of another, holds anything. Returns
+/// whether that changed one.
+fn widen(columns: &mut [Found], literals: &[(usize, &Value)]) -> bool {
+    let mut widened = false;
+    for (at, column) in columns.iter_mut().enumerate() {
+        let fits = |type_: Type| literals.iter().all(|&(of, value)| of != at || type_.fit(value.clone()).is_some());
+        if !matches!(*column, Found::Firm(type_) if fits(type_)) {
+            widened |= std::mem::replace(column, Found::Anything) != Found::Anything;
+        }
+    }
+    widened
+}
+
+impl<'a> Inflow<'a> {
+    fn all_of(rule: &'a Rule) -> Vec<Inflow<'a>> {
+        match &rule.head {
+            Head::None => Vec::new(),
+            Head::Formula(head) => {
+                head.atoms().into_iter().map(|(head, ..)| Inflow { rule, head, condition: None }).collect()
+            }
+            Head::Choice { options, .. } => options
+                .iter()
+                .filter_map(|option| {
+                    Some(Inflow { rule, head: option.atom.as_atom()?, condition: Some(&option.condition) })
+                })
+                .collect(),
+        }
+    }
+
+    fn premises(&self) -> impl Iterator<Item = &'a Formula> {
+        [&self.rule.body].into_iter().chain(self.condition)
+    }
+
+    /// Lets the rule's types flow into the columns of the atom; returns whether they changed.
+    fn fill(&self, columns: &mut [Vec<Found>]) -> bool {
+        let mut scope = Scope { columns, variables: vec![Found::Nothing; self.rule.variables.len()] };
+        self.premises().for_each(|premise| scope.learn(premise));
+        let given = |term: &Term| if term.as_value().is_some() { Found::Nothing } else { scope.term(term) };
+        let relation = self.head.relation.index();
+        let filled: Vec<Found> =
+            self.head.arguments.iter().zip(&columns[relation]).map(|(term, known)| known.or(given(term))).collect();
+        std::mem::replace(&mut columns[relation], filled) != columns[relation]
+    }
+}
