@@ -40,10 +40,11 @@ impl Scope for Picks<'_> {
 impl Linker<'_> {
     pub fn separate_facts(&mut self, rules: Vec<Rule>) {
         for rule in rules {
-            // The engine is quicker at the intervals of a relation that may have rules.
+            // The engine is quicker at the intervals of a relation that may have rules. In a node they are a fixed table.
             let is_data = as_fact(&rule).is_some_and(|(atom, tick)| {
                 self.program[atom.relation].kind != Kind::Derived
-                    || (tick.is_none() && atom.arguments.iter().all(|argument| argument.as_value().is_some()))
+                    || (tick.is_none()
+                        && (self.node.is_some() || atom.arguments.iter().all(|term| term.as_value().is_some())))
             });
             if is_data {
                 let facts = self.facts_of(&rule);
