@@ -1,1 +1,33 @@
 //! Automata over the streams of a program: `analyze`, `equiv` and `certain`.
+//!
+//! `bounds` reads the program's text alone. Everything else is decided on finite machines, which `automata` builds,
+//! minimises and searches: `axioms` and `equiv` on the machine that `explorer` finds by running the engine, and
+//! `certain` on a `query` automaton and a `hyper` stream.
+
+mod automata;
+pub mod bounds;
+pub mod certain;
+pub mod hyper;
+pub mod query;
+
+use crate::limits::Breach;
+
+/// Why an analysis has no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoResult {
+    /// The question is beyond the method, or beyond the limits on states and time.
+    Undecided(String),
+    /// The question is wrong, or evaluating the program failed.
+    Error(String),
+}
+
+impl From<Breach> for NoResult {
+    fn from(breach: Breach) -> NoResult {
+        match breach {
+            Breach::Time => NoResult::Undecided(breach.to_string()),
+            Breach::Memory | Breach::Cancelled => NoResult::Error(breach.to_string()),
+        }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, NoResult>;
