@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::{Exit, Outcome, load};
-use crate::check::Options;
+use crate::check::{Options, Unit};
 use crate::diagnostic::to_json;
+use crate::ir;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,6 +22,9 @@ pub struct Arguments {
     /// Demand that a network is simple, so that `verify` can decide it
     #[arg(long)]
     simple: bool,
+    /// Print the tables and rules that the engine would run
+    #[arg(long, value_enum, value_name = "FORM")]
+    emit: Option<Form>,
     #[command(flatten)]
     constants: load::Constants,
 }
@@ -29,6 +33,11 @@ pub struct Arguments {
 enum Format {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Form {
+    Ir,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
@@ -42,6 +51,15 @@ pub fn run(arguments: &Arguments) -> Outcome {
             Format::Json => {
                 for diagnostic in &checked.diagnostics {
                     writeln!(out, "{}", to_json(diagnostic, &checked.sources))?;
+                }
+            }
+        }
+        match &checked.unit {
+            _ if arguments.emit.is_none() || checked.has_errors() => {}
+            Unit::Program(program) => write!(out, "{}", ir::lower(program, &[], false, false))?,
+            Unit::Network(network) => {
+                for node in &network.nodes {
+                    write!(out, "% node {}\n{}", node.name, ir::lower(&node.program, &[], false, false))?;
                 }
             }
         }

@@ -54,12 +54,13 @@ pub enum Window {
     Past,
     Future,
     All,
-    /// `reach` covers the stream facts that are counted.
+    /// `reach` covers the stream facts that are counted, and `reference` the tick at which the window is cut.
     Rows {
         count: i64,
         of: Option<RelationId>,
         by: Vec<usize>,
         reach: Reach,
+        reference: Reach,
     },
 }
 

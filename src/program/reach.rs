@@ -148,8 +148,8 @@ impl Pass<'_> {
             }
             Shape::Window(window, inner) => {
                 let cut = bounds.meet(self.extent(window, reference));
-                if let Window::Rows { reach, .. } = window {
-                    *reach = cut;
+                if let Window::Rows { reach, reference: at, .. } = window {
+                    (*reach, *at) = (cut, reference);
                 }
                 let bounds = if *window == Window::All { Reach::ALL } else { cut };
                 allowed = self.walk(inner, Position { reference, bounds });

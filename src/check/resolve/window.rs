@@ -84,6 +84,6 @@ impl<'a> Resolver<'a> {
             by.push(self.columns.len());
             self.columns.push(name(column, "a column, as the stream declares it")?.clone());
         }
-        Ok(Window::Rows { count, of, by, reach: Reach::ALL })
+        Ok(Window::Rows { count, of, by, reach: Reach::ALL, reference: Reach::ALL })
     }
 }

@@ -1,0 +1,196 @@
+//! Whole answers, as values: the chosen one, the others, and why there is none.
+
+use super::{Cause, Engine, Error, Word};
+use crate::diagnostic::Place;
+use crate::ir::{Definition, Expr, TableId, Witness};
+use crate::program::RelationId;
+use crate::solve::Solver;
+use crate::value::{Tick, Value};
+
+/// A fact, with the tick at which it holds unless it is background.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Found {
+    pub relation: RelationId,
+    pub tick: Option<Tick>,
+    pub values: Vec<Value>,
+}
+
+/// Which derived facts are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ticks {
+    /// Those at the evaluation tick.
+    Current,
+    All,
+}
+
+/// An instance of a rule that, with the others listed, leaves no answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clash {
+    pub rule: Place,
+    pub facts: Vec<Found>,
+}
+
+/// How many violated constraints are listed.
+const MAX_CLASHES: usize = 20;
+
+impl Engine {
+    /// Lets the solver take in the changes to its instances and choose an answer.
+    pub(super) fn solve(&mut self, unsolved: TableId) -> Result<(), Error> {
+        let (Some(solver), Definition::Unsolved(violated)) = (&mut self.solver, &self.program[unsolved].definition)
+        else {
+            return Ok(());
+        };
+        let state = &mut self.state;
+        solver.take_changes(&self.program, &state.tables, &mut state.heap);
+        if !state.tables[violated.index()].is_empty() {
+            return Ok(());
+        }
+        let mut changed = Vec::new();
+        let outcome = solver.choose(&state.heap, |table, row, holds| {
+            if holds {
+                drop(state.tables[table.index()].insert(row))
+            } else {
+                state.tables[table.index()].remove(row)
+            }
+            changed.push(table);
+        });
+        let is_solved = outcome.map_err(|cause| self.solver_error(cause))?;
+        let table = &mut self.state.tables[unsolved.index()];
+        if is_solved {
+            table.remove(&[])
+        } else {
+            drop(table.insert(&[]))
+        }
+        changed.into_iter().for_each(|table| self.wake(table));
+        Ok(())
+    }
+
+    fn solver_error(&self, cause: Cause) -> Error {
+        Error { cause, tick: self.reached, rule: None, relation: None }
+    }
+
+    /// `row` is from the relation's content, and so has its tick last if the relation is placed.
+    fn found(&self, relation: RelationId, row: &[Word], has_tick: bool) -> Found {
+        let (row, tick) = row.split_at(row.len() - usize::from(has_tick));
+        let tick = tick.first().map_or(self.reached, |tick| tick.tick());
+        Found {
+            relation,
+            tick: (!self.program.relations[relation.index()].is_background).then_some(tick),
+            values: self.heap().values(row),
+        }
+    }
+
+    fn shown_facts(&self, relation: RelationId, ticks: Ticks) -> Vec<Found> {
+        let tables = &self.program.relations[relation.index()];
+        match tables.content.filter(|_| tables.placed && ticks == Ticks::All && self.has_answer()) {
+            Some(content) => {
+                self.state.tables[content.index()].iter().map(|row| self.found(relation, row, true)).collect()
+            }
+            None => self.facts(relation).map(|row| self.found(relation, row, false)).collect(),
+        }
+    }
+
+    /// The shown facts of the chosen answer, at the last tick that was evaluated or jumped over.
+    pub fn answer(&self, ticks: Ticks) -> Vec<Found> {
+        self.shown.iter().flat_map(|&relation| self.shown_facts(relation, ticks)).collect()
+    }
+
+    /// A solver of its own for listing answers, which leaves the choices of the run undisturbed. With it come the
+    /// shown facts that all answers have, and the others with their atoms.
+    fn explorer(&mut self, ticks: Ticks) -> (Solver, Vec<Found>, Vec<(Found, u32)>) {
+        let mut solver = Solver::new(&self.program, true);
+        solver.take_all(&self.program, &self.state.tables, &mut self.state.heap);
+        let (mut fixed, mut open) = (Vec::new(), Vec::new());
+        for &relation in self.shown.iter() {
+            let tables = &self.program.relations[relation.index()];
+            let Some(possible) = tables.possible else {
+                fixed.extend(self.shown_facts(relation, ticks));
+                continue;
+            };
+            for row in self.state.tables[possible.index()].iter() {
+                let found = self.found(relation, row, tables.placed);
+                if ticks == Ticks::All || found.tick == Some(self.reached) {
+                    open.extend(solver.find(possible, row).map(|atom| (found, atom)));
+                }
+            }
+        }
+        (solver, fixed, open)
+    }
+
+    /// Visits the answers that differ in what they show, the chosen one first, until `visit` returns false.
+    pub fn answers(&mut self, ticks: Ticks, mut visit: impl FnMut(Vec<Found>) -> bool) -> Result<(), Error> {
+        let chosen = self.answer(ticks);
+        if !self.has_answer() || !visit(chosen.clone()) || self.solver.is_none() {
+            return Ok(());
+        }
+        let (mut solver, fixed, open) = self.explorer(ticks);
+        let chosen: hashbrown::HashSet<Found> = chosen.into_iter().collect();
+        let mut last: Vec<(u32, bool)> = open.iter().map(|(found, atom)| (*atom, chosen.contains(found))).collect();
+        while solver.differ_from(&last, &self.state.heap).map_err(|cause| self.solver_error(cause))? {
+            last.iter_mut().for_each(|(atom, holds)| *holds = solver.holds(*atom));
+            let facts = open.iter().filter(|(_, atom)| solver.holds(*atom)).map(|(found, _)| found);
+            if !visit(fixed.iter().chain(facts).cloned().collect()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The shown facts that hold in every answer (`cautious`), or in some.
+    pub fn consequences(&mut self, ticks: Ticks, cautious: bool) -> Result<Vec<Found>, Error> {
+        let chosen = self.answer(ticks);
+        if !self.has_answer() || self.solver.is_none() {
+            return Ok(chosen);
+        }
+        let (mut solver, mut facts, open) = self.explorer(ticks);
+        let chosen: hashbrown::HashSet<Found> = chosen.into_iter().collect();
+        // The facts that every answer so far has, if cautious, or lacks. Each further answer must differ in one.
+        let mut agreed: Vec<(u32, bool)> = open
+            .iter()
+            .filter(|(found, _)| chosen.contains(found) == cautious)
+            .map(|(_, atom)| (*atom, cautious))
+            .collect();
+        while solver.differ_from(&agreed, &self.state.heap).map_err(|cause| self.solver_error(cause))? {
+            agreed.retain(|&(atom, holds)| solver.holds(atom) == holds);
+        }
+        let agreed: hashbrown::HashSet<u32> = agreed.into_iter().map(|(atom, _)| atom).collect();
+        facts.extend(open.into_iter().filter(|(_, atom)| agreed.contains(atom) == cautious).map(|(found, _)| found));
+        Ok(facts)
+    }
+
+    fn witnessed(&self, witness: &Witness, instance: &[Word]) -> Clash {
+        let value = |expr: &Expr| match expr {
+            Expr::Var(column) => self.heap().value(instance[column.index()]).into_owned(),
+            Expr::Value(value) => value.clone(),
+            _ => Value::Null,
+        };
+        let found = |(relation, arguments): &(RelationId, Vec<Expr>)| Found {
+            relation: *relation,
+            tick: None,
+            values: arguments.iter().map(value).collect(),
+        };
+        Clash { rule: witness.place, facts: witness.atoms.iter().map(found).collect() }
+    }
+
+    /// At a tick without an answer: rule instances that cannot all be satisfied. It is empty if the cause is not a
+    /// constraint but a cycle through `not`, or if finding out passes a limit.
+    pub fn clash(&mut self) -> Vec<Clash> {
+        let violations = self
+            .program
+            .violations
+            .iter()
+            .flat_map(|(table, witness)| self.state.tables[table.index()].iter().map(move |row| (witness, row)));
+        let violated: Vec<Clash> =
+            violations.take(MAX_CLASHES).map(|(witness, row)| self.witnessed(witness, row)).collect();
+        if !violated.is_empty() || self.has_answer() {
+            return violated;
+        }
+        let mut solver = Solver::new(&self.program, false);
+        solver.take_all(&self.program, &self.state.tables, &mut self.state.heap);
+        let instance = |(rule, id): (usize, u32)| {
+            let rule = &self.program.ground[rule];
+            self.witnessed(&rule.witness, self.state.tables[rule.instances.index()].row(id))
+        };
+        solver.conflict(&self.state.heap).unwrap_or_default().into_iter().map(instance).collect()
+    }
+}

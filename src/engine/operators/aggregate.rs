@@ -1,0 +1,140 @@
+//! Counts, sums, averages, minima and maxima by group. A change costs constant time, or a logarithm for the last two.
+
+use std::collections::BTreeMap;
+
+use super::{Flow, NO_ROW, Row, Total, entry};
+use crate::engine::store::{RowId, RowSet};
+use crate::engine::{Cause, Word};
+use crate::limits;
+use crate::program::Aggregator;
+use crate::value::Value;
+
+#[derive(Clone, Copy)]
+struct Group {
+    tuples: u32,
+    row: RowId,
+    is_changed: bool,
+}
+
+const EMPTY: Group = Group { tuples: 0, row: NO_ROW, is_changed: false };
+
+#[derive(Clone)]
+pub struct Aggregate {
+    aggregator: Aggregator,
+    /// It gives the aggregate of every subset.
+    possible: bool,
+    keys: RowSet,
+    /// These are by group, and empty where the aggregator has no use for them.
+    groups: Vec<Group>,
+    totals: Vec<Total>,
+    terms: Vec<BTreeMap<Value, u32>>,
+    rows: Vec<Vec<RowId>>,
+    changed: Vec<RowId>,
+}
+
+impl Aggregate {
+    pub fn new(keys: usize, aggregator: Aggregator, possible: bool) -> Aggregate {
+        let (groups, totals, terms, rows, changed) = Default::default();
+        Aggregate { aggregator, possible, keys: RowSet::new(keys), groups, totals, terms, rows, changed }
+    }
+
+    pub fn update(&mut self, mut flow: Flow<'_>) -> Result<(), Cause> {
+        let keys = self.keys.arity();
+        for (id, is_added) in flow.delta.iter() {
+            let (row, change) = (flow.source.row(id), if is_added { 1 } else { -1 });
+            let (id, _) = self.keys.insert(&row[..keys]);
+            let group = entry(&mut self.groups, id, EMPTY);
+            group.tuples = group.tuples.wrapping_add_signed(change);
+            if !std::mem::replace(&mut group.is_changed, true) {
+                self.changed.push(id);
+            }
+            match self.aggregator {
+                Aggregator::Count => {}
+                Aggregator::Sum | Aggregator::Avg if !self.possible => {
+                    entry(&mut self.totals, id, Total::default()).change(&flow.heap.value(row[keys]), change.into());
+                }
+                _ => {
+                    tally(entry(&mut self.terms, id, BTreeMap::new()), flow.heap.value(row[keys]).into_owned(), change)
+                }
+            }
+        }
+        for id in std::mem::take(&mut self.changed) {
+            if self.possible {
+                self.list_possible(id, &mut flow)?
+            } else {
+                self.report(id, &mut flow)?
+            }
+            self.groups[id as usize].is_changed = false;
+            if self.groups[id as usize].tuples == 0 {
+                self.keys.remove(id);
+            }
+        }
+        Ok(limits::check()?)
+    }
+
+    fn result_row(&self, id: RowId, result: Word) -> Row {
+        self.keys.row(id).iter().copied().chain([result]).collect()
+    }
+
+    fn report(&mut self, id: RowId, flow: &mut Flow<'_>) -> Result<(), Cause> {
+        let (at, Group { tuples, row, .. }) = (id as usize, self.groups[id as usize]);
+        let result = match self.aggregator {
+            _ if tuples == 0 => None,
+            Aggregator::Count => Some(Value::Int(tuples.into())),
+            Aggregator::Sum => self.totals[at].sum()?,
+            Aggregator::Avg => self.totals[at].average(),
+            Aggregator::Min => self.terms[at].keys().next().cloned(),
+            Aggregator::Max => self.terms[at].keys().next_back().cloned(),
+        };
+        let result = result.map(|value| flow.heap.word(&value));
+        if row != NO_ROW && flow.out.row(row).last() == result.as_ref() {
+            return Ok(());
+        }
+        if row != NO_ROW {
+            flow.out.want(row, false);
+        }
+        self.groups[at].row = result.map_or(NO_ROW, |result| flow.out.insert(&self.result_row(id, result)));
+        Ok(())
+    }
+
+    fn list_possible(&mut self, id: RowId, flow: &mut Flow<'_>) -> Result<(), Cause> {
+        let results: Vec<Value> = match (self.aggregator, self.groups[id as usize].tuples) {
+            (_, 0) => Vec::new(),
+            (Aggregator::Count, tuples) => (0..=i64::from(tuples)).map(Value::Int).collect(),
+            (Aggregator::Min | Aggregator::Max, _) => self.terms[id as usize].keys().cloned().collect(),
+            (aggregator, _) => subset_totals(&self.terms[id as usize], aggregator == Aggregator::Avg)?,
+        };
+        entry(&mut self.rows, id, Vec::new()).drain(..).for_each(|row| flow.out.want(row, false));
+        for result in results {
+            let row = self.result_row(id, flow.heap.word(&result));
+            self.rows[id as usize].push(flow.out.insert(&row));
+        }
+        Ok(())
+    }
+}
+
+fn tally(terms: &mut BTreeMap<Value, u32>, term: Value, change: i32) {
+    use std::collections::btree_map::Entry;
+    match terms.entry(term) {
+        Entry::Vacant(entry) if *entry.key() != Value::Null => drop(entry.insert(1)),
+        Entry::Occupied(entry) if change < 0 && *entry.get() == 1 => drop(entry.remove()),
+        Entry::Occupied(mut entry) => *entry.get_mut() = entry.get().wrapping_add_signed(change),
+        Entry::Vacant(_) => {}
+    }
+}
+
+/// The sum, or the average, of each subset of the terms that has one.
+fn subset_totals(terms: &BTreeMap<Value, u32>, averaged: bool) -> Result<Vec<Value>, Cause> {
+    let mut totals = BTreeMap::from([(Total::default().key(averaged), Total::default())]);
+    for term in terms.iter().flat_map(|(term, &copies)| std::iter::repeat_n(term, copies as usize)) {
+        for mut total in totals.values().cloned().collect::<Vec<_>>() {
+            limits::check()?;
+            total.change(term, 1);
+            totals.insert(total.key(averaged), total);
+        }
+    }
+    Ok(totals
+        .values()
+        .filter_map(|total| if averaged { total.average() } else { total.sum().ok().flatten() })
+        .collect())
+}

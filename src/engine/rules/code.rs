@@ -1,0 +1,109 @@
+//! Expressions over registers, and comparisons of words.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::engine::{Heap, Word};
+use crate::ir::{Moment, Timebase};
+use crate::value::{Comparison, Fault, Function, Operator, Value};
+
+pub type Register = u32;
+
+#[derive(Clone, Debug)]
+pub enum Code {
+    Register(Register),
+    Compound(Arc<str>, Vec<Code>),
+    Call(Function, Vec<Code>),
+    Chain(Box<Code>, Vec<(Operator, Code)>),
+    /// Its variable is the register of the same number.
+    Moment(Moment),
+}
+
+type Computed = Result<Option<Word>, Fault>;
+
+impl Code {
+    #[inline]
+    pub fn evaluate(&self, registers: &[Word], heap: &mut Heap, time: &Timebase) -> Computed {
+        match self {
+            Code::Register(register) => Ok(Some(registers[*register as usize])),
+            _ => self.compute(registers, heap, time),
+        }
+    }
+
+    fn compute(&self, registers: &[Word], heap: &mut Heap, time: &Timebase) -> Computed {
+        match self {
+            Code::Register(register) => Ok(Some(registers[*register as usize])),
+            Code::Moment(moment) => Ok(tick_of(moment, registers, time).map(Word::small)),
+            Code::Chain(first, rest) => {
+                let mut result = first.evaluate(registers, heap, time)?;
+                for (operator, next) in rest {
+                    let Some((left, right)) = result.zip(next.evaluate(registers, heap, time)?) else {
+                        return Ok(None);
+                    };
+                    result = apply(*operator, left, right, heap)?;
+                }
+                Ok(result)
+            }
+            Code::Call(_, parts) | Code::Compound(_, parts) => {
+                let mut values: SmallVec<[Value; 3]> = SmallVec::new();
+                for part in parts {
+                    let Some(word) = part.evaluate(registers, heap, time)? else { return Ok(None) };
+                    values.push(heap.value(word).into_owned());
+                }
+                let result = match self {
+                    Code::Call(function, _) => function.apply(&values, time.clock.as_ref())?,
+                    Code::Compound(name, _) => Some(Value::compound(name.clone(), values.into_vec())?),
+                    _ => None,
+                };
+                Ok(result.map(|value| heap.word(&value)))
+            }
+        }
+    }
+
+    pub fn registers(&self) -> Vec<Register> {
+        match self {
+            Code::Register(register) => vec![*register],
+            Code::Moment(moment) => moment.variable().map(|variable| variable.0).into_iter().collect(),
+            Code::Call(_, parts) | Code::Compound(_, parts) => parts.iter().flat_map(Code::registers).collect(),
+            Code::Chain(first, rest) => {
+                rest.iter().map(|(_, next)| next).chain([&**first]).flat_map(Code::registers).collect()
+            }
+        }
+    }
+}
+
+/// The value of a moment whose variable is a position in `words`; `None` if that holds no int.
+#[inline]
+pub fn tick_of(moment: &Moment, words: &[Word], time: &Timebase) -> Option<i64> {
+    let variable = moment.variable().map_or(Some(0), |variable| words[variable.index()].as_int())?;
+    Some(moment.evaluate(variable, time))
+}
+
+#[inline]
+fn as_number(word: Word) -> Option<f64> {
+    word.as_float().or(word.as_int().map(|int| int as f64))
+}
+
+#[inline]
+fn apply(operator: Operator, left: Word, right: Word, heap: &mut Heap) -> Computed {
+    if let (Some(a), Some(b)) = (left.as_int(), right.as_int()) {
+        return Ok(operator.on_ints(a, b)?.map(|int| heap.int(int)));
+    }
+    if let Some(word) =
+        as_number(left).zip(as_number(right)).and_then(|(a, b)| Word::from_float(operator.on_floats(a, b)))
+    {
+        return Ok(Some(word));
+    }
+    let result = operator.apply(&heap.value(left), &heap.value(right))?;
+    Ok(result.map(|value| heap.word(&value)))
+}
+
+#[inline]
+pub fn compare(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> bool {
+    match (left.as_int(), right.as_int()) {
+        (Some(a), Some(b)) => comparison.accepts(a.cmp(&b)),
+        _ if comparison.tests_identity() => (left == right) == (comparison == Comparison::Equal),
+        _ => comparison.holds(&heap.value(left), &heap.value(right)),
+    }
+}

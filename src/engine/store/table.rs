@@ -1,0 +1,430 @@
+//! A table: a set of rows together with how it has changed in this tick.
+//!
+//! A row is stored once, with a flag for each version of the table that has it. A change is first only *proposed*.
+//! Committing makes it part of the new version and lists it for the readers. A row that has left stays stored until
+//! the next tick *settles* the table, since the readers still need the old version to take back what it gave them.
+
+use super::index::{HashIndex, OrderedIndex};
+use super::slots::prefetch;
+use super::{RowId, RowSet, hash_words};
+use crate::engine::{Heap, Word};
+
+/// The version at the end of the previous tick.
+pub const OLD: u8 = 1;
+/// In a recursion, the version before the current round.
+pub const PREVIOUS: u8 = 2;
+pub const NEW: u8 = 4;
+const WANTED: u8 = 8;
+/// Listed in `proposed`.
+const PROPOSED: u8 = 16;
+/// Listed in `visited`.
+const VISITED: u8 = 32;
+const INDEXED: u8 = 64;
+
+#[derive(Clone, Default)]
+pub struct Delta {
+    pub added: Vec<RowId>,
+    pub removed: Vec<RowId>,
+}
+
+impl Delta {
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.added.clear();
+        self.removed.clear();
+    }
+
+    /// Each row, with whether it was added; the removed ones first.
+    pub fn iter(&self) -> impl Iterator<Item = (RowId, bool)> + '_ {
+        self.removed.iter().map(|&id| (id, false)).chain(self.added.iter().map(|&id| (id, true)))
+    }
+}
+
+/// What keeps a row in its table.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Support {
+    /// Somebody said so: an operator, or a rule whose premises never go away.
+    Wanted,
+    /// A count of its derivations.
+    Counted,
+    /// In a recursion, where counts alone would let a cycle support itself. Rows are ranked in the order in which
+    /// they came, and a row stays while it has a derivation from rows of lower rank. When the last such goes, the row
+    /// is removed, and comes back with a new rank if it has another derivation once all removals are through.
+    Ranked,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Rank {
+    rank: u64,
+    from_lower: i64,
+}
+
+#[derive(Clone)]
+pub struct Table {
+    pub rows: RowSet,
+    flags: Vec<u8>,
+    support: Support,
+    counts: Vec<i64>,
+    ranks: Vec<Rank>,
+    pub hashed: Vec<HashIndex>,
+    pub ordered: Vec<OrderedIndex>,
+    proposed: Vec<RowId>,
+    /// Ranked rows that may have lost their last derivation from below.
+    doubtful: Vec<RowId>,
+    /// The rows that the rounds of this tick's recursion have looked at.
+    visited: Vec<RowId>,
+    /// How the new version differs from the old.
+    pub delta: Delta,
+    len: usize,
+}
+
+/// How many rows are hashed and fetched before the first of them is looked up.
+const BATCH: usize = 32;
+
+impl Table {
+    pub fn new(arity: usize, support: Support) -> Table {
+        let (flags, counts, ranks, hashed, ordered, proposed, doubtful, visited, delta) = Default::default();
+        Table {
+            rows: RowSet::new(arity),
+            flags,
+            support,
+            counts,
+            ranks,
+            hashed,
+            ordered,
+            proposed,
+            doubtful,
+            visited,
+            delta,
+            len: 0,
+        }
+    }
+
+    pub fn support(&self) -> Support {
+        self.support
+    }
+
+    /// The number of rows in the new version.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn row(&self, id: RowId) -> &[Word] {
+        self.rows.row(id)
+    }
+
+    #[inline]
+    pub fn is_in_all(&self, id: RowId, versions: u8) -> bool {
+        self.flags[id as usize] & versions == versions
+    }
+
+    #[inline]
+    pub fn is_in_any(&self, id: RowId, versions: u8) -> bool {
+        self.flags[id as usize] & versions != 0
+    }
+
+    pub fn is_wanted(&self, id: RowId) -> bool {
+        self.is_in_any(id, WANTED)
+    }
+
+    pub fn contains(&self, row: &[Word]) -> bool {
+        self.rows.find(row).is_some_and(|id| self.is_in_any(id, NEW))
+    }
+
+    /// The rows of the new version.
+    pub fn ids(&self) -> impl Iterator<Item = RowId> + '_ {
+        (0..self.flags.len() as RowId).filter(|&id| self.is_in_any(id, NEW))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[Word]> {
+        self.ids().map(|id| self.row(id))
+    }
+
+    /// About `count` rows, spread evenly over the table.
+    pub fn sample(&self, count: usize) -> impl Iterator<Item = &[Word]> {
+        let ids = (0..self.flags.len() as RowId).step_by(self.flags.len() / count + 1);
+        ids.filter(|&id| self.is_in_any(id, NEW | OLD)).map(|id| self.row(id))
+    }
+
+    #[inline]
+    pub fn rank(&self, id: RowId) -> u64 {
+        self.ranks[id as usize].rank
+    }
+
+    pub fn hash_index(&mut self, columns: &[usize]) -> usize {
+        self.hashed.iter().position(|index| index.columns == columns).unwrap_or_else(|| {
+            let mut index = HashIndex::new(columns.to_vec());
+            self.indexed_ids().for_each(|id| index.insert(&self.rows, id));
+            self.hashed.push(index);
+            self.hashed.len() - 1
+        })
+    }
+
+    pub fn ordered_index(&mut self, columns: &[usize], ordered: usize, heap: &Heap) -> usize {
+        self.ordered.iter().position(|index| index.columns == columns && index.ordered == ordered).unwrap_or_else(
+            || {
+                let mut index = OrderedIndex::new(columns.to_vec(), ordered);
+                self.indexed_ids().for_each(|id| index.insert(&self.rows, id, heap));
+                self.ordered.push(index);
+                self.ordered.len() - 1
+            },
+        )
+    }
+
+    fn indexed_ids(&self) -> impl Iterator<Item = RowId> + '_ {
+        (0..self.flags.len() as RowId).filter(|&id| self.is_in_any(id, INDEXED))
+    }
+
+    #[inline(always)]
+    fn store(&mut self, row: &[Word], hash: u32) -> (RowId, bool) {
+        let (id, is_new) = self.rows.insert_hashed(row, hash);
+        if is_new && id as usize == self.flags.len() {
+            self.flags.push(0);
+            if self.support != Support::Wanted {
+                self.counts.push(0);
+            }
+            if self.support == Support::Ranked {
+                self.ranks.push(Rank::default());
+            }
+        }
+        (id, is_new)
+    }
+
+    /// Stores `count` rows that lie one after the other, and calls `then` with the position of each, its id, and
+    /// whether it is new. A new row must be proposed, or it is never freed.
+    #[inline(always)]
+    pub fn store_all(&mut self, rows: &[Word], count: usize, then: impl FnMut(&mut Table, usize, RowId, bool)) {
+        match self.rows.arity() {
+            1 => self.store_batches(rows, count, 1, then),
+            2 => self.store_batches(rows, count, 2, then),
+            3 => self.store_batches(rows, count, 3, then),
+            arity => self.store_batches(rows, count, arity, then),
+        }
+    }
+
+    #[inline(always)]
+    fn store_batches(
+        &mut self,
+        rows: &[Word],
+        count: usize,
+        arity: usize,
+        mut then: impl FnMut(&mut Table, usize, RowId, bool),
+    ) {
+        let row = |at: usize| &rows[at * arity..][..arity];
+        let mut hashes = [0; BATCH];
+        for first in (0..count).step_by(BATCH) {
+            let hashes = &mut hashes[..BATCH.min(count - first)];
+            for (at, hash) in hashes.iter_mut().enumerate() {
+                *hash = hash_words(row(first + at).iter().copied());
+                self.rows.prefetch_slot(*hash);
+            }
+            if self.rows.is_large() {
+                for id in hashes.iter().filter_map(|&hash| self.rows.prefetch_row(hash)) {
+                    if self.support != Support::Wanted {
+                        prefetch(self.counts.as_ptr().wrapping_add(id as usize));
+                    }
+                }
+            }
+            for (at, &hash) in hashes.iter().enumerate() {
+                let (id, is_new) = self.store(row(first + at), hash);
+                then(self, first + at, id, is_new);
+            }
+        }
+    }
+
+    /// Proposes to add the row.
+    #[inline]
+    pub fn insert(&mut self, row: &[Word]) -> RowId {
+        let (id, _) = self.store(row, hash_words(row.iter().copied()));
+        self.want(id, true);
+        id
+    }
+
+    /// Proposes to remove the row, if it is there.
+    pub fn remove(&mut self, row: &[Word]) {
+        if let Some(id) = self.rows.find(row) {
+            self.want(id, false);
+        }
+    }
+
+    /// Proposes to have the row, or not to.
+    #[inline]
+    pub fn want(&mut self, id: RowId, wanted: bool) {
+        let flags = &mut self.flags[id as usize];
+        if *flags & PROPOSED == 0 {
+            self.proposed.push(id);
+        }
+        *flags = *flags & !WANTED | PROPOSED | if wanted { WANTED } else { 0 };
+    }
+
+    /// Takes in `count` derivations that have come (`change` 1) or gone (-1). For a ranked table, `ranks` has the
+    /// highest rank among the premises of each.
+    pub fn derive(&mut self, rows: &[Word], count: usize, change: i64, ranks: &[u64]) {
+        match self.support {
+            Support::Wanted => self.store_all(rows, count, |table, _, id, is_new| {
+                if is_new {
+                    table.want(id, true);
+                }
+            }),
+            Support::Counted => self.store_all(rows, count, |table, _, id, _| {
+                let count = &mut table.counts[id as usize];
+                *count += change;
+                if *count == i64::from(change > 0) {
+                    table.want(id, change > 0);
+                }
+            }),
+            Support::Ranked => self.store_all(rows, count, |table, at, id, _| {
+                table.counts[id as usize] += change;
+                if !table.is_in_any(id, NEW) {
+                    return table.want(id, table.counts[id as usize] > 0);
+                }
+                let own = &mut table.ranks[id as usize];
+                if ranks[at] < own.rank {
+                    own.from_lower += change;
+                    if own.from_lower == 0 {
+                        table.doubtful.push(id);
+                    }
+                }
+            }),
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, id: RowId, heap: &Heap) {
+        self.len += 1;
+        if !self.is_in_any(id, INDEXED) {
+            self.hashed.iter_mut().for_each(|index| index.insert(&self.rows, id));
+            self.ordered.iter_mut().for_each(|index| index.insert(&self.rows, id, heap));
+        }
+        self.flags[id as usize] |= NEW | INDEXED;
+    }
+
+    #[inline]
+    fn release(&mut self, id: RowId) {
+        if self.is_in_any(id, INDEXED) {
+            self.hashed.iter_mut().for_each(|index| index.remove(&self.rows, id));
+            self.ordered.iter_mut().for_each(|index| index.remove(&self.rows, id));
+        }
+        self.flags[id as usize] = 0;
+        self.rows.remove(id);
+    }
+
+    /// Carries out what was proposed. Outside a recursion, this is called once in a tick.
+    pub fn commit(&mut self, heap: &Heap) {
+        let mut proposed = std::mem::take(&mut self.proposed);
+        for id in proposed.drain(..) {
+            self.flags[id as usize] &= !PROPOSED;
+            match (self.is_wanted(id), self.is_in_any(id, NEW)) {
+                (true, true) => {}
+                (true, false) => {
+                    self.enter(id, heap);
+                    self.delta.added.push(id);
+                }
+                (false, true) => {
+                    self.flags[id as usize] &= !NEW;
+                    self.len -= 1;
+                    self.delta.removed.push(id);
+                }
+                (false, false) => self.release(id),
+            }
+        }
+        self.proposed = proposed;
+    }
+
+    pub fn has_proposals(&self) -> bool {
+        !self.proposed.is_empty()
+    }
+
+    pub fn has_doubts(&self) -> bool {
+        !self.doubtful.is_empty()
+    }
+
+    fn visit(&mut self, id: RowId) {
+        if !self.is_in_any(id, VISITED) {
+            self.flags[id as usize] |= VISITED;
+            self.visited.push(id);
+        }
+    }
+
+    /// A round of a recursion that removes the rows which have lost their support.
+    pub fn commit_doubts(&mut self, round: &mut Delta) {
+        while let Some(id) = self.doubtful.pop() {
+            if self.is_in_any(id, NEW) && self.ranks[id as usize].from_lower == 0 {
+                self.flags[id as usize] &= !NEW;
+                self.len -= 1;
+                self.want(id, self.counts[id as usize] > 0);
+                round.removed.push(id);
+            }
+        }
+    }
+
+    /// A round of a recursion that carries out what was proposed. New rows take their ranks from `last_rank`.
+    pub fn commit_round(&mut self, round: &mut Delta, last_rank: &mut u64, heap: &Heap) {
+        let mut proposed = std::mem::take(&mut self.proposed);
+        for id in proposed.drain(..) {
+            self.flags[id as usize] &= !PROPOSED;
+            self.visit(id);
+            match (self.is_wanted(id), self.is_in_any(id, NEW)) {
+                (true, false) => {
+                    self.enter(id, heap);
+                    if self.support == Support::Ranked {
+                        *last_rank += 1;
+                        self.ranks[id as usize] = Rank { rank: *last_rank, from_lower: self.counts[id as usize] };
+                    }
+                    round.added.push(id);
+                }
+                (false, true) => {
+                    self.flags[id as usize] &= !NEW;
+                    self.len -= 1;
+                    round.removed.push(id);
+                }
+                _ => {}
+            }
+        }
+        self.proposed = proposed;
+    }
+
+    /// Called when the readers inside the recursion have seen the round.
+    pub fn end_round(&mut self, round: &mut Delta) {
+        round.added.drain(..).for_each(|id| self.flags[id as usize] |= PREVIOUS);
+        round.removed.drain(..).for_each(|id| self.flags[id as usize] &= !PREVIOUS);
+    }
+
+    /// Sums up the rounds of a recursion.
+    pub fn end_recursion(&mut self) {
+        for id in std::mem::take(&mut self.visited) {
+            self.flags[id as usize] &= !VISITED;
+            match (self.is_in_any(id, NEW), self.is_in_any(id, OLD)) {
+                (true, true) => {}
+                (true, false) => self.delta.added.push(id),
+                (false, true) => self.delta.removed.push(id),
+                (false, false) => self.release(id),
+            }
+        }
+    }
+
+    /// Makes the new version the old one.
+    pub fn settle(&mut self) {
+        let mut delta = std::mem::take(&mut self.delta);
+        delta.added.iter().for_each(|&id| self.flags[id as usize] |= OLD);
+        delta.removed.iter().for_each(|&id| self.release(id));
+        delta.clear();
+        self.delta = delta;
+    }
+
+    /// For arrivals, which are only ever read as a list: puts `words` in place of the rows, all as added, and gives
+    /// back the old buffer.
+    pub fn replace_list(&mut self, words: &mut Vec<Word>) {
+        self.rows.swap_unhashed(words);
+        self.delta.added.clear();
+        self.delta.added.extend(0..self.rows.len() as RowId);
+    }
+}

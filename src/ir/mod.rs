@@ -1,0 +1,461 @@
+//! Flat rules in which time is data.
+//!
+//! Every table is a set of rows that changes with the evaluation tick. Most are defined by rules of joins, anti-joins
+//! and comparisons, which know nothing of windows. The rest are a few operators: those that let rows in and out as the
+//! evaluation tick moves, aggregates, and those that carry state from tick to tick.
+
+mod lower;
+mod moment;
+mod print;
+mod tidy;
+
+use std::sync::Arc;
+
+pub use lower::lower;
+pub use moment::{Base, Before, FOREVER, Grid, Moment, Timebase};
+
+use crate::diagnostic::Place;
+use crate::program::{Aggregator, RelationId};
+use crate::value::{Clock, Comparison, Function, Operator, Tick, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TableId(pub u32);
+
+impl TableId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Var(pub u32);
+
+impl Var {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Program {
+    pub tables: Vec<Table>,
+    /// By [`RelationId`].
+    pub relations: Vec<Relation>,
+    /// Has its one row at the ticks without an answer; `None` if there can be none.
+    pub failure: Option<TableId>,
+    /// The instances of the constraints that are judged without the solver.
+    pub violations: Vec<(TableId, Witness)>,
+    /// What the solver works on.
+    pub ground: Vec<GroundRule>,
+    pub wakers: Vec<Waker>,
+    pub clock: Option<Clock>,
+    /// How many ticks ahead of the evaluation tick stream facts arrive; `None` if all arrive at once.
+    pub look_ahead: Option<Tick>,
+}
+
+/// The tables that stand for a relation of the checked program.
+#[derive(Clone, Debug, Default)]
+pub struct Relation {
+    /// Where its facts from outside go.
+    pub entry: Option<TableId>,
+    /// Its facts in the chosen answer, with the tick as one more column if the relation is placed.
+    pub content: Option<TableId>,
+    /// Likewise the facts that may be in any answer, if the solver has a say.
+    pub possible: Option<TableId>,
+    /// What is shown of it at the evaluation tick, if anybody asked.
+    pub visible: Option<TableId>,
+    pub placed: bool,
+    pub is_background: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The relation that it is for, or helps with.
+    pub name: Arc<str>,
+    pub arity: usize,
+    pub definition: Definition,
+    /// The rule that first needed it.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Definition {
+    /// Facts given once, before the first tick.
+    Given,
+    /// The stream facts that this evaluation is the first to see, each with its tick and its position in that tick.
+    Arrivals,
+    /// One row: the evaluation tick.
+    Clock,
+    /// One row: the timeline's last tick, or [`FOREVER`] until that is known.
+    Last,
+    Rules(Vec<Rule>),
+    /// The rule has one atom. Each row that is added to that atom's table gives a head, which holds for the lifetime,
+    /// whatever becomes of the row.
+    Expiring(Rule, Lifetime),
+    /// The rows of the source during their lifetime, in which variable `i` is column `i`.
+    Timed(TableId, Lifetime),
+    /// Groups the source by its first `keys` columns, and adds the aggregate of the next. With `possible`, it gives
+    /// the aggregate of every subset instead.
+    Aggregate {
+        source: TableId,
+        keys: usize,
+        aggregator: Aggregator,
+        possible: bool,
+    },
+    /// The source's last column is a tick between the bounds. Gives the other columns where no tick is missing.
+    Full {
+        source: TableId,
+        from: Vec<Moment>,
+        to: Vec<Moment>,
+    },
+    /// The source's last two columns are an interval. Gives the maximal intervals that they cover, by the others.
+    Cover(TableId),
+    /// What the source held at the previous tick.
+    Previous(TableId),
+    Memory {
+        initial: TableId,
+        insert: TableId,
+        delete: TableId,
+    },
+    /// The rows of the source with each maximal interval of ticks, moved by `shift`, in which it held them. The
+    /// last tick is [`FOREVER`] while it still does.
+    History {
+        source: TableId,
+        shift: Tick,
+    },
+    /// The arrivals of `stream`, with one more column: the last tick at which they are among the latest rows.
+    /// Without `history`, that is always [`FOREVER`] and a displaced row is removed.
+    Kept {
+        rows: Rows,
+        stream: TableId,
+        history: bool,
+    },
+    /// The tick of the n-th latest row, and the interval of ticks in which it is that.
+    Edge(Rows),
+    /// The rows of a table of possible facts that are in the answer which the solver chose.
+    Chosen(TableId),
+    /// Has its one row when the solver finds no answer. It does not try while the given table has a row.
+    Unsolved(TableId),
+}
+
+/// What a `rows` window counts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rows {
+    pub count: i64,
+    pub streams: Vec<TableId>,
+    pub by: Vec<usize>,
+}
+
+/// The evaluation ticks from the latest of `from` through the earliest of `through`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lifetime {
+    pub from: Vec<Moment>,
+    pub through: Vec<Moment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rule {
+    pub head: Vec<Expr>,
+    pub body: Vec<Literal>,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Literal {
+    Atom(Atom),
+    Absent(Atom),
+    /// `=` also binds a side that is a pattern: a variable, a compound, or a variable's tick plus a constant.
+    Compare(Expr, Comparison, Expr),
+    /// The expression has a result.
+    Test(Expr),
+    /// The variable is an int between the two.
+    Within(Var, Expr, Expr),
+    Before(Before),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Atom {
+    pub table: TableId,
+    /// Variables and values only.
+    pub arguments: Vec<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    Var(Var),
+    Value(Value),
+    /// Of variables, values and compounds only.
+    Compound(Arc<str>, Vec<Expr>),
+    Call(Function, Vec<Expr>),
+    Chain(Box<Expr>, Vec<(Operator, Expr)>),
+    /// Without a result if its variable is no int.
+    Moment(Moment),
+}
+
+/// A rule for the solver. The engine keeps its instances as the rows of a table; variable `i` is column `i`, and the
+/// atoms name tables of possible facts.
+#[derive(Clone, Debug)]
+pub struct GroundRule {
+    pub instances: TableId,
+    pub head: GroundHead,
+    pub present: Vec<Atom>,
+    pub absent: Vec<Atom>,
+    pub tallies: Vec<Tally>,
+    pub witness: Witness,
+    /// It cannot change which answers there are, and is needed only to list what they show.
+    pub only_shows: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum GroundHead {
+    /// One of these must hold; a constraint has none.
+    OneOf(Vec<Atom>),
+    /// It may hold, and is then as good as derived.
+    Choice(Atom),
+    /// It may hold if a `Formula` head needs it.
+    Supports(Atom),
+    /// This defined atom must hold.
+    Formula(Atom),
+    /// The atom stands for a part of a formula: it holds exactly if the body of one of its instances does.
+    Defines(Atom),
+}
+
+/// A test on an aggregate over defined atoms.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tally {
+    pub aggregator: Aggregator,
+    /// The table of the tuples, and the values of its first columns.
+    pub group: Atom,
+    pub guards: Vec<(Comparison, Var)>,
+    pub needs_a_tuple: bool,
+}
+
+/// How to show a rule's instance to the user: some atoms of its body, over the columns of its instances.
+#[derive(Clone, Debug, Default)]
+pub struct Witness {
+    pub place: Place,
+    pub atoms: Vec<(RelationId, Vec<Expr>)>,
+}
+
+/// A reason to evaluate the next tick although nothing is due: a rule reads the clock.
+#[derive(Clone, Debug)]
+pub struct Waker {
+    /// The rule's other tables. While one is empty, the clock does not matter.
+    pub tables: Vec<TableId>,
+    pub rest: Option<Rest>,
+}
+
+/// The rule reads the clock only to place windows. So it repeats itself with `period` while `restless` is empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Rest {
+    pub restless: TableId,
+    pub period: Tick,
+}
+
+impl std::ops::Index<TableId> for Program {
+    type Output = Table;
+
+    fn index(&self, table: TableId) -> &Table {
+        &self.tables[table.index()]
+    }
+}
+
+impl Program {
+    pub fn table_ids(&self) -> impl Iterator<Item = TableId> + use<> {
+        (0..self.tables.len() as u32).map(TableId)
+    }
+
+    /// The tables that `table` reads, whether at this tick or the previous one.
+    pub fn sources(&self, table: TableId) -> Vec<TableId> {
+        let mut sources: Vec<TableId> = self[table].definition.clone().tables_mut().into_iter().map(|id| *id).collect();
+        match self[table].definition {
+            Definition::Unsolved(_) => sources.extend(self.ground.iter().map(|rule| rule.instances)),
+            Definition::Chosen(_) => sources.extend(self.failure),
+            _ => {}
+        }
+        sources
+    }
+}
+
+impl Definition {
+    fn tables_mut(&mut self) -> Vec<&mut TableId> {
+        fn of_rules(rules: &mut [Rule]) -> Vec<&mut TableId> {
+            let literals = rules.iter_mut().flat_map(|rule| &mut rule.body);
+            literals.filter_map(Literal::atom_mut).map(|atom| &mut atom.table).collect()
+        }
+        match self {
+            Definition::Given | Definition::Arrivals | Definition::Clock | Definition::Last => Vec::new(),
+            Definition::Rules(rules) => of_rules(rules),
+            Definition::Expiring(rule, _) => of_rules(std::slice::from_mut(rule)),
+            Definition::Timed(source, _)
+            | Definition::Aggregate { source, .. }
+            | Definition::Full { source, .. }
+            | Definition::Cover(source)
+            | Definition::Previous(source)
+            | Definition::History { source, .. }
+            | Definition::Chosen(source)
+            | Definition::Unsolved(source) => vec![source],
+            Definition::Memory { initial, insert, delete } => vec![initial, insert, delete],
+            Definition::Kept { rows, stream, .. } => rows.streams.iter_mut().chain([stream]).collect(),
+            Definition::Edge(rows) => rows.streams.iter_mut().collect(),
+        }
+    }
+
+    /// Whether it takes its sources as they were at the end of the previous tick.
+    pub fn is_delayed(&self) -> bool {
+        matches!(self, Definition::Previous(_) | Definition::Memory { .. })
+    }
+}
+
+impl Lifetime {
+    pub fn is_unlimited(&self) -> bool {
+        self.from.is_empty() && self.through.is_empty()
+    }
+
+    pub fn moments_mut(&mut self) -> impl Iterator<Item = &mut Moment> {
+        self.from.iter_mut().chain(&mut self.through)
+    }
+}
+
+impl Rule {
+    /// One more than its highest variable.
+    pub fn variable_count(&self) -> usize {
+        let variables = self.body.iter().flat_map(Literal::variables).chain(self.head.iter().flat_map(Expr::variables));
+        variables.map(|variable| variable.index() + 1).max().unwrap_or(0)
+    }
+}
+
+impl Atom {
+    pub fn new(table: TableId, variables: impl IntoIterator<Item = Var>) -> Atom {
+        Atom { table, arguments: variables.into_iter().map(Expr::Var).collect() }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Var> + '_ {
+        self.arguments.iter().filter_map(Expr::as_var)
+    }
+}
+
+impl Literal {
+    pub fn equal(variable: Var, value: Expr) -> Literal {
+        Literal::Compare(Expr::Var(variable), Comparison::Equal, value)
+    }
+
+    /// The atom, if it must be present.
+    pub fn as_atom(&self) -> Option<&Atom> {
+        if let Literal::Atom(atom) = self { Some(atom) } else { None }
+    }
+
+    /// The atom, whether it must be present or absent.
+    pub fn atom(&self) -> Option<&Atom> {
+        if let Literal::Atom(atom) | Literal::Absent(atom) = self { Some(atom) } else { None }
+    }
+
+    fn atom_mut(&mut self) -> Option<&mut Atom> {
+        if let Literal::Atom(atom) | Literal::Absent(atom) = self { Some(atom) } else { None }
+    }
+
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Literal::Atom(atom) | Literal::Absent(atom) => atom.arguments.iter().collect(),
+            Literal::Compare(left, _, right) | Literal::Within(_, left, right) => vec![left, right],
+            Literal::Test(expr) => vec![expr],
+            Literal::Before(_) => Vec::new(),
+        }
+    }
+
+    /// With repeats.
+    pub fn variables(&self) -> Vec<Var> {
+        let own = match self {
+            Literal::Within(variable, ..) => vec![*variable],
+            Literal::Before(before) => before.variables().collect(),
+            _ => Vec::new(),
+        };
+        own.into_iter().chain(self.expressions().into_iter().flat_map(Expr::variables)).collect()
+    }
+
+    /// Visits each variable, and the base of each moment, so that they can be replaced.
+    fn visit_bases(&mut self, visit: &mut impl FnMut(&mut Base)) {
+        match self {
+            Literal::Atom(atom) | Literal::Absent(atom) => {
+                atom.arguments.iter_mut().for_each(|expr| expr.visit_bases(visit))
+            }
+            Literal::Compare(left, _, right) => [left, right].into_iter().for_each(|expr| expr.visit_bases(visit)),
+            Literal::Test(expr) => expr.visit_bases(visit),
+            Literal::Within(variable, low, high) => {
+                variable.visit_as_base(visit);
+                [low, high].into_iter().for_each(|expr| expr.visit_bases(visit));
+            }
+            Literal::Before(Before(early, late)) => {
+                [early, late].into_iter().for_each(|moment| visit(&mut moment.base))
+            }
+        }
+    }
+}
+
+impl Var {
+    fn visit_as_base(&mut self, visit: &mut impl FnMut(&mut Base)) {
+        let mut base = Base::Var(*self);
+        visit(&mut base);
+        if let Base::Var(renamed) = base {
+            *self = renamed;
+        }
+    }
+}
+
+impl Expr {
+    pub fn int(int: i64) -> Expr {
+        Expr::Value(Value::Int(int))
+    }
+
+    pub fn as_var(&self) -> Option<Var> {
+        if let Expr::Var(variable) = self { Some(*variable) } else { None }
+    }
+
+    pub fn children(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Compound(_, parts) | Expr::Call(_, parts) => parts.iter().collect(),
+            Expr::Chain(first, rest) => [&**first].into_iter().chain(rest.iter().map(|(_, next)| next)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// With repeats.
+    pub fn variables(&self) -> Vec<Var> {
+        match self {
+            Expr::Var(variable) => vec![*variable],
+            Expr::Moment(moment) => moment.variable().into_iter().collect(),
+            _ => self.children().into_iter().flat_map(Expr::variables).collect(),
+        }
+    }
+
+    /// Whether matching it against a value gives values to all its variables.
+    pub fn is_pattern(&self) -> bool {
+        match self {
+            Expr::Var(_) | Expr::Value(_) | Expr::Compound(..) => true,
+            Expr::Moment(moment) => moment.is_shifted(),
+            Expr::Call(..) | Expr::Chain(..) => false,
+        }
+    }
+
+    /// Whether computing it can overflow.
+    pub fn can_overflow(&self) -> bool {
+        use Function::*;
+        matches!(self, Expr::Chain(..) | Expr::Call(Negate | Abs | Int | Floor | Ceil | Round, _))
+            || self.children().into_iter().any(Expr::can_overflow)
+    }
+
+    fn visit_bases(&mut self, visit: &mut impl FnMut(&mut Base)) {
+        match self {
+            Expr::Var(variable) => variable.visit_as_base(visit),
+            Expr::Value(_) => {}
+            Expr::Compound(_, parts) | Expr::Call(_, parts) => {
+                parts.iter_mut().for_each(|part| part.visit_bases(visit))
+            }
+            Expr::Chain(first, rest) => {
+                first.visit_bases(visit);
+                rest.iter_mut().for_each(|(_, next)| next.visit_bases(visit));
+            }
+            Expr::Moment(moment) => visit(&mut moment.base),
+        }
+    }
+}

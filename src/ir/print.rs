@@ -1,0 +1,170 @@
+//! The printed form of the tables, for `check --emit ir`. It is for reading, and may change.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{
+    Atom, Base, Before, Definition, Expr, Grid, GroundHead, Lifetime, Literal, Moment, Program, Rows, Rule, TableId,
+    Var,
+};
+
+fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Display for Var {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "V{}", self.0)
+    }
+}
+
+impl Display for Moment {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let plus = |text: String, shift: i128| match shift {
+            _ if text == "0" => shift.to_string(),
+            0 => text,
+            _ => format!("{text}{shift:+}"),
+        };
+        let base = match self.base {
+            Base::Now => "now".to_string(),
+            Base::Start => "start".to_string(),
+            Base::End => "end".to_string(),
+            Base::Zero => "0".to_string(),
+            Base::Var(variable) => variable.to_string(),
+        };
+        let rounded = self.roundings.iter().fold(base, |text, step| match step.grid {
+            Grid::Every(size) => format!("floor({}, {size})", plus(text, step.add)),
+            Grid::Calendar(unit, _) => format!("{}({}, {:+})", unit.name(), plus(text, step.add), step.blocks),
+        });
+        f.write_str(&plus(rounded, self.shift))
+    }
+}
+
+impl Display for Expr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Expr::Var(variable) => variable.fmt(f),
+            Expr::Value(value) => value.fmt(f),
+            Expr::Moment(moment) => moment.fmt(f),
+            Expr::Compound(name, parts) => write!(f, "{name}({})", list(parts)),
+            Expr::Call(function, parts) => write!(f, "#{}({})", function.name(), list(parts)),
+            Expr::Chain(first, rest) => {
+                write!(f, "({first}")?;
+                rest.iter().try_for_each(|(operator, next)| write!(f, " {} {next}", operator.symbol()))?;
+                f.write_str(")")
+            }
+        }
+    }
+}
+
+impl Display for Lifetime {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let from = self.from.iter().map(|from| format!(" from {from}"));
+        from.chain(self.through.iter().map(|through| format!(" through {through}")))
+            .try_for_each(|part| f.write_str(&part))
+    }
+}
+
+impl Program {
+    fn label(&self, table: TableId) -> String {
+        format!("{}.{}", self[table].name, table.0)
+    }
+
+    fn atom(&self, atom: &Atom) -> String {
+        format!("{}({})", self.label(atom.table), list(&atom.arguments))
+    }
+
+    fn rule(&self, table: TableId, rule: &Rule) -> String {
+        let literal = |literal: &Literal| match literal {
+            Literal::Atom(atom) => self.atom(atom),
+            Literal::Absent(atom) => format!("not {}", self.atom(atom)),
+            Literal::Compare(left, comparison, right) => format!("{left} {} {right}", comparison.symbol()),
+            Literal::Test(expr) => format!("defined {expr}"),
+            Literal::Within(variable, low, high) => format!("{variable} = {low}..{high}"),
+            Literal::Before(Before(early, late)) => format!("{early} <= {late}"),
+        };
+        let body =
+            if rule.body.is_empty() { String::new() } else { format!(" :- {}", list(rule.body.iter().map(literal))) };
+        format!("{}({}){body}", self.label(table), list(&rule.head))
+    }
+
+    fn rows(&self, rows: &Rows) -> String {
+        format!(
+            "the latest {} of {} by columns [{}]",
+            rows.count,
+            list(rows.streams.iter().map(|&id| self.label(id))),
+            list(&rows.by)
+        )
+    }
+
+    fn operator(&self, definition: &Definition) -> String {
+        let label = |table: &TableId| self.label(*table);
+        match definition {
+            Definition::Rules(_) | Definition::Expiring(..) => "empty".into(),
+            Definition::Given => "given facts".into(),
+            Definition::Arrivals => "arrivals, with tick and position".into(),
+            Definition::Last => "the last tick".into(),
+            Definition::Clock => "the evaluation tick".into(),
+            Definition::Timed(source, lifetime) => format!("{}{lifetime}", label(source)),
+            Definition::Aggregate { source, keys, aggregator, possible } => {
+                format!(
+                    "{}#{} of {} by its first {keys}",
+                    if *possible { "possible " } else { "" },
+                    aggregator.name(),
+                    label(source)
+                )
+            }
+            Definition::Full { source, from, to } => {
+                format!("{} at every tick from max({}) to min({})", label(source), list(from), list(to))
+            }
+            Definition::Cover(source) => format!("the maximal intervals of {}", label(source)),
+            Definition::Previous(source) => format!("{} at the previous tick", label(source)),
+            Definition::Memory { initial, insert, delete } => {
+                format!("memory from {}, inserting {}, deleting {}", label(initial), label(insert), label(delete))
+            }
+            Definition::History { source, shift } => format!("the intervals of {}, shifted by {shift}", label(source)),
+            Definition::Kept { rows, stream, history } => {
+                format!(
+                    "{} {} among {}",
+                    label(stream),
+                    if *history { "with its last tick" } else { "while" },
+                    self.rows(rows)
+                )
+            }
+            Definition::Edge(rows) => format!("the first tick of {}", self.rows(rows)),
+            Definition::Chosen(possible) => format!("the solver's choice from {}", label(possible)),
+            Definition::Unsolved(_) => "the solver finds no answer".into(),
+        }
+    }
+}
+
+impl Display for Program {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for table in self.table_ids() {
+            match &self[table].definition {
+                Definition::Rules(rules) if !rules.is_empty() => {
+                    rules.iter().try_for_each(|rule| writeln!(f, "{}.", self.rule(table, rule)))?;
+                }
+                Definition::Expiring(rule, lifetime) => writeln!(f, "{}, kept{lifetime}.", self.rule(table, rule))?,
+                other => writeln!(f, "{}/{} = {}.", self.label(table), self[table].arity, self.operator(other))?,
+            }
+        }
+        for rule in &self.ground {
+            let head = match &rule.head {
+                GroundHead::OneOf(atoms) => atoms.iter().map(|atom| self.atom(atom)).collect::<Vec<_>>().join(" | "),
+                GroundHead::Choice(atom) => format!("{{ {} }}", self.atom(atom)),
+                GroundHead::Supports(atom) => format!("may need {}", self.atom(atom)),
+                GroundHead::Formula(atom) => format!("require {}", self.atom(atom)),
+                GroundHead::Defines(atom) => format!("define {}", self.atom(atom)),
+            };
+            let absent = rule.absent.iter().map(|atom| format!("not {}", self.atom(atom)));
+            let tallies = rule.tallies.iter().map(|tally| {
+                let guards = tally.guards.iter().map(|(comparison, bound)| format!("{} {bound}", comparison.symbol()));
+                format!("#{} {} {}", tally.aggregator.name(), self.atom(&tally.group), list(guards))
+            });
+            let body = list(rule.present.iter().map(|atom| self.atom(atom)).chain(absent).chain(tallies));
+            writeln!(f, "solve for each {}: {head} :- {body}.", self.label(rule.instances))?;
+        }
+        let visible = self.relations.iter().filter_map(|relation| relation.visible);
+        writeln!(f, "show {}.", list(visible.map(|table| self.label(table))))
+    }
+}
