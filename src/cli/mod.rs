@@ -4,6 +4,7 @@ mod check;
 mod editing;
 mod limits;
 mod load;
+mod machine;
 mod networks;
 mod running;
 mod words;
@@ -78,6 +79,7 @@ type Outcome = Result<Exit, Stop>;
 
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
+    limits::apply_defaults();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(command));
     let outcome = match worker {
         Ok(worker) => worker.join().unwrap_or(Err(Stop::Reported)),

@@ -1,0 +1,132 @@
+//! The arguments that name the inputs of a program and say how to read them.
+
+use std::path::PathBuf;
+
+use clap::{ArgMatches, Args, FromArgMatches};
+
+use crate::cli::load::assignment;
+use crate::cli::{Stop, tell};
+use crate::diagnostic::{Sources, printable};
+use crate::input::{self, Arrival, Input, Policy, Request, TimeUnit};
+use crate::program::Program;
+use crate::value::{MAX_TICK, Tick, dates};
+
+/// Flatten this into a command's arguments, after the program.
+#[derive(Clone)]
+pub struct Inputs {
+    /// In the order of the command line, which is the order of arrival within a tick.
+    requests: Vec<Request>,
+    options: input::Options,
+}
+
+#[derive(Args)]
+struct Flags {
+    /// Facts files, or `-` for standard input
+    #[arg(value_name = "INPUT")]
+    facts: Vec<PathBuf>,
+    /// Read a table (CSV, TSV or JSON Lines, also gzipped); FILE may be `-` or a glob
+    #[arg(long, value_name = "REL=FILE", value_parser = assignment, help_heading = "Input")]
+    input: Vec<(String, String)>,
+    /// Read a raw log: each line is a row with the one column `line`
+    #[arg(long, value_name = "REL=FILE", value_parser = assignment, help_heading = "Input")]
+    lines: Vec<(String, String)>,
+    /// Tables have no header: map their columns by position, time first
+    #[arg(long, help_heading = "Input")]
+    no_header: bool,
+    /// Read a cell with this text as null
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, help_heading = "Input")]
+    null: Vec<String>,
+    /// What a number in a time column counts, with `#clock`
+    #[arg(long, value_enum, value_name = "UNIT", default_value = "s", help_heading = "Input")]
+    time_unit: TimeUnit,
+    /// The year of an input's first row, for times that have none
+    #[arg(long, value_parser = clap::value_parser!(i16).range(1000..=9998), help_heading = "Input")]
+    year: Option<i16>,
+    /// What to do with a row that cannot be read
+    #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
+    bad_rows: Policy,
+    /// Promise that no row is more than N ticks older than one before it [default for pipes: 0]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..), help_heading = "Input")]
+    lateness: Option<Tick>,
+    /// What to do with a row that breaks that promise
+    #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
+    late: Policy,
+}
+
+impl Args for Inputs {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        Flags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Flags::augment_args_for_update(command)
+    }
+}
+
+impl FromArgMatches for Inputs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Inputs, clap::Error> {
+        let flags = Flags::from_arg_matches(matches)?;
+        let places = |id| matches.indices_of(id).into_iter().flatten();
+        let tables = flags.input.into_iter().map(|(relation, path)| Request::Table { relation, path: path.into() });
+        let logs = flags.lines.into_iter().map(|(relation, path)| Request::Lines { relation, path: path.into() });
+        let mut requests: Vec<_> = places("facts").zip(flags.facts.into_iter().map(Request::Facts)).collect();
+        requests.extend(places("input").zip(tables).chain(places("lines").zip(logs)));
+        requests.sort_by_key(|&(place, _)| place);
+        let options = input::Options {
+            by_position: flags.no_header,
+            nulls: flags.null,
+            time_unit: flags.time_unit,
+            year: flags.year,
+            bad_rows: flags.bad_rows,
+            lateness: flags.lateness,
+            late_rows: flags.late,
+            live: false,
+        };
+        Ok(Inputs { requests: requests.into_iter().map(|(_, request)| request).collect(), options })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Inputs::from_arg_matches(matches).map(|inputs| *self = inputs)
+    }
+}
+
+impl Inputs {
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty()
+    }
+
+    /// For [`input::driver::drive`].
+    pub fn open(&self, program: &Program, live: bool) -> Result<Input, Stop> {
+        Ok(Input::open(program, &self.requests, &input::Options { live, ..self.options.clone() })?)
+    }
+
+    /// Reads everything as [`Input::read_all`] does, and tells the warnings and notes.
+    pub fn read_all(&self, program: &Program, sources: &Sources) -> Result<Vec<Arrival>, Stop> {
+        let (arrivals, input) = Input::read_all(program, sources, &self.requests, &self.options)?;
+        input.warnings.iter().for_each(|warning| warn(warning));
+        input.notes.lines().iter().for_each(|line| note(line));
+        Ok(arrivals)
+    }
+}
+
+pub fn warn(text: &str) {
+    tell(&format!("warning: {}\n", printable(text)));
+}
+
+pub fn note(text: &str) {
+    tell(&format!("note: {}\n", printable(text)));
+}
+
+/// The value of a flag such as `--at`: a tick or, with `#clock`, a time.
+pub fn tick_argument(flag: &str, text: &str, program: &Program) -> Result<Tick, Stop> {
+    let text = text.strip_prefix('@').unwrap_or(text);
+    let tick = text.parse().ok().or_else(|| dates::parse(text, program.clock.as_ref()?));
+    tick.filter(|tick| (-MAX_TICK..=MAX_TICK).contains(tick)).ok_or_else(|| {
+        Stop::Usage(match program.clock {
+            Some(_) => {
+                format!("`{flag} {text}` is neither a time, such as 2030-01-31T08:00:00Z, nor a tick within ±2^62")
+            }
+            None => format!("`{flag} {text}` is not a tick within ±2^62; a time needs a `#clock` in the program"),
+        })
+    })
+}

@@ -1,0 +1,248 @@
+//! `tidelog run`.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::inputs::{note, tick_argument, warn};
+use super::progress::Bar;
+use super::session::{Common, Session};
+use crate::cli::{Exit, Outcome, Stop, machine, tell};
+use crate::diagnostic::{counted, printable};
+use crate::engine::{self, Engine};
+use crate::input::{self, driver};
+use crate::output::plot::Plot;
+use crate::output::report::{Emit, Failure, Report, Stance, Style};
+use crate::output::{Format, Pipe, Printer};
+use crate::program::{Program, Rule, Shape, Window};
+use crate::value::Tick;
+use crate::{files, limits};
+
+pub const EXAMPLES: &str = "Examples:
+  tidelog run trams.lars trams.facts
+  tidelog run heat.lars --input reading=readings.csv --emit new --format csv
+  tail -f auth.log | tidelog run logins.lars --lines failed=- --live";
+
+/// Finding a clash can take longer than many ticks, and the later ones are mostly like the first.
+const CLASHES_TOLD: u64 = 3;
+/// How long the lines of finished ticks may wait while slow ticks follow.
+const LONGEST_DELAY: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    common: Common,
+    /// Let the wall clock complete ticks, and give rows without a time that of their arrival
+    #[arg(long, help_heading = "Input")]
+    live: bool,
+    /// Which lines to print
+    #[arg(long, value_enum, value_name = "WHAT", default_value = "changes", help_heading = "Output")]
+    emit: Emit,
+    /// How to print them
+    #[arg(long, value_enum, default_value = "text", help_heading = "Output")]
+    format: Format,
+    /// Sort the lines of each tick by name, arity and values
+    #[arg(long, help_heading = "Output")]
+    sorted: bool,
+    /// Hide the lines before this tick or time
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Output")]
+    from: Option<String>,
+    /// The last tick or time to evaluate; it may lie past the input
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Output")]
+    until: Option<String>,
+    /// Draw when each shown fact held
+    #[arg(long, value_name = "F.svg", help_heading = "Output")]
+    plot: Option<PathBuf>,
+    /// Report rows, ticks, rate, peak memory and the costliest rules
+    #[arg(long, help_heading = "Output")]
+    stats: bool,
+}
+
+struct Watcher<'a> {
+    session: &'a Session,
+    report: Report<'a>,
+    bar: Bar,
+    first: Option<Tick>,
+    evaluated: u64,
+    had_answer: bool,
+    stretches_without_answer: u64,
+    last_flush: Instant,
+}
+
+impl Watcher<'_> {
+    fn stop(&self, failure: Failure) -> Stop {
+        match failure {
+            Failure::Write(error) => Stop::Output(error),
+            Failure::Engine(error) => self.session.failure(&error),
+            Failure::Limit(breach) => Stop::Error(format!("{breach} while printing")),
+        }
+    }
+}
+
+impl driver::Observer for Watcher<'_> {
+    type Stop = Stop;
+
+    fn input_failed(&self, error: input::Error) -> Stop {
+        error.into()
+    }
+
+    fn engine_failed(&self, error: engine::Error) -> Stop {
+        self.session.failure(&error)
+    }
+
+    fn warn(&mut self, warning: &str) {
+        self.bar.aside(|| warn(warning));
+    }
+
+    fn evaluated(&mut self, engine: &mut Engine, tick: Tick) -> Result<(), Stop> {
+        self.report.evaluated(engine, tick).map_err(|failure| self.stop(failure))?;
+        self.first.get_or_insert(tick);
+        self.evaluated += 1;
+        if std::mem::replace(&mut self.had_answer, engine.has_answer()) && !self.had_answer {
+            self.stretches_without_answer += 1;
+            if self.stretches_without_answer <= CLASHES_TOLD {
+                self.pause()?;
+                self.bar.aside(|| self.session.tell_clash(engine, tick));
+            }
+        }
+        // Quick ticks come by the million, so after the first of them the clock is read only now and then.
+        if (self.evaluated < 4096 || self.evaluated.is_multiple_of(64)) && self.last_flush.elapsed() > LONGEST_DELAY {
+            self.pause()?;
+        }
+        limits::check().map_err(|breach| Stop::Error(format!("{breach} after tick {}", self.session.show(tick))))
+    }
+
+    fn unchanged_through(&mut self, tick: Tick) -> Result<(), Stop> {
+        self.report.unchanged_through(tick).map_err(|failure| self.stop(failure))
+    }
+
+    fn pause(&mut self) -> Result<(), Stop> {
+        self.last_flush = Instant::now();
+        Ok(self.report.flush()?)
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let started = Instant::now();
+    let session = arguments.common.load()?;
+    let (program, stance) = (&session.program, arguments.common.stance());
+    let tick = |flag, text: &Option<String>| text.as_ref().map(|text| tick_argument(flag, text, program)).transpose();
+    let (from, until) = (tick("--from", &arguments.from)?, tick("--until", &arguments.until)?);
+    check_usage(arguments, program)?;
+
+    let mut input = arguments.common.inputs.open(program, arguments.live)?;
+    let options = engine::Options { explore: stance != Stance::Chosen, profile: arguments.stats, ..Default::default() };
+    let mut engine = Engine::new(program, &options);
+    let bar = Bar::start(&input.progress);
+    let style = Style { emit: arguments.emit, stance, is_sorted: arguments.sorted, from };
+    let printer = Printer::new(program, arguments.format, io::stdout().is_terminal());
+    let mut report = Report::new(program, style, printer, Pipe::new(bar.standard_output()), tell);
+    report.plot = arguments.plot.as_ref().map(|_| Plot::default());
+    let mut watcher = Watcher {
+        session: &session,
+        report,
+        bar,
+        first: None,
+        evaluated: 0,
+        had_answer: true,
+        stretches_without_answer: 0,
+        last_flush: started,
+    };
+    let ticks = match driver::drive(program, &mut engine, &mut input, until, &mut watcher) {
+        Err(Stop::Output(error)) => return Err(Stop::Output(error)),
+        ticks => ticks,
+    };
+    let Watcher { mut report, bar, first, evaluated, stretches_without_answer, .. } = watcher;
+    report.flush()?;
+    drop(bar);
+
+    input.notes.lines().iter().for_each(|line| note(line));
+    if stretches_without_answer > CLASHES_TOLD {
+        note(&format!(
+            "{stretches_without_answer} stretches of ticks had no answer; `eval --at T` explains any of them"
+        ));
+    }
+    match &ticks {
+        Ok(None) => {
+            note(&format!("nothing was evaluated, because {}", session.explain_no_ticks(&arguments.common.inputs)))
+        }
+        Ok(Some(ticks)) if until.is_none() => note_open_blocks(&session, *ticks.end()),
+        _ => {}
+    }
+    let (first, last) = first.zip(report.last).unwrap_or((0, -1));
+    if let Some((plot, path)) = report.plot.take().zip(arguments.plot.as_ref())
+        && (ticks.is_ok() || super::signals::has_come())
+    {
+        let picture = plot.draw(program, from.map_or(first, |from| from.max(first))..=last);
+        files::write_atomically(path, picture.as_bytes()).map_err(|error| cannot_write(path, error))?;
+    }
+    if arguments.stats {
+        let ticks = format!("{} ({evaluated} evaluated)", i128::from(last) + 1 - i128::from(first));
+        tell(&printable(&statistics(&session, &engine, input.rows, &ticks, started.elapsed())));
+    }
+    // The process is about to end, which frees it all at once.
+    std::mem::forget(engine);
+    ticks.map(|_| if stretches_without_answer > 0 { Exit::Negative } else { Exit::Success })
+}
+
+fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Stop {
+    Stop::Error(format!("cannot write `{}`: {cause}", path.display()))
+}
+
+fn check_usage(arguments: &Arguments, program: &Program) -> Result<(), Stop> {
+    if arguments.format == Format::Csv && program.shown.len() != 1 {
+        let names: Vec<_> = program.shown.iter().map(|shown| format!(" `{}`", program[shown.relation].name)).collect();
+        let shown = counted(names.len(), "relation") + if names.is_empty() { "" } else { ":" } + &names.join(",");
+        return Err(Stop::Usage(format!(
+            "`--format csv` prints one relation, but the program shows {shown}; choose one with `--show`"
+        )));
+    }
+    if arguments.live && program.clock.is_none() {
+        return Err(Stop::Usage("`--live` needs a `#clock` in the program, such as `#clock 1s.`".into()));
+    }
+    if arguments.live && program.look_ahead().is_none() {
+        return Err(Stop::Error(
+            "the program looks ahead without bound, so with `--live` no tick would ever be complete".into(),
+        ));
+    }
+    // Found out now, rather than after a long run.
+    match arguments.plot.as_ref().and_then(|path| Some((path, path.parent()?))) {
+        Some((path, folder)) if !Path::new(".").join(folder).is_dir() => {
+            Err(cannot_write(path, "there is no such folder"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Tells how to complete the `tumble` blocks in which the input ends.
+fn note_open_blocks(session: &Session, last: Tick) {
+    let mut ends = std::collections::BTreeSet::new();
+    for formula in session.program.rules.iter().flat_map(Rule::premises) {
+        formula.visit(&mut |part| {
+            if let Shape::Window(Window::Tumble(size), _) = part.shape {
+                ends.insert(last.saturating_add(size - 1 - last.rem_euclid(size)));
+            }
+        });
+    }
+    let has_end = session.program.timeline.is_some_and(|timeline| timeline.last.is_some());
+    for end in ends.into_iter().filter(|&end| end > last && !has_end) {
+        note(&format!("the input ends inside a `tumble` block; `--until {}` completes it", session.show(end)));
+    }
+}
+
+fn statistics(session: &Session, engine: &Engine, rows: u64, ticks: &str, elapsed: Duration) -> String {
+    const RULES: usize = 5;
+    let seconds = elapsed.as_secs_f64();
+    let mut text = format!("rows         {rows}\nticks        {ticks}\ntime         {seconds:.3} s\n");
+    text += &format!("rate         {:.0} rows/s\n", rows as f64 / seconds);
+    text.extend(
+        machine::peak_memory().map(|bytes| format!("peak memory  {:.1} MiB\n", bytes as f64 / f64::from(1 << 20))),
+    );
+    text += "costliest rules\n";
+    for (rule, cost) in engine.costs().into_iter().take(RULES) {
+        let start = session.sources.snippet(rule).lines().next().unwrap_or("");
+        let start = &start[..start.floor_char_boundary(80)];
+        text += &format!("  {:>8.3} s  {}  {start}\n", cost.as_secs_f64(), session.sources.location(rule));
+    }
+    text
+}

@@ -1,0 +1,167 @@
+//! Rows on their way to the engine.
+//!
+//! Only the engine's thread can turn text into words, so a batch carries text as ranges of one string, already hashed.
+
+use super::Error;
+use super::notes::Notes;
+use crate::engine::{Heap, Word};
+use crate::program::RelationId;
+use crate::value::{Tick, Value};
+
+/// The tick of facts that hold at all times. It puts them before all others.
+pub const BACKGROUND: Tick = Tick::MIN;
+
+#[derive(Clone, Copy)]
+enum Cell {
+    Word(Word),
+    Text { start: u32, end: u32, hash: u32 },
+    Value(u32),
+}
+
+/// What the rows of a run share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label {
+    pub tick: Tick,
+    /// The place of the input on the command line, which orders the rows of a tick.
+    pub lane: u32,
+    /// `None` for a row that only moves the clock.
+    pub relation: Option<RelationId>,
+}
+
+/// Rows that follow each other and have one label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Run {
+    pub label: Label,
+    /// Of the first row.
+    pub line: u64,
+    pub rows: usize,
+    pub arity: usize,
+    start: usize,
+}
+
+/// What is known about the rows after a batch.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Promise {
+    #[default]
+    InOrder,
+    /// None is older by more than this than a row before it.
+    Lateness(Tick),
+    NoneBefore(Tick),
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub runs: Vec<Run>,
+    cells: Vec<Cell>,
+    text: String,
+    values: Vec<Value>,
+    /// Gives each row a run of its own, and with that its line.
+    pub keeps_lines: bool,
+    pub promise: Promise,
+    pub notes: Notes,
+    /// How the input ended after these rows, if it did.
+    pub end: Option<Result<(), Error>>,
+}
+
+impl Batch {
+    pub fn clear(&mut self) {
+        self.runs.clear();
+        self.cells.clear();
+        self.text.clear();
+        self.values.clear();
+    }
+
+    /// Where the next row starts.
+    #[inline]
+    pub fn next_row(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    #[inline]
+    pub fn push_int(&mut self, int: i64) {
+        match Word::from_int(int) {
+            Some(word) => self.cells.push(Cell::Word(word)),
+            None => self.push_value(&Value::Int(int)),
+        }
+    }
+
+    #[inline]
+    pub fn push_text(&mut self, text: &str) {
+        self.push_hashed(text, Heap::hash_text(text));
+    }
+
+    #[inline]
+    fn push_hashed(&mut self, text: &str, hash: u32) {
+        let start = self.text.len() as u32;
+        self.text.push_str(text);
+        self.cells.push(Cell::Text { start, end: self.text.len() as u32, hash });
+    }
+
+    pub fn push_value(&mut self, value: &Value) {
+        if let Some(word) = Word::from_value(value) {
+            self.cells.push(Cell::Word(word));
+        } else if let Value::Text(text) = value {
+            self.push_text(text);
+        } else {
+            self.cells.push(Cell::Value(self.values.len() as u32));
+            self.values.push(value.clone());
+        }
+    }
+
+    /// Makes a row of the cells pushed since `start`.
+    #[inline]
+    pub fn end_row(&mut self, start: usize, label: Label, line: u64) {
+        match self.runs.last_mut() {
+            Some(run) if run.label == label && !self.keeps_lines => run.rows += 1,
+            _ => self.runs.push(Run { label, line, rows: 1, arity: self.cells.len() - start, start }),
+        }
+    }
+
+    /// Takes back the cells pushed since `start`.
+    pub fn drop_row(&mut self, start: usize) {
+        self.cells.truncate(start);
+    }
+
+    fn cells_of(&self, run: &Run) -> &[Cell] {
+        &self.cells[run.start..][..run.rows * run.arity]
+    }
+
+    /// Copies the cells of a run of `other`, and returns the run as it stands here, without listing it.
+    pub fn copy(&mut self, other: &Batch, run: &Run) -> Run {
+        let start = self.cells.len();
+        for &cell in other.cells_of(run) {
+            match cell {
+                Cell::Word(_) => self.cells.push(cell),
+                Cell::Text { start, end, hash } => self.push_hashed(&other.text[start as usize..end as usize], hash),
+                Cell::Value(index) => self.push_value(&other.values[index as usize]),
+            }
+        }
+        Run { start, ..*run }
+    }
+
+    /// Replaces `words` by the rows of `run`, one after the other.
+    pub fn words(&self, run: &Run, heap: &mut Heap, words: &mut Vec<Word>) {
+        words.clear();
+        words.extend(self.cells_of(run).iter().map(|&cell| match cell {
+            Cell::Word(word) => word,
+            Cell::Text { start, end, hash } => heap.hashed_text(&self.text[start as usize..end as usize], hash),
+            Cell::Value(index) => heap.word(&self.values[index as usize]),
+        }));
+    }
+
+    /// The cells of `run`, one row after the other.
+    pub fn values(&self, run: &Run) -> Vec<Value> {
+        let value = |&cell: &Cell| match cell {
+            Cell::Word(word) => {
+                word.as_int().map(Value::Int).or(word.as_float().map(Value::Float)).unwrap_or(Value::Null)
+            }
+            Cell::Text { start, end, .. } => self.text[start as usize..end as usize].into(),
+            Cell::Value(index) => self.values[index as usize].clone(),
+        };
+        self.cells_of(run).iter().map(value).collect()
+    }
+}

@@ -1,0 +1,210 @@
+//! The quick way through a facts file: statements whose arguments are all literals.
+//!
+//! It never explains anything. What it does not understand goes to the real parser, which either reads it or says why.
+
+use std::ops::Range;
+
+use crate::limits::MAX_DEPTH;
+use crate::syntax::lexer::{self, Token};
+use crate::value::{Clock, MAX_TICK, Tick, Value, dates};
+
+/// An argument. Plain text stays where it is, as a range of the statement.
+#[derive(Clone)]
+pub enum Argument {
+    Text(Range<usize>),
+    Value(Value),
+}
+
+impl Argument {
+    pub fn value(&self, statement: &str) -> Value {
+        match self {
+            Argument::Text(range) => statement[range.clone()].into(),
+            Argument::Value(value) => value.clone(),
+        }
+    }
+}
+
+pub struct Scanner<'a> {
+    text: &'a str,
+    pub at: usize,
+    clock: Option<&'a Clock>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str, clock: Option<&'a Clock>) -> Scanner<'a> {
+        Scanner { text, at: 0, clock }
+    }
+
+    /// The next byte after any spaces, or 0. Line ends are not skipped, so what is scanned lies on one line.
+    #[inline]
+    pub fn peek(&mut self) -> u8 {
+        loop {
+            match self.text.as_bytes().get(self.at) {
+                Some(b' ' | b'\t') => self.at += 1,
+                next => return next.copied().unwrap_or(0),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let is_next = self.peek() == byte;
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    /// A full stop, and something after it which shows that it is not part of a number or a range.
+    #[inline]
+    pub fn full_stop(&mut self, is_last: bool) -> bool {
+        self.eat(b'.') && self.text.as_bytes().get(self.at).map_or(is_last, |next| !matches!(next, b'.' | b'0'..=b'9'))
+    }
+
+    fn token(&mut self) -> Option<Token<'a>> {
+        let (token, span) =
+            lexer::tokens_and_comments(&self.text[self.at..]).next().filter(|(_, span)| span.start == 0)?;
+        self.at += span.end as usize;
+        Some(token)
+    }
+
+    /// What follows an `@`.
+    #[inline]
+    pub fn tick(&mut self) -> Option<Tick> {
+        self.number()?.as_int().filter(|tick| (-MAX_TICK..=MAX_TICK).contains(tick))
+    }
+
+    #[inline]
+    fn number(&mut self) -> Option<Value> {
+        let is_negative = self.eat(b'-');
+        let bytes = self.text.as_bytes();
+        let (mut end, mut int) = (self.at, 0);
+        while let Some(digit @ b'0'..=b'9') = bytes.get(end).filter(|_| end - self.at < 18) {
+            (end, int) = (end + 1, int * 10 + i64::from(digit - b'0'));
+        }
+        if end > self.at && matches!(bytes[end..], [b',' | b')' | b' ', ..] | [b'.', b'\n', ..]) {
+            self.at = end;
+            return Some(Value::Int(if is_negative { -int } else { int }));
+        }
+        self.other_number(is_negative)
+    }
+
+    fn other_number(&mut self, is_negative: bool) -> Option<Value> {
+        let sign = if is_negative { -1 } else { 1 };
+        match self.token()? {
+            Token::Int(digits) => i64::try_from(digits.parse::<i128>().ok()? * i128::from(sign)).ok().map(Value::Int),
+            Token::Float(digits) => Value::float(digits.parse::<f64>().ok()? * f64::from(sign)),
+            Token::Timestamp(text) if !is_negative => dates::parse(text, self.clock?).map(Value::Int),
+            _ => None,
+        }
+    }
+
+    /// A name, or a reserved word.
+    #[inline]
+    fn word(&mut self) -> Option<Range<usize>> {
+        let (first, start, bytes) = (self.peek(), self.at, self.text.as_bytes());
+        let length = bytes[start..].iter().position(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_')?;
+        if first.is_ascii_lowercase() && bytes[start + length].is_ascii() && bytes[start + length] != b'\'' {
+            self.at += length;
+        } else if !matches!(self.token()?, Token::Name(_)) {
+            return None;
+        }
+        Some(start..self.at)
+    }
+
+    /// `node::`, if that comes next.
+    pub fn node(&mut self) -> Option<Range<usize>> {
+        let start = self.at;
+        let node = self.word().filter(|_| self.eat(b':') && self.eat(b':'));
+        if node.is_none() {
+            self.at = start;
+        }
+        node
+    }
+
+    /// An atom. Returns its name, with the sign of a strong negation.
+    #[inline]
+    pub fn atom(&mut self, arguments: &mut Vec<Argument>) -> Option<Range<usize>> {
+        self.peek();
+        let start = self.at;
+        let sign = usize::from(self.eat(b'-'));
+        let name = self.word().filter(|name| name.start == start + sign && !is_reserved(&self.text[name.clone()]))?;
+        if self.eat(b'(') {
+            self.arguments(0, |argument| arguments.push(argument))?;
+        }
+        Some(start..name.end)
+    }
+
+    /// What follows an opening parenthesis.
+    #[inline]
+    fn arguments(&mut self, depth: usize, mut add: impl FnMut(Argument)) -> Option<()> {
+        loop {
+            add(self.argument(depth)?);
+            if !self.eat(b',') {
+                return self.eat(b')').then_some(());
+            }
+        }
+    }
+
+    #[inline]
+    fn argument(&mut self, depth: usize) -> Option<Argument> {
+        let name = match self.peek() {
+            b'-' | b'0'..=b'9' => return self.number().map(Argument::Value),
+            b'"' => return self.quoted(),
+            b'(' => self.at..self.at,
+            _ => self.word()?,
+        };
+        match &self.text[name.clone()] {
+            "null" => Some(Argument::Value(Value::Null)),
+            word if is_reserved(word) => None,
+            word if self.eat(b'(') => self.compound(word, depth + 1).map(Argument::Value),
+            _ => Some(Argument::Text(name)),
+        }
+    }
+
+    fn compound(&mut self, name: &str, depth: usize) -> Option<Value> {
+        let (text, mut values) = (self.text, Vec::new());
+        (depth <= MAX_DEPTH).then(|| self.arguments(depth, |argument| values.push(argument.value(text))))??;
+        if name.is_empty() && values.len() == 1 { values.pop() } else { Value::compound(name.into(), values).ok() }
+    }
+
+    fn quoted(&mut self) -> Option<Argument> {
+        let start = self.at + 1;
+        let end = start + memchr::memchr3(b'"', b'\\', b'\n', &self.text.as_bytes()[start..])?;
+        if self.text.as_bytes()[end] == b'"' {
+            self.at = end + 1;
+            return Some(Argument::Text(start..end));
+        }
+        let Token::Text(quoted) = self.token()? else { return None };
+        Some(Argument::Value(lexer::unescape(quoted).ok()?.as_str().into()))
+    }
+}
+
+#[inline]
+fn is_reserved(word: &str) -> bool {
+    matches!(word, "not" | "some" | "always" | "or" | "now" | "null")
+}
+
+/// The length of the comment that `text` starts with, if it is whole.
+pub fn comment_length(text: &str, is_last: bool) -> Option<usize> {
+    match text.strip_prefix("%*") {
+        Some(block) => block.find("*%").map(|end| end + 4),
+        None => text.find('\n').or(is_last.then_some(text.len())),
+    }
+}
+
+/// The length of the statement that `text` starts with, if it is whole. One that lacks its full stop ends before the
+/// next line that starts with a time, so that it takes no good fact with it.
+pub fn statement_length(text: &str, is_last: bool) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    while at < bytes.len() {
+        at += match bytes[at..] {
+            [b'.', b'.', ..] | [b'.', b'0'..=b'9', ..] => 2,
+            [b'.', _, ..] => return Some(at + 1),
+            [b'\n', b'@', ..] => return Some(at),
+            [b'%', ..] => comment_length(&text[at..], is_last).unwrap_or(bytes.len() - at),
+            [b'"', ..] => lexer::tokens(&text[at..]).next().map_or(1, |(_, span)| span.end as usize),
+            _ => 1,
+        };
+    }
+    is_last.then_some(bytes.len())
+}

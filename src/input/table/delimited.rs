@@ -1,0 +1,157 @@
+//! Cuts a row of CSV, or of the same with another separator.
+//!
+//! A line without quotes is cut where it lies, a block of bytes at a time. Quotes follow RFC 4180. The CSV crates are
+//! not used here because they never fail: they would read a quote that is never closed, or one with padding before it,
+//! as some other table. The tests hold this module against `csv-core` on well-formed input.
+
+use super::record::{Cut, Form, Span, unpadded};
+use crate::input::text::{count_lines, line_length};
+
+const BLOCK: usize = 32;
+
+/// A bit for each byte of a block that is the separator, and one for each that is a line end or a quote.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn classify(block: &[u8; BLOCK], separator: u8) -> (u32, u32) {
+    use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi8};
+    // SAFETY: SSE2 is part of x86-64, and each unaligned load reads one half of `block`.
+    let find = |byte: u8| unsafe {
+        let half = |at: usize| {
+            let bytes = _mm_loadu_si128(block[at..].as_ptr().cast());
+            (_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8))) as u32) << at
+        };
+        half(0) | half(BLOCK / 2)
+    };
+    (find(separator), find(b'\n') | find(b'"'))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn classify(block: &[u8; BLOCK], separator: u8) -> (u32, u32) {
+    let find =
+        |wanted: u8| block.iter().enumerate().fold(0, |bits, (at, &byte)| bits | u32::from(byte == wanted) << at);
+    (find(separator), find(b'\n') | find(b'"'))
+}
+
+/// Cuts the row that `text` starts with, and returns whether it is whole. A table of one column has `\n` as separator.
+#[inline(always)]
+pub fn cut(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> bool {
+    cut_plain(text.as_bytes(), separator, cut) || cut_any(text, is_last, separator, cut).is_some()
+}
+
+#[inline(always)]
+fn cut_plain(bytes: &[u8], separator: u8, cut: &mut Cut) -> bool {
+    cut.start(false);
+    let (mut at, mut start) = (0, 0);
+    while let Some(block) = bytes[at..].first_chunk() {
+        let (mut separators, stops) = classify(block, separator);
+        separators &= stops.wrapping_sub(1) & !stops;
+        while separators != 0 {
+            let end = at + separators.trailing_zeros() as usize;
+            cut.spans.push(Span { start, end, form: Form::Bare });
+            (start, separators) = (end + 1, separators & (separators - 1));
+        }
+        if stops != 0 {
+            let stop = at + stops.trailing_zeros() as usize;
+            let end = stop - usize::from(stop > start && bytes[stop - 1] == b'\r');
+            cut.spans.push(Span { start, end, form: Form::Bare });
+            cut.bytes = stop + 1;
+            return bytes[stop] == b'\n';
+        }
+        at += BLOCK;
+    }
+    false
+}
+
+fn cut_any(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> Option<()> {
+    let first_line = line_length(text, is_last)?;
+    cut.start(true);
+    let end_of_cell = |from: usize| {
+        let length = memchr::memchr2(separator, b'\n', &text.as_bytes()[from..]);
+        length.map(|length| from + length).or(is_last.then_some(text.len()))
+    };
+    let mut at = 0;
+    loop {
+        let mut end = end_of_cell(at)?;
+        let padding = text[at..end].find('"').filter(|&quote| unpadded(&text[at..at + quote]).is_empty());
+        let span = match padding.map(|padding| unquote(text, at + padding + 1, cut)) {
+            None => cut.copy(&text[at..end], Form::Bare),
+            Some(None) if !is_last => return None,
+            Some(Some((span, after))) if unpadded(&text[after..end_of_cell(after)?]).is_empty() => {
+                end = end_of_cell(after)?;
+                span
+            }
+            // Tab-separated files are often written with no quoting at all.
+            Some(Some((_, after))) if separator == b'\t' && after <= end => cut.copy(&text[at..end], Form::Bare),
+            Some(closed) => {
+                let cause = if closed.is_some() { "goes on after its closing quote" } else { "has no closing quote" };
+                let cell = crate::input::quoted(unpadded(&text[at..end]));
+                cut.flaw = Some(format!("cell {}, which starts {cell}, {cause}", cut.spans.len() + 1));
+                cut.bytes = first_line;
+                return Some(());
+            }
+        };
+        cut.spans.push(span);
+        at = text.len().min(end + 1);
+        if text.as_bytes().get(end).is_none_or(|&byte| byte == b'\n') {
+            (cut.bytes, cut.lines) = (at, if at == first_line { 1 } else { count_lines(&text[..at]) });
+            return Some(());
+        }
+    }
+}
+
+/// Copies the content of a quoted cell from `at`, and returns it with the position after its closing quote.
+fn unquote(text: &str, mut at: usize, cut: &mut Cut) -> Option<(Span, usize)> {
+    let start = cut.copy.len();
+    loop {
+        let quote = at + memchr::memchr(b'"', &text.as_bytes()[at..])?;
+        cut.copy.push_str(&text[at..quote]);
+        if text.as_bytes().get(quote + 1) != Some(&b'"') {
+            return Some((Span { start, end: cut.copy.len(), form: Form::Quoted }, quote + 1));
+        }
+        cut.copy.push('"');
+        at = quote + 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reference(text: &str) -> Vec<Vec<String>> {
+        let (mut reader, mut input, mut rows) = (csv_core::Reader::new(), text.as_bytes(), Vec::new());
+        while !input.is_empty() {
+            let (mut cells, mut ends) = ([0; 1024], [0; 16]);
+            let (_, used, _, width) = reader.read_record(input, &mut cells, &mut ends);
+            let cell = |at: usize| &cells[at.checked_sub(1).map_or(0, |before| ends[before])..ends[at]];
+            rows.push((0..width).map(|at| String::from_utf8(cell(at).to_vec()).unwrap()).collect::<Vec<_>>());
+            input = &input[used..];
+        }
+        rows.retain(|row| !row.is_empty());
+        rows
+    }
+
+    #[test]
+    fn well_formed_rows_are_cut_as_csv_core_cuts_them_wherever_the_text_stops() {
+        let cells =
+            ["", "a", "é", "a longer cell than a block is wide", "5\" pipe", "\"\"", "\" a,\"\"b\"\"\"", "\"x\r\ny\""];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let mut text = String::new();
+            for _ in 0..5 {
+                let row: Vec<_> = (0..random.usize(2..6)).map(|_| cells[random.usize(..cells.len())]).collect();
+                text += &(row.join(",") + if random.bool() { "\n" } else { "\r\n" });
+            }
+            let (mut rest, mut row, mut rows) = (&text[..], Cut::default(), Vec::new());
+            while !rest.is_empty() {
+                let part = &rest[..rest.floor_char_boundary(random.usize(..2 * rest.len()))];
+                if cut(part, false, b',', &mut row) {
+                    rows.push(row.record(part).cells().map(|cell| cell.text.to_string()).collect::<Vec<_>>());
+                    assert_eq!(row.lines, count_lines(&part[..row.bytes]));
+                    rest = &rest[row.bytes..];
+                }
+            }
+            assert_eq!(rows, reference(&text), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Cuts a line of JSON Lines into the cells of the wanted keys.
+//!
+//! No tree is built. Values are taken as raw text, so numbers keep their digits and the rest costs only a scan.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::header::is_same_name;
+use super::record::{Cut, Form, Span, unpadded};
+
+/// Fills `cut` with one cell for each of `paths`, or with none for a blank line.
+pub fn cut(line: &str, paths: &[String], cut: &mut Cut) {
+    cut.start(true);
+    cut.bytes = line.len();
+    let line = unpadded(line);
+    if line.is_empty() {
+        return;
+    }
+    cut.spans.resize(paths.len(), Span::MISSING);
+    let mut matches = smallvec::smallvec![Match::None; paths.len()];
+    if let Err(error) = (Object { paths, depth: 0, within: None, matches: &mut matches, cut }).read(line) {
+        let cause = error.to_string().replace(" at line 1 column ", " at byte ");
+        let cause = if error.is_eof() { format!("it is cut off ({cause})") } else { cause };
+        cut.flaw = Some(format!("this line is not a JSON object: {cause}, in {}", crate::input::quoted(line)));
+    } else if let Some(twice) = matches.iter().position(|found| matches!(found, Match::Twice { .. })) {
+        cut.flaw = Some(format!("the key `{}` appears twice", paths[twice]));
+    }
+}
+
+/// How well a path has been matched. As in a header, a key spelled exactly so wins.
+#[derive(Clone, Copy)]
+enum Match {
+    None,
+    Once { is_exact: bool },
+    Twice { is_exact: bool },
+}
+
+struct Object<'a> {
+    paths: &'a [String],
+    /// How many bytes of a path lead to this object, and one path that does.
+    depth: usize,
+    within: Option<&'a str>,
+    matches: &'a mut smallvec::SmallVec<[Match; 16]>,
+    cut: &'a mut Cut,
+}
+
+#[derive(serde::Deserialize)]
+struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Object<'_> {
+    fn read(self, text: &str) -> serde_json::Result<()> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        parser.deserialize_map(self)?;
+        parser.end()
+    }
+
+    fn entry(&mut self, key: &str, value: &str) -> serde_json::Result<()> {
+        let mut deeper = None;
+        for (index, path) in self.paths.iter().enumerate() {
+            let Some(rest) = path.strip_prefix(self.within.unwrap_or("")) else { continue };
+            if is_same_name(rest, key) {
+                self.take(index, rest == key, value)?;
+            } else if value.starts_with('{')
+                && let Some((dot, _)) = rest.match_indices('.').find(|&(dot, _)| is_same_name(&rest[..dot], key))
+            {
+                deeper = Some(&path[..self.depth + dot + 1]);
+            }
+        }
+        deeper.map_or(Ok(()), |within| {
+            let (paths, depth) = (self.paths, within.len());
+            Object { paths, depth, within: Some(within), matches: self.matches, cut: self.cut }.read(value)
+        })
+    }
+
+    fn take(&mut self, index: usize, is_exact: bool, value: &str) -> serde_json::Result<()> {
+        self.matches[index] = match self.matches[index] {
+            Match::Once { is_exact: true } | Match::Twice { is_exact: true } if !is_exact => return Ok(()),
+            Match::Once { is_exact: was } | Match::Twice { is_exact: was } if was == is_exact => {
+                Match::Twice { is_exact }
+            }
+            _ => Match::Once { is_exact },
+        };
+        self.cut.spans[index] = match value.as_bytes() {
+            b"null" => Span::MISSING,
+            [b'"', inside @ .., _] if !inside.contains(&b'\\') => self.cut.copy(&value[1..value.len() - 1], Form::Text),
+            [b'"', ..] => self.cut.copy(&serde_json::from_str::<String>(value)?, Form::Text),
+            [b'{' | b'[', ..] => self.cut.copy(value, Form::Text),
+            _ => self.cut.copy(value, Form::Bare),
+        };
+        Ok(())
+    }
+}
+
+impl<'de> Visitor<'de> for Object<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<(), Map::Error> {
+        while let Some((Borrowed(key), value)) = map.next_entry::<Borrowed<'_>, &RawValue>()? {
+            self.entry(&key, value.get()).map_err(Map::Error::custom)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! Numbers as spreadsheets write them: with a decimal point or comma, and perhaps with their digits in groups.
+//!
+//! `1,234` may be either. [`Marks`] gathers what the other numbers of a file show, and without that it is refused.
+
+/// An int as the language writes it, of up to 18 digits.
+#[inline(always)]
+pub fn short_int(text: &str) -> Option<i64> {
+    let (sign, digits) = match text.as_bytes() {
+        [b'-', digits @ ..] => (-1, digits),
+        digits => (1, digits),
+    };
+    if digits.is_empty() || digits.len() > 18 || (digits[0] == b'0' && digits.len() > 1) {
+        return None;
+    }
+    let digit = |byte: u8| Some(byte.wrapping_sub(b'0')).filter(|&digit| digit < 10);
+    digits.iter().try_fold(0, |int, &byte| Some(int * 10 + i64::from(digit(byte)?))).map(|int| sign * int)
+}
+
+/// Whether `text` is an int or a float as the language writes it, but with `mark` for the point.
+pub fn is_literal(text: &str, mark: u8) -> bool {
+    fn digits(bytes: &[u8]) -> Option<&[u8]> {
+        let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count > 0).then(|| &bytes[count..])
+    }
+    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let after_fraction = match digits(unsigned) {
+        _ if matches!(unsigned, [b'0', b'0'..=b'9', ..]) => None,
+        Some([first, fraction @ ..]) if *first == mark => digits(fraction),
+        rest => rest,
+    };
+    match after_fraction {
+        Some([b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..]) => digits(exponent) == Some(&[]),
+        rest => rest == Some(&[]),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Point,
+    Comma,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Misfit {
+    NoNumber,
+    /// The mark could be decimal, or stand between thousands.
+    Ambiguous(Mark),
+    /// A decimal comma has come after a `1.234` that was taken to have a decimal point.
+    Contradictory,
+}
+
+/// What each [`Mark`] has been seen to do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Marks {
+    is_decimal: [bool; 2],
+    groups: [bool; 2],
+    /// Nothing more can be learnt ahead, so `1.234` has a decimal point unless something has spoken against that.
+    pub trusts_points: bool,
+    has_trusted: bool,
+}
+
+impl Marks {
+    pub fn knows(&self, mark: Mark) -> bool {
+        self.is_decimal[mark as usize] || self.groups[mark as usize]
+    }
+
+    pub fn learn(&mut self, other: &Marks) {
+        (self.is_decimal, self.groups) = (other.is_decimal, other.groups);
+    }
+
+    /// Whether a number with a point can be parsed as it stands.
+    #[inline]
+    pub fn points_are_decimal(&self) -> bool {
+        self.is_decimal[Mark::Point as usize] && !self.groups[Mark::Point as usize]
+    }
+
+    /// `text` as Rust parses numbers. `is_whole` says that it is expected to be an int.
+    pub fn standard(&mut self, text: &str, is_whole: bool) -> Result<String, Misfit> {
+        let (sign, unsigned) = match text.strip_prefix(['-', '−', '–']) {
+            Some(unsigned) => ("-", unsigned),
+            None => ("", text.strip_prefix('+').unwrap_or(text)),
+        };
+        let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+        let (whole, fraction, decimal) = self.split(mantissa, is_whole, exponent.is_empty())?;
+        let group = whole.chars().find(|character| !character.is_ascii_digit());
+        let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        let is_well_grouped = |group: char| {
+            let sizes = |(index, part): (usize, &str)| {
+                is_digits(part) && (part.len() == 3 || (index == 0 && matches!(part.len(), 1 | 2)))
+            };
+            ".,' ’\u{a0}\u{202f}\u{2009}".contains(group)
+                && !whole.starts_with('0')
+                && whole.split(group).enumerate().all(sizes)
+        };
+        let digits: String = whole.chars().filter(char::is_ascii_digit).collect();
+        let standard = format!("{sign}{digits}{}{fraction}{exponent}", if decimal.is_some() { "." } else { "" });
+        if !is_digits(fraction) || !group.is_none_or(is_well_grouped) || standard.parse::<f64>().is_err() {
+            return Err(Misfit::NoNumber);
+        }
+        if decimal == Some(Mark::Comma) && self.has_trusted && !self.knows(Mark::Point) {
+            return Err(Misfit::Contradictory);
+        }
+        if !is_ambiguous(mantissa) || !exponent.is_empty() {
+            decimal.into_iter().for_each(|mark| self.is_decimal[mark as usize] = true);
+            group.and_then(mark_of).into_iter().for_each(|mark| self.groups[mark as usize] = true);
+        }
+        Ok(standard)
+    }
+
+    /// What stands before and after the decimal mark, and that mark.
+    fn split<'a>(
+        &mut self,
+        mantissa: &'a str,
+        is_whole: bool,
+        may_group: bool,
+    ) -> Result<(&'a str, &'a str, Option<Mark>), Misfit> {
+        let Some(last) = mantissa.rfind(['.', ',']) else { return Ok((mantissa, "", None)) };
+        let character = char::from(mantissa.as_bytes()[last]);
+        let mark = if character == '.' { Mark::Point } else { Mark::Comma };
+        let is_decimal = match (self.is_decimal[mark as usize], self.groups[mark as usize]) {
+            _ if !may_group || !is_ambiguous(mantissa) => !mantissa[..last].contains(character),
+            (is_decimal, groups) if is_decimal != groups => is_decimal,
+            (false, _)
+                if mark == Mark::Point && self.trusts_points && !is_whole && !self.is_decimal[Mark::Comma as usize] =>
+            {
+                self.has_trusted = true;
+                true
+            }
+            _ => return Err(Misfit::Ambiguous(mark)),
+        };
+        Ok(if is_decimal { (&mantissa[..last], &mantissa[last + 1..], Some(mark)) } else { (mantissa, "", None) })
+    }
+}
+
+fn mark_of(character: char) -> Option<Mark> {
+    [('.', Mark::Point), (',', Mark::Comma)].into_iter().find(|&(known, _)| known == character).map(|(_, mark)| mark)
+}
+
+/// One to three digits, a point or a comma, and three digits.
+fn is_ambiguous(mantissa: &str) -> bool {
+    match mantissa.as_bytes() {
+        [b'1'..=b'9', more @ .., b'.' | b',', a, b, c] => {
+            more.len() < 3 && more.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(cells: &[&str]) -> Result<String, Misfit> {
+        let mut marks = Marks { trusts_points: true, ..Marks::default() };
+        cells.iter().map(|cell| marks.standard(cell, false)).last().unwrap()
+    }
+
+    #[test]
+    fn a_number_with_one_reading_needs_no_other() {
+        for cell in ["1234,5", "1.234,5", "1,234.5", "1 234,5", "1'234.5", "+1234.5"] {
+            assert_eq!(read(&[cell]), Ok("1234.5".into()), "{cell}");
+        }
+        for cell in ["1,23,4", "12 34", "1.2.3", "-", "inf", "1e", "5 kg", "0,001,000"] {
+            assert_eq!(read(&[cell]), Err(Misfit::NoNumber), "{cell}");
+        }
+    }
+
+    #[test]
+    fn three_digits_after_a_mark_go_by_the_other_numbers() {
+        assert_eq!(read(&["2,5", "1,234"]), Ok("1.234".into()));
+        assert_eq!(read(&["2,000.5", "1,234"]), Ok("1234".into()));
+        assert_eq!(read(&["2.000,5", "1.234"]), Ok("1234".into()));
+        assert_eq!(read(&["1.234"]), Ok("1.234".into()));
+        assert_eq!(read(&["2.5", "1,234"]), Err(Misfit::Ambiguous(Mark::Comma)));
+        assert_eq!(read(&["2,5", "1.234"]), Err(Misfit::Ambiguous(Mark::Point)));
+        assert_eq!(read(&["1.234", "2,5"]), Err(Misfit::Contradictory));
+    }
+}

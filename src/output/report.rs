@@ -1,0 +1,271 @@
+//! What `run` prints at each tick.
+
+use std::cmp::Ordering;
+use std::io;
+
+use indexmap::IndexSet;
+
+use super::plot::Plot;
+use super::{Pipe, Printer};
+use crate::engine::{self, Engine, Heap, Ticks, Word};
+use crate::limits::{self, Breach};
+use crate::program::{Program, RelationId};
+use crate::value::{Tick, Value};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Emit {
+    /// `+` when a fact starts to hold, `-` at the first tick where it does not
+    #[default]
+    Changes,
+    /// A fact when it starts to hold
+    New,
+    /// A fact at every tick where it holds
+    All,
+}
+
+/// Which facts count as holding where there are several answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stance {
+    #[default]
+    Chosen,
+    Cautious,
+    Brave,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Style {
+    pub emit: Emit,
+    pub stance: Stance,
+    pub is_sorted: bool,
+    /// Earlier lines are hidden.
+    pub from: Option<Tick>,
+}
+
+pub enum Failure {
+    Write(io::Error),
+    Engine(engine::Error),
+    Limit(Breach),
+}
+
+pub struct Report<'a> {
+    program: &'a Program,
+    style: Style,
+    lines: Lines,
+    pub plot: Option<Plot>,
+    /// The last tick that has been dealt with.
+    pub last: Option<Tick>,
+    has_answer: bool,
+    /// With `--emit all`, the lines of the last evaluated tick without their stamps, and where each ends.
+    bodies: (String, Vec<usize>),
+    /// What held at the last evaluated tick, unless the engine tracks that.
+    consequences: IndexSet<(RelationId, Vec<Value>)>,
+    changes: Rows,
+    holding: Rows,
+}
+
+struct Lines {
+    printer: Printer,
+    pipe: Pipe,
+    /// Takes the lines that the format has no room for.
+    aside: fn(&str),
+    stamp: String,
+}
+
+/// Facts, each marked as starting or ending.
+#[derive(Default)]
+struct Rows {
+    heads: Vec<(RelationId, bool, std::ops::Range<usize>)>,
+    words: Vec<Word>,
+}
+
+impl Rows {
+    fn clear(&mut self) {
+        self.heads.clear();
+        self.words.clear();
+    }
+
+    #[inline]
+    fn push(&mut self, relation: RelationId, is_added: bool, row: &[Word]) {
+        self.heads.push((relation, is_added, self.words.len()..self.words.len() + row.len()));
+        self.words.extend(row.iter().copied());
+    }
+
+    fn push_values(&mut self, (relation, values): &(RelationId, Vec<Value>), is_added: bool, heap: &mut Heap) {
+        self.push(*relation, is_added, &values.iter().map(|value| heap.word(value)).collect::<Vec<_>>());
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (RelationId, bool, &[Word])> {
+        self.heads.iter().map(|(relation, is_added, row)| (*relation, *is_added, &self.words[row.clone()]))
+    }
+
+    fn sort(&mut self, program: &Program, heap: &Heap) {
+        let compare = |(&one, &other): (&Word, &Word)| match (one.as_int(), other.as_int()) {
+            (Some(one), Some(other)) => one.cmp(&other),
+            _ if one == other => Ordering::Equal,
+            _ => heap.value(one).cmp(&heap.value(other)),
+        };
+        self.heads.sort_unstable_by(|(relation, _, row), (other, _, other_row)| {
+            if relation != other {
+                return (&program[*relation].name, row.len()).cmp(&(&program[*other].name, other_row.len()));
+            }
+            let mut orders = self.words[row.clone()].iter().zip(&self.words[other_row.clone()]).map(compare);
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        });
+    }
+}
+
+impl<'a> Report<'a> {
+    pub fn new(
+        program: &'a Program,
+        mut style: Style,
+        printer: Printer,
+        mut pipe: Pipe,
+        aside: fn(&str),
+    ) -> Report<'a> {
+        if program.timeless {
+            (style.emit, style.from) = (Emit::All, None);
+        }
+        pipe.block.extend(printer.header(program, style.emit == Emit::Changes));
+        let lines = Lines { printer, pipe, aside, stamp: String::new() };
+        let (bodies, consequences, changes, holding) = Default::default();
+        Report {
+            program,
+            style,
+            lines,
+            plot: None,
+            last: None,
+            has_answer: true,
+            bodies,
+            consequences,
+            changes,
+            holding,
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.lines.pipe.flush()
+    }
+
+    /// Prints the tick that the engine has just evaluated, after those that it skipped.
+    pub fn evaluated(&mut self, engine: &mut Engine, tick: Tick) -> Result<(), Failure> {
+        self.unchanged_through(tick - 1)?;
+        self.gather(engine).map_err(Failure::Engine)?;
+        (self.last, self.has_answer) = (Some(tick), engine.has_answer());
+        if let Some(plot) = &mut self.plot {
+            plot.answer(tick, self.has_answer);
+            self.changes
+                .iter()
+                .for_each(|(relation, is_added, row)| plot.change(tick, relation, engine.heap().values(row), is_added));
+            if self.style.from.is_some_and(|from| tick <= from) {
+                plot.forget_the_past();
+            }
+        }
+        let rows = if self.style.emit == Emit::All { &mut self.holding } else { &mut self.changes };
+        if self.style.is_sorted {
+            rows.sort(self.program, engine.heap());
+        }
+        if self.style.emit == Emit::All && !self.program.timeless {
+            let (text, ends) = &mut self.bodies;
+            text.clear();
+            ends.clear();
+            for (relation, _, row) in rows.iter() {
+                self.lines.printer.body(text, None, relation, row, engine.heap());
+                ends.push(text.len());
+            }
+            return self.repeat(tick, tick);
+        }
+        if self.style.from.is_some_and(|from| tick < from) || (self.has_answer && rows.heads.is_empty()) {
+            return Ok(());
+        }
+        let lines = &mut self.lines;
+        lines.start((!self.program.timeless).then_some(tick), self.has_answer);
+        for (relation, is_added, row) in rows.iter() {
+            let change = (self.style.emit == Emit::Changes).then_some(is_added);
+            if is_added || change.is_some() {
+                lines.pipe.block.push_str(&lines.stamp);
+                lines.printer.body(&mut lines.pipe.block, change, relation, row, engine.heap());
+                lines.pipe.pass_on().map_err(Failure::Write)?;
+            }
+        }
+        lines.pipe.pass_on().map_err(Failure::Write)
+    }
+
+    /// Prints the ticks through `tick`, which are like the one evaluated last.
+    pub fn unchanged_through(&mut self, tick: Tick) -> Result<(), Failure> {
+        let Some(last) = self.last.filter(|&last| last < tick) else { return Ok(()) };
+        self.last = Some(tick);
+        self.repeat(last + 1, tick)
+    }
+
+    fn repeat(&mut self, first: Tick, last: Tick) -> Result<(), Failure> {
+        let ((text, ends), lines) = (&self.bodies, &mut self.lines);
+        if ends.is_empty() && self.has_answer {
+            return Ok(());
+        }
+        for tick in self.style.from.map_or(first, |from| from.max(first))..=last {
+            limits::check().map_err(Failure::Limit)?;
+            lines.start(Some(tick), self.has_answer);
+            let mut start = 0;
+            for &end in ends {
+                lines.pipe.block.extend([&lines.stamp[..], &text[start..end]]);
+                start = end;
+            }
+            lines.pipe.pass_on().map_err(Failure::Write)?;
+        }
+        Ok(())
+    }
+
+    /// Fills `changes` and `holding`, as far as they are needed.
+    fn gather(&mut self, engine: &mut Engine) -> Result<(), engine::Error> {
+        self.changes.clear();
+        self.holding.clear();
+        if self.style.stance != Stance::Chosen {
+            return self.gather_consequences(engine);
+        }
+        if self.style.emit != Emit::All || self.plot.is_some() {
+            engine.changes(|relation, is_added, row| {
+                if self.lines.printer.shows(relation) {
+                    self.changes.push(relation, is_added, row);
+                }
+            });
+        }
+        if self.style.emit == Emit::All {
+            for shown in &self.program.shown {
+                engine.facts(shown.relation).for_each(|row| self.holding.push(shown.relation, true, row));
+            }
+        }
+        Ok(())
+    }
+
+    fn gather_consequences(&mut self, engine: &mut Engine) -> Result<(), engine::Error> {
+        let mut holding = IndexSet::new();
+        if engine.has_answer() {
+            let found = engine.consequences(Ticks::Current, self.style.stance == Stance::Cautious)?;
+            holding.extend(found.into_iter().map(|fact| (fact.relation, fact.values)));
+        } else {
+            for shown in &self.program.shown {
+                holding.extend(engine.facts(shown.relation).map(|row| (shown.relation, engine.heap().values(row))));
+            }
+        }
+        let heap = engine.heap_mut();
+        self.consequences.difference(&holding).for_each(|fact| self.changes.push_values(fact, false, heap));
+        holding.difference(&self.consequences).for_each(|fact| self.changes.push_values(fact, true, heap));
+        if self.style.emit == Emit::All {
+            holding.iter().for_each(|fact| self.holding.push_values(fact, true, heap));
+        }
+        self.consequences = holding;
+        Ok(())
+    }
+}
+
+impl Lines {
+    fn start(&mut self, tick: Option<Tick>, has_answer: bool) {
+        self.printer.stamp(&mut self.stamp, tick);
+        if !has_answer {
+            match self.printer.no_answer(tick) {
+                (line, true) => self.pipe.block.push_str(&line),
+                (line, false) => (self.aside)(&line),
+            }
+        }
+    }
+}
