@@ -85,8 +85,56 @@ impl Database {
 
     /// Everything that can be said of a rule, or an `expect`, without knowing the other rules.
     pub fn rule(&self, statement: &Parsed, constants: &Arc<Constants>) -> Arc<ResolvedRule> {
-        let (statement, environment) =
-            (Statement::new(self, statement.text.clone()), Environment::new(self, constants.clone()));
-        check_rule(self, statement, environment).clone()
+        let Ok(tree) = &statement.tree else { return Arc::default() };
+        let environment = Environment::new(self, constants.named_in(tree));
+        check_rule(self, Statement::new(self, statement.text.clone()), environment).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::check::{Options, check};
+
+    const PROGRAM: &str = "#const limit = 50.
+        stream temp(sensor, value).
+        hot(S) :- temp(S, V), V > limit.
+        cold(S) :- temp(S, V), V < 5.
+        odd(S) :- hot(S), cold(S), not temp(S, Typo).";
+
+    /// Checks `PROGRAM` and then `edited`, and returns the queries that the second check ran.
+    fn queries_after(edited: &str) -> Vec<String> {
+        let log = Arc::new(Mutex::new(Vec::new()));
+        let events = log.clone();
+        let mut db = Database::observed(move |event| {
+            if let salsa::EventKind::WillExecute { database_key } = event.kind {
+                events.lock().unwrap().extend(format!("{database_key:?}").split('(').next().map(String::from));
+            }
+        });
+        let diagnostics = |db: &mut Database, text: &str| {
+            check(db, Path::new("a.lars"), text, &Options::default(), &|_| unreachable!()).diagnostics
+        };
+        diagnostics(&mut db, PROGRAM);
+        log.lock().unwrap().clear();
+        assert_eq!(diagnostics(&mut db, edited), diagnostics(&mut Database::default(), edited));
+        log.lock().unwrap().clone()
+    }
+
+    #[test]
+    fn an_edit_to_one_rule_parses_and_checks_only_that_rule() {
+        assert_eq!(queries_after(&PROGRAM.replace("V < 5", "V < -15")), ["statements", "parse_statement", "check_rule"]);
+    }
+
+    #[test]
+    fn an_edit_to_a_constant_checks_only_the_rule_that_names_it() {
+        assert_eq!(queries_after(&PROGRAM.replace("50", "60")), ["statements", "parse_statement", "check_rule"]);
+    }
+
+    #[test]
+    fn rules_that_only_move_are_not_checked_again() {
+        assert_eq!(queries_after(&format!("% A new comment.\n{PROGRAM}")), ["statements"]);
+        assert_eq!(queries_after(PROGRAM), [""; 0]);
     }
 }

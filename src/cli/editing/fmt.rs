@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::{Exit, Outcome, Stop, load, report};
 use crate::diagnostic::{Sources, printable};
-use crate::files::write_atomically;
-use crate::syntax::format::format;
+use crate::files::{programs_below, write_atomically};
+use crate::syntax::format::{format, format_hyperstream};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Programs, networks and facts files; a folder for the .lars and .tdn files below it; `-` for standard input
+    /// Programs, networks, facts files and hyperstreams; a folder for the .lars and .tdn files below it; `-` for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Change nothing; list the files that would change, and exit with 3 if there are any
@@ -22,12 +22,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut files = Vec::new();
     for path in &arguments.files {
-        if path.is_dir() {
-            find_programs(path, &mut files)
-                .map_err(|error| Stop::Error(format!("cannot list `{}`: {error}", path.display())))?;
-        } else {
-            files.push(path.clone());
-        }
+        let unreadable = |error| Stop::Error(format!("cannot list `{}`: {error}", path.display()));
+        let named = if path.is_dir() { programs_below(path, usize::MAX) } else { vec![Ok(path.clone())] };
+        files.extend(named.into_iter().collect::<io::Result<Vec<_>>>().map_err(unreadable)?);
     }
     let mut exit = Exit::Success;
     for path in &files {
@@ -41,22 +38,6 @@ pub fn run(arguments: &Arguments) -> Outcome {
     Ok(exit)
 }
 
-/// Hidden folders and links to folders are not entered.
-fn find_programs(folder: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
-    let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
-        if entry.file_type()?.is_dir() {
-            find_programs(&path, found)?;
-        } else if path.extension().is_some_and(|suffix| suffix == "lars" || suffix == "tdn") {
-            found.push(path);
-        }
-    }
-    Ok(())
-}
-
 fn format_file(path: &Path, only_check: bool) -> Outcome {
     let is_piped = path == Path::new("-");
     let (name, text) = if is_piped {
@@ -65,7 +46,9 @@ fn format_file(path: &Path, only_check: bool) -> Outcome {
     } else {
         (path.display().to_string(), load::read(path)?)
     };
-    let formatted = format(&text).map_err(|errors| {
+    let is_hyper = path.extension().is_some_and(|suffix| suffix == "hyper");
+    let formatted = if is_hyper { format_hyperstream(&text) } else { format(&text) };
+    let formatted = formatted.map_err(|errors| {
         let mut sources = Sources::default();
         sources.add(&name, text.as_str().into());
         load::tell_diagnostics(&errors, &sources);

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use clap::CommandFactory;
 
-use super::{Exit, Outcome};
+use super::{Exit, Outcome, Stop};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,6 +16,14 @@ pub enum Command {
   tidelog fmt --check rules/   list the files in a folder that would change
   tidelog fmt - < alerts.lars  print the formatted text")]
     Fmt(fmt::Arguments),
+    /// Serve an editor over the Language Server Protocol
+    #[command(after_help = "An editor starts this and talks to it on standard input and output. Example, for Neovim:
+  vim.lsp.start({ name = 'tidelog', cmd = { 'tidelog', 'lsp' } })")]
+    Lsp {
+        /// Has no effect; some editors pass it
+        #[arg(long)]
+        stdio: bool,
+    },
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Examples:
   tidelog completions bash > ~/.local/share/bash-completion/completions/tidelog
@@ -26,6 +34,7 @@ pub enum Command {
 pub fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Fmt(arguments) => fmt::run(&arguments),
+        Command::Lsp { stdio: _ } => crate::lsp::serve().map(|()| Exit::Success).map_err(Stop::Error),
         Command::Completions { shell } => completions(shell),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Span;
 use crate::syntax::ast::{Block, Kind, Statement};
-use crate::syntax::lexer::Token;
+use crate::syntax::lexer::{Token, tokens};
 
 /// What the tokens alone do not tell. The lists hold offsets in the statement, and are sorted.
 #[derive(Default)]
@@ -42,6 +42,12 @@ impl Spacing {
         }
         [&mut spacing.prefixes, &mut spacing.suffixes, &mut spacing.groups].into_iter().for_each(|list| list.sort());
         spacing
+    }
+
+    /// For a statement in which each `-` is the sign of a number.
+    pub fn of_words(text: &str) -> Spacing {
+        let signs = tokens(text).filter(|(token, _)| *token == Token::Minus);
+        Spacing { prefixes: signs.map(|(_, span)| span.start).collect(), ..Spacing::default() }
     }
 
     pub fn separates(&self, (left, before): (Token<'_>, Span), (right, after): (Token<'_>, Span)) -> bool {

@@ -106,6 +106,16 @@ fn line_ends_and_a_byte_order_mark_are_kept() {
 }
 
 #[test]
+fn a_hyperstream_gets_one_equation_a_line() {
+    let text = "alphabet a,-1.S=a  -1 #file( \"x\" ) Y. % rest\nY=.";
+    assert_snapshot!(super::format_hyperstream(text).unwrap(), @r#"
+    alphabet a, -1.
+    S = a -1 #file("x") Y.  % rest
+    Y = .
+    "#);
+}
+
+#[test]
 fn broken_text_is_refused() {
     for (text, errors) in [("p(. q(.", 2), ("node x { p.", 1), ("p. }", 1), ("p. %* open", 1)] {
         assert_eq!(format(text).map_err(|errors| errors.len()), Err(errors), "{text}");
