@@ -6,6 +6,12 @@ pub enum Severity {
     Warning,
 }
 
+impl Severity {
+    pub fn name(self) -> &'static str {
+        if self == Severity::Error { "error" } else { "warning" }
+    }
+}
+
 macro_rules! codes {
     ($($severity:ident { $($variant:ident = $name:literal,)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -41,7 +41,7 @@ pub fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> serde_json::Value 
         (sources.position(file, span.start), sources.position(file, span.end));
     serde_json::json!({
         "code": diagnostic.code.name(),
-        "severity": if diagnostic.is_error() { "error" } else { "warning" },
+        "severity": diagnostic.code.severity().name(),
         "message": diagnostic.message,
         "file": sources.name(file),
         "line": line,

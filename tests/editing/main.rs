@@ -1,8 +1,10 @@
-//! `fmt`, `lsp` and `completions`, through the binary.
+//! `fmt`, `explain`, `lsp` and `completions`, through the binary.
 
 #[path = "../common/mod.rs"]
 mod common;
+mod explain;
 mod fmt;
+mod lsp;
 
 #[test]
 fn completions_know_the_commands_and_their_options() {

@@ -1,5 +1,6 @@
 //! The commands that help with writing programs.
 
+mod explain;
 mod fmt;
 
 use std::io::{self, Write};
@@ -16,6 +17,11 @@ pub enum Command {
   tidelog fmt --check rules/   list the files in a folder that would change
   tidelog fmt - < alerts.lars  print the formatted text")]
     Fmt(fmt::Arguments),
+    /// Explain an error or a warning, with a wrong and a mended example
+    #[command(after_help = "Examples:
+  tidelog explain unbound-variable
+  tidelog explain                   list all codes")]
+    Explain(explain::Arguments),
     /// Serve an editor over the Language Server Protocol
     #[command(after_help = "An editor starts this and talks to it on standard input and output. Example, for Neovim:
   vim.lsp.start({ name = 'tidelog', cmd = { 'tidelog', 'lsp' } })")]
@@ -34,6 +40,7 @@ pub enum Command {
 pub fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Fmt(arguments) => fmt::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Lsp { stdio: _ } => crate::lsp::serve().map(|()| Exit::Success).map_err(Stop::Error),
         Command::Completions { shell } => completions(shell),
     }
