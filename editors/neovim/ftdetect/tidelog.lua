@@ -1,0 +1,1 @@
+vim.filetype.add({ extension = { lars = "tidelog", tdn = "tidelog", hyper = "tidelog" } })

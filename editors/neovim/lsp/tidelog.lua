@@ -1,0 +1,6 @@
+---@type vim.lsp.Config
+return {
+  cmd = { "tidelog", "lsp" },
+  filetypes = { "tidelog" },
+  root_markers = { ".git" },
+}
