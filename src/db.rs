@@ -26,6 +26,8 @@ impl salsa::Database for Database {}
 pub struct Parsed {
     pub text: Arc<str>,
     pub tree: Result<ast::Statement, Diagnostic>,
+    /// The names that may be constants.
+    bare_names: Vec<Arc<str>>,
 }
 
 #[salsa::input]
@@ -40,7 +42,7 @@ struct Statement<'db> {
 
 #[salsa::interned]
 struct Environment<'db> {
-    constants: Arc<Constants>,
+    constants: Constants,
 }
 
 #[salsa::tracked]
@@ -53,7 +55,11 @@ fn statements(db: &dyn salsa::Database, file: File) -> Vec<(Span, Arc<Parsed>)> 
 #[salsa::tracked]
 fn parse_statement<'db>(db: &'db dyn salsa::Database, statement: Statement<'db>) -> Arc<Parsed> {
     let text = statement.text(db).clone();
-    Arc::new(Parsed { tree: syntax::parse(&text), text })
+    let (tree, mut bare_names) = (syntax::parse(&text), Vec::new());
+    for outermost in tree.iter().flat_map(ast::Statement::expressions) {
+        outermost.visit(&mut |expr| bare_names.extend(expr.as_name().map(|name| name.text.clone())));
+    }
+    Arc::new(Parsed { text, tree, bare_names })
 }
 
 #[salsa::tracked]
@@ -84,9 +90,9 @@ impl Database {
     }
 
     /// Everything that can be said of a rule, or an `expect`, without knowing the other rules.
-    pub fn rule(&self, statement: &Parsed, constants: &Arc<Constants>) -> Arc<ResolvedRule> {
-        let Ok(tree) = &statement.tree else { return Arc::default() };
-        let environment = Environment::new(self, constants.named_in(tree));
+    pub fn rule(&self, statement: &Parsed, constants: &Constants) -> Arc<ResolvedRule> {
+        // A change to a constant that the statement does not name must leave its check valid.
+        let environment = Environment::new(self, constants.only(&statement.bare_names));
         check_rule(self, Statement::new(self, statement.text.clone()), environment).clone()
     }
 }
@@ -124,7 +130,10 @@ mod tests {
 
     #[test]
     fn an_edit_to_one_rule_parses_and_checks_only_that_rule() {
-        assert_eq!(queries_after(&PROGRAM.replace("V < 5", "V < -15")), ["statements", "parse_statement", "check_rule"]);
+        assert_eq!(
+            queries_after(&PROGRAM.replace("V < 5", "V < -15")),
+            ["statements", "parse_statement", "check_rule"]
+        );
     }
 
     #[test]

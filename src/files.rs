@@ -1,7 +1,7 @@
 //! Finding and writing files.
 
-use std::io::{self, Write};
 use std::collections::VecDeque;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// Replaces the file at `path` in one step, so that a crash or a full disk leaves either the old or the new content.

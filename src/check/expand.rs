@@ -24,6 +24,19 @@ pub struct Expanded {
     pub questions: Vec<Instance>,
     /// The nodes that blocks name, with repeats.
     pub nodes: Vec<(Arc<str>, Place)>,
+    /// Each template of the standard library that was unfolded, with the `use` in the program that led to it.
+    library_uses: Vec<(Place, Place)>,
+}
+
+impl Expanded {
+    /// Makes a diagnostic that lies in the standard library point at the program too.
+    pub fn trace_to_use(&self, diagnostic: &mut Diagnostic) {
+        let around = self.library_uses.iter().filter(|(template, _)| template.covers(diagnostic.place));
+        let uses: Vec<Place> = around.map(|&(_, call)| call).collect();
+        if !diagnostic.related.iter().any(|(place, _)| uses.contains(place)) {
+            diagnostic.related.extend(uses.into_iter().take(3).map(|call| (call, "the template is used here".into())));
+        }
+    }
 }
 
 /// A rule, declaration, `#show` or `use`, in one unfolding of the template that holds it, if any.
@@ -81,8 +94,8 @@ struct Expander<'a, 'db> {
     global: Arc<Constants>,
     /// By module, then by name.
     templates: HashMap<Arc<str>, HashMap<Arc<str>, Rc<Item>>>,
-    /// The templates that are being unfolded.
-    active: Vec<Place>,
+    /// The templates that are being unfolded, each with its `use`.
+    active: Vec<(Place, Place)>,
     used: HashSet<Place>,
     unfoldings: usize,
     stopped: bool,
@@ -145,7 +158,6 @@ impl Expander<'_, '_> {
         for parameter in parameters.iter().filter(|parameter| parameter.arity.is_none()) {
             constants.define(parameter.name.text.clone(), Some(Value::Int(1)));
         }
-        let constants = Arc::new(constants);
         let is_certain = |found: &&Diagnostic| {
             matches!(found.code, Code::Syntax | Code::Unsupported | Code::UnboundVariable | Code::BadHead)
                 || !found.is_error()
@@ -246,7 +258,7 @@ impl Expander<'_, '_> {
         let Statement::Open(Block::Template(_, parameters)) = template.statement() else { return Ok(()) };
         self.used.insert(template.place());
         let error = |code, message: String| Diagnostic::new(code, call.template.span, message);
-        if self.active.contains(&template.place()) || self.active.len() >= MAX_DEPTH {
+        if self.active.iter().any(|(active, _)| *active == template.place()) || self.active.len() >= MAX_DEPTH {
             let cause = if self.active.len() < MAX_DEPTH { "uses itself, so it would nest" } else { "is nested" };
             let message = format!("the template `{}` {cause} more than {MAX_DEPTH} levels deep", call.template.text);
             return Err(error(Code::Limit, message).into());
@@ -283,7 +295,11 @@ impl Expander<'_, '_> {
 
         let (inner, known) =
             (Rc::new(Names { constants: Arc::new(constants), ..inner }), self.loader.diagnostics.len());
-        self.active.push(template.place());
+        self.active.push((template.place(), item.place()));
+        if let Some(last) = template.body.last().filter(|_| !inner.module.is_empty()) {
+            let whole = Place { span: template.place().span.to(last.place().span), ..last.place() };
+            self.out.library_uses.push((whole, self.active[0].1));
+        }
         template.body.iter().for_each(|statement| self.statement(statement, Within::Template, &inner, nodes));
         self.active.pop();
         if self.active.is_empty() {

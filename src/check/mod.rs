@@ -96,6 +96,7 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
     // Pools, templates and blocks for several nodes repeat a statement, and with it its diagnostics.
     let mut seen = HashSet::new();
     diagnostics.retain(|found| !settings.allowed.contains(&found.code) && seen.insert((found.place, found.code)));
+    diagnostics.iter_mut().for_each(|found| expanded.trace_to_use(found));
     diagnostics.sort_by_key(|found| found.place);
     Checked { sources, diagnostics, unit, questions, mentions }
 }

@@ -1,6 +1,6 @@
 //! Orders relations by their dependencies, and finds those that are background and those that need the solver.
 
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::graph;
 use crate::program::{Atom, Kind, Polarity, Program, Rule};
 
@@ -19,14 +19,18 @@ fn heads(rule: &Rule) -> Vec<&Atom> {
     rule.conclusions().into_iter().flat_map(|head| head.atoms()).map(|(atom, ..)| atom).collect()
 }
 
+fn reads(rule: &Rule) -> Vec<(&Atom, Span, Polarity)> {
+    rule.premises().into_iter().flat_map(|premise| premise.atoms()).collect()
+}
+
 pub fn stratify(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
     let count = program.relations.len();
-    let rules: Vec<&Rule> = program.rules.iter().filter(|rule| rule.effect.shapes_answer()).collect();
+    let rules = program.rules.iter().filter(|rule| rule.effect.shapes_answer());
+    let rules: Vec<_> = rules.map(|rule| (rule, heads(rule), reads(rule))).collect();
     let (mut depends_on, mut read_by) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-    for rule in &rules {
-        let heads = heads(rule);
-        for (atom, ..) in rule.premises().into_iter().flat_map(|premise| premise.atoms()) {
-            for head in &heads {
+    for (_, heads, reads) in &rules {
+        for (atom, ..) in reads {
+            for head in heads {
                 read_by[atom.relation.index()].push(head.relation.index());
                 depends_on[head.relation.index()].extend(program.is_dependency(atom).then_some(atom.relation.index()));
             }
@@ -36,9 +40,8 @@ pub fn stratify(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
 
     let (mut unstratified, mut placed, mut changing) = (vec![false; count], vec![false; count], Vec::new());
     let mut reported = vec![false; count];
-    for rule in &rules {
-        let heads = heads(rule);
-        for (atom, span, polarity) in rule.premises().into_iter().flat_map(|premise| premise.atoms()) {
+    for (rule, heads, reads) in &rules {
+        for &(atom, span, polarity) in reads {
             let cycle = stratum[atom.relation.index()];
             let Some(head) = heads.iter().find(|head| stratum[head.relation.index()] == cycle) else { continue };
             if polarity == Polarity::Positive || !program.is_dependency(atom) {
@@ -54,9 +57,10 @@ pub fn stratify(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
                 diagnostics.push(error);
             }
         }
-        for head in &heads {
+        let is_definite = rule.is_definite();
+        for head in heads {
             placed[head.relation.index()] |= head.reach.leaves_now();
-            unstratified[stratum[head.relation.index()]] |= !rule.is_definite();
+            unstratified[stratum[head.relation.index()]] |= !is_definite;
         }
         if rule.head_atom().is_none() || rule.is_temporal() {
             changing.extend(heads.iter().map(|head| head.relation.index()));

@@ -49,6 +49,13 @@ pub struct Place {
     pub span: Span,
 }
 
+impl Place {
+    /// Whether `inner` lies within this, ends included.
+    pub fn covers(self, inner: Place) -> bool {
+        self.file == inner.file && self.span.to(inner.span) == self.span
+    }
+}
+
 /// A place in the first file, or one that [`super::Diagnostic::moved_to`] will put right.
 impl From<Span> for Place {
     fn from(span: Span) -> Place {

@@ -30,9 +30,12 @@ impl Server {
             return Ok(Vec::new());
         }
         let asked = analysis.lines(file).span(params.range);
-        let touches = |place: Place| place.file == file && place.span.start <= asked.end && asked.start <= place.span.end;
+        let touches =
+            |place: Place| place.file == file && place.span.start <= asked.end && asked.start <= place.span.end;
         let mut actions = Vec::new();
-        for diagnostic in analysis.diagnostics.iter().filter(|found| touches(diagnostics::visible_place(&analysis, found))) {
+        for diagnostic in
+            analysis.diagnostics.iter().filter(|found| touches(diagnostics::visible_place(&analysis, found)))
+        {
             for (title, place, text) in fixes(&analysis, diagnostic) {
                 let Some(Location { uri, range }) = analysis.location(place) else { continue };
                 actions.push(CodeAction {
@@ -70,7 +73,9 @@ fn fixes(analysis: &Analysis, diagnostic: &Diagnostic) -> Vec<(String, Place, St
     }
     let mut statements: Vec<String> = Vec::new();
     match (diagnostic.code, analysis.index().at(diagnostic.place)) {
-        (Code::UndefinedRelation, Some(found)) if found.symbol.sort == Sort::Relation && found.symbol.scope == Scope::Global => {
+        (Code::UndefinedRelation, Some(found))
+            if found.symbol.sort == Sort::Relation && found.symbol.scope == Scope::Global =>
+        {
             let columns: Vec<String> = (1..=found.arity.unwrap_or(0)).map(|at| format!("c{at}")).collect();
             let columns = if columns.is_empty() { String::new() } else { format!("({})", columns.join(", ")) };
             statements.extend(["stream", "input"].map(|kind| format!("{kind} {}{columns}.", found.symbol.name)));

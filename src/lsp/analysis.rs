@@ -89,7 +89,8 @@ impl Analysis {
     /// The last statement that starts at or before the place.
     pub fn statement(&self, place: Place) -> Option<(Place, &Parsed)> {
         let statements = &self[place.file].statements;
-        let (span, parsed) = statements[..statements.partition_point(|(span, _)| span.start <= place.span.start)].last()?;
+        let (span, parsed) =
+            statements[..statements.partition_point(|(span, _)| span.start <= place.span.start)].last()?;
         Some((Place { file: place.file, span: *span }, parsed))
     }
 
@@ -98,7 +99,9 @@ impl Analysis {
         match self.checked.as_ref().map(|checked| &checked.unit) {
             None => Vec::new(),
             Some(Unit::Program(program)) => vec![(None, program)],
-            Some(Unit::Network(network)) => network.nodes.iter().map(|node| (Some(&*node.name), &node.program)).collect(),
+            Some(Unit::Network(network)) => {
+                network.nodes.iter().map(|node| (Some(&*node.name), &node.program)).collect()
+            }
         }
     }
 }
@@ -109,9 +112,4 @@ impl std::ops::Index<FileId> for Analysis {
     fn index(&self, file: FileId) -> &File {
         &self.files[file.0 as usize]
     }
-}
-
-/// Whether `inner` lies within `outer`, ends included.
-pub fn covers(outer: Place, inner: Place) -> bool {
-    outer.file == inner.file && outer.span.to(inner.span) == outer.span
 }

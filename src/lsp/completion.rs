@@ -23,7 +23,9 @@ impl Server {
         let Some(context) = Context::new(&analysis, cursor) else { return Ok(Vec::new()) };
         let (range, mut items, mut seen) = (analysis.range(context.word), context.items(), HashSet::new());
         let wants_hash = analysis.snippet(context.word).starts_with('#');
-        items.retain(|item| (!wants_hash || item.label.starts_with('#')) && seen.insert((item.label.clone(), item.detail.clone())));
+        items.retain(|item| {
+            (!wants_hash || item.label.starts_with('#')) && seen.insert((item.label.clone(), item.detail.clone()))
+        });
         for item in &mut items {
             item.text_edit = Some(CompletionTextEdit::Edit(TextEdit::new(range, item.label.clone())));
         }
@@ -72,19 +74,25 @@ impl<'a> Context<'a> {
             Some((Token::Name("use"), _)) => ':',
             _ => '#',
         };
-        let head = text.trim_end_matches(|next: char| next.is_alphanumeric() || ['_', '\'', '#', joiner].contains(&next));
+        let head =
+            text.trim_end_matches(|next: char| next.is_alphanumeric() || ['_', '\'', '#', joiner].contains(&next));
         let mut before: Vec<Token<'a>> = tokens(head).map(|(token, _)| token).collect();
         let opens_block = matches!(before[..], [Token::Name("node" | "template" | "test"), .., Token::OpenBrace]);
         if opens_block || matches!(before[..], [.., Token::Dot] | [Token::CloseBrace]) {
             before.clear();
         }
-        Some(Context { analysis, word: Place { span: Span::new(from + head.len(), from + text.len()), ..cursor }, before })
+        Some(Context {
+            analysis,
+            word: Place { span: Span::new(from + head.len(), from + text.len()), ..cursor },
+            before,
+        })
     }
 
     fn items(&self) -> Vec<CompletionItem> {
         use Token::{Colon, Hash, Name};
         if self.analysis.checked.is_none() {
-            return [self.named(&[Sort::Part, Sort::Text]), plain(["alphabet", "#file"], CompletionItemKind::KEYWORD)].concat();
+            return [self.named(&[Sort::Part, Sort::Text]), plain(["alphabet", "#file"], CompletionItemKind::KEYWORD)]
+                .concat();
         }
         let bracket = self.before.iter().rposition(|token| matches!(token, Token::OpenBracket | Token::CloseBracket));
         if let Some([Token::OpenBracket, window @ ..]) = bracket.map(|at| &self.before[at..]) {
@@ -113,10 +121,13 @@ impl<'a> Context<'a> {
     fn in_window(&self, window: &[Token<'_>]) -> Vec<CompletionItem> {
         match window {
             [.., Token::Name("of")] => self.relations(|kind| kind == Some(Kind::Stream)),
-            [.., Token::Name("this" | "previous")] => plain(CalendarUnit::ALL.map(CalendarUnit::name), CompletionItemKind::UNIT),
+            [.., Token::Name("this" | "previous")] => {
+                plain(CalendarUnit::ALL.map(CalendarUnit::name), CompletionItemKind::UNIT)
+            }
             [_, _, Token::Name("of"), Token::Name(stream), Token::Name("by"), ..] => {
                 let columns = self.analysis.index().occurrences.iter().map(|found| &found.symbol);
-                let own = columns.filter(|symbol| symbol.sort == Sort::Column && symbol.scope == Scope::Of((*stream).into()));
+                let own =
+                    columns.filter(|symbol| symbol.sort == Sort::Column && symbol.scope == Scope::Of((*stream).into()));
                 plain(own.map(|symbol| &*symbol.name), CompletionItemKind::FIELD)
             }
             [Token::Name(_)] => self.named(&[Sort::Constant]),
@@ -125,7 +136,8 @@ impl<'a> Context<'a> {
     }
 
     fn variables(&self) -> Vec<CompletionItem> {
-        let names = self.before.iter().filter_map(|token| if let Token::Variable(name) = token { Some(*name) } else { None });
+        let names =
+            self.before.iter().filter_map(|token| if let Token::Variable(name) = token { Some(*name) } else { None });
         plain(names, CompletionItemKind::VARIABLE)
     }
 
@@ -146,7 +158,8 @@ impl<'a> Context<'a> {
         let (index, programs) = (self.analysis.index(), self.analysis.programs());
         let scope = index.scope_at(self.word);
         let checked = programs.iter().flat_map(|(_, program)| &program.relations).filter(|_| scope == Scope::Global);
-        let checked: HashMap<_, _> = checked.map(|relation| ((&*relation.name, Some(relation.arity())), relation)).collect();
+        let checked: HashMap<_, _> =
+            checked.map(|relation| ((&*relation.name, Some(relation.arity())), relation)).collect();
         let defined = index.occurrences.iter().filter(|found| {
             found.symbol.sort == Sort::Relation && found.symbol.scope == scope && found.usage != Usage::Read
         });

@@ -27,7 +27,11 @@ impl Published {
         let gone = before.iter().filter(|(uri, _)| !self.0.contains_key(*uri));
         let cleared: Vec<_> = gone.map(|(_, old)| without_diagnostics(&old.uri, None)).collect();
         let changed = self.0.iter().filter(|(uri, new)| before.get(*uri) != Some(new)).map(|(_, new)| new);
-        cleared.iter().chain(changed).map(|params| Notification::new(PublishDiagnostics::METHOD.into(), params)).collect()
+        cleared
+            .iter()
+            .chain(changed)
+            .map(|params| Notification::new(PublishDiagnostics::METHOD.into(), params))
+            .collect()
     }
 }
 

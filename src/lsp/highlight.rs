@@ -42,7 +42,9 @@ impl Server {
         let (text, lines) = (analysis.text(file), analysis.lines(file));
         let (mut data, mut previous) = (Vec::new(), Position::default());
         for (token, span) in tokens_and_comments(text) {
-            let Some((class, token_modifiers_bitset)) = classify(&analysis, token, Place { file, span }) else { continue };
+            let Some((class, token_modifiers_bitset)) = classify(&analysis, token, Place { file, span }) else {
+                continue;
+            };
             let token_type = CLASSES.iter().take_while(|other| **other != class).count() as u32;
             // Few clients take a token that spans lines.
             let mut start = span.start as usize;

@@ -2,7 +2,7 @@
 
 use lsp_types::{Hover, HoverContents, HoverParams, MarkupContent, MarkupKind};
 
-use super::analysis::{Analysis, covers};
+use super::analysis::Analysis;
 use super::index::{Occurrence, Sort, Usage};
 use super::{Answer, Server, vocabulary};
 use crate::diagnostic::{Place, counted};
@@ -56,8 +56,9 @@ fn word_card(analysis: &Analysis, cursor: Place) -> Option<(Place, Vec<Card>)> {
     let (statement, parsed) = analysis.statement(cursor)?;
     let origin = crate::diagnostic::Origin { file: statement.file, offset: statement.span.start };
     let mut places = tokens(&parsed.text).map(|(token, span)| (token, origin.place(span)));
-    let (token, place) = places.find(|(_, place)| covers(*place, cursor) && place.span.end > cursor.span.start)?;
-    let mut cards = if let Token::Name(name) = token { relation_cards(analysis, place, name, None) } else { Vec::new() };
+    let (token, place) = places.find(|(_, place)| place.covers(cursor) && place.span.end > cursor.span.start)?;
+    let mut cards =
+        if let Token::Name(name) = token { relation_cards(analysis, place, name, None) } else { Vec::new() };
     if parsed.tree.is_ok() || cards.is_empty() {
         let (form, meaning) = vocabulary::look_up(analysis.snippet(place))?;
         cards = vec![Card { code: form.to_string(), notes: vec![meaning.to_string()] }];
@@ -68,7 +69,8 @@ fn word_card(analysis: &Analysis, cursor: Place) -> Option<(Place, Vec<Card>)> {
 /// The `%` lines directly above a statement.
 fn comment_above(analysis: &Analysis, statement: Place) -> Option<String> {
     let (above, indentation) = analysis.text(statement.file)[..statement.span.start as usize].rsplit_once('\n')?;
-    let comments = above.rsplit('\n').map_while(|line| line.trim().strip_prefix('%').filter(|rest| !rest.starts_with('*')));
+    let comments =
+        above.rsplit('\n').map_while(|line| line.trim().strip_prefix('%').filter(|rest| !rest.starts_with('*')));
     let mut lines: Vec<&str> = comments.map(str::trim).collect();
     lines.reverse();
     (indentation.trim().is_empty() && !lines.is_empty()).then(|| lines.join("\n"))
@@ -89,7 +91,7 @@ pub fn signature(relation: &Relation) -> String {
 /// One card for each different thing that the name stands for: in several nodes, or in several uses of a template.
 fn relation_cards(analysis: &Analysis, place: Place, written: &str, arity: Option<usize>) -> Vec<Card> {
     let mentions = analysis.checked.iter().flat_map(|checked| &checked.mentions);
-    let mut names: Vec<&str> = mentions.filter(|(at, ..)| covers(*at, place)).map(|(_, name, _)| &**name).collect();
+    let mut names: Vec<&str> = mentions.filter(|(at, ..)| at.covers(place)).map(|(_, name, _)| &**name).collect();
     names.extend(names.is_empty().then_some(written));
     let mut cards: Vec<(Card, Vec<&str>)> = Vec::new();
     for (node, program) in analysis.programs() {
@@ -129,8 +131,10 @@ fn relation_card(program: &Program, id: RelationId, place: Place) -> Card {
     let mut notes = vec![kind];
     if !relation.kind.is_background() && !program.timeless {
         let (read, derived) = (atoms(program, id, Rule::premises), atoms(program, id, Rule::conclusions));
-        let here = |atoms: &[(Place, Reach)]| hull(atoms.iter().filter(|(at, _)| covers(*at, place)));
-        let mut say = |what: &str, reach: Option<Reach>| notes.extend(reach.map(|reach| format!("{what} {}.", ticks(reach, program))));
+        let here = |atoms: &[(Place, Reach)]| hull(atoms.iter().filter(|(at, _)| at.covers(place)));
+        let mut say = |what: &str, reach: Option<Reach>| {
+            notes.extend(reach.map(|reach| format!("{what} {}.", ticks(reach, program))))
+        };
         say("Derived here", here(&derived));
         say("Read here", here(&read));
         say("The program reads it", hull(read.iter()).filter(|all| Some(*all) != here(&read)));
@@ -181,7 +185,7 @@ fn variable_card(analysis: &Analysis, found: &Occurrence) -> Option<Card> {
     let (statement, _) = analysis.statement(found.place)?;
     let mut sources = Vec::new();
     for (_, program) in analysis.programs() {
-        for rule in program.rules.iter().filter(|rule| covers(statement, rule.place())) {
+        for rule in program.rules.iter().filter(|rule| statement.covers(rule.place())) {
             for (Atom { relation, arguments, .. }, ..) in rule.premises().into_iter().flat_map(Formula::atoms) {
                 let is_it = |id: crate::program::VariableId| rule.variables[id.index()].name == found.symbol.name;
                 let own = arguments.iter().enumerate().filter(|(_, term)| term.as_variable().is_some_and(is_it));
@@ -198,7 +202,9 @@ fn part_card(analysis: &Analysis, found: &Occurrence) -> Card {
     let same = analysis.index().same_as(found);
     let uses = counted(same.iter().filter(|other| other.usage == Usage::Read).count(), "use");
     let note = match same.iter().find(|other| other.usage == Usage::Declared) {
-        Some(equation) => format!("A part with {uses}; its equation is on line {}.", analysis.range(equation.place).start.line + 1),
+        Some(equation) => {
+            format!("A part with {uses}; its equation is on line {}.", analysis.range(equation.place).start.line + 1)
+        }
         None => format!("An open part with {uses}: it stands for any word, the same each time."),
     };
     Card { code: found.symbol.name.to_string(), notes: vec![note] }

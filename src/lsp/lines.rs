@@ -71,7 +71,8 @@ mod tests {
     fn positions_agree_with_counting_code_units() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let pieces: Vec<&str> = (0..12).map(|_| ["a", "é", "◇", "😀", "\n", "\r\n", "\rb"][random.usize(..7)]).collect();
+            let pieces: Vec<&str> =
+                (0..12).map(|_| ["a", "é", "◇", "😀", "\n", "\r\n", "\rb"][random.usize(..7)]).collect();
             let lines = Lines::new(pieces.concat().into());
             for count in 0..=pieces.len() {
                 let before = pieces[..count].concat();
@@ -87,7 +88,8 @@ mod tests {
     #[test]
     fn impossible_positions_move_back_to_a_possible_one() {
         let lines = Lines::new("a😀\r\nb".into());
-        let offsets = [(0, 2), (0, 99), (1, 99), (7, 0)].map(|(line, column)| lines.offset(Position::new(line, column)));
+        let offsets =
+            [(0, 2), (0, 99), (1, 99), (7, 0)].map(|(line, column)| lines.offset(Position::new(line, column)));
         assert_eq!(offsets, [1, 5, 8, 8]);
     }
 }

@@ -63,6 +63,7 @@ pub fn serve() -> Result<(), String> {
         if next.is_none() {
             if let Phase::Running(server) = &mut phase {
                 send(&connection, server.published.update(&mut server.workspace))?;
+                server.workspace.discarded.clear();
             }
             next = connection.receiver.recv().ok();
         }
@@ -86,7 +87,9 @@ impl Phase {
                 introduction()
             }),
             (Phase::Starting, _) => refuse(ErrorCode::ServerNotInitialized, "`initialize` must come first"),
-            (Phase::Running(_), request::Initialize::METHOD) => refuse(ErrorCode::InvalidRequest, "already initialized"),
+            (Phase::Running(_), request::Initialize::METHOD) => {
+                refuse(ErrorCode::InvalidRequest, "already initialized")
+            }
             (Phase::Running(_), request::Shutdown::METHOD) => {
                 *self = Phase::ShutDown;
                 Ok(Value::Null)

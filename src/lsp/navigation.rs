@@ -161,7 +161,8 @@ fn check_new_name(analysis: &Analysis, old: &Symbol, new: &str) -> Answer<()> {
 fn symbols(analysis: &Analysis, file: FileId) -> Vec<SymbolInformation> {
     let mut seen = HashSet::new();
     let defined = analysis.index().in_file(file).filter(|found| found.usage >= Usage::Defined);
-    let first = defined.filter(|found| found.symbol.scope == Scope::Global && seen.insert((&found.symbol, found.arity)));
+    let first =
+        defined.filter(|found| found.symbol.scope == Scope::Global && seen.insert((&found.symbol, found.arity)));
     let describe = |Occurrence { place, symbol, arity, .. }: &Occurrence| {
         let kind = match symbol.sort {
             Sort::Relation => SymbolKind::FUNCTION,

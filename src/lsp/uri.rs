@@ -63,7 +63,9 @@ mod tests {
 
     #[test]
     fn spellings_of_one_file_have_one_identity() {
-        for uri in ["file:///nowhere/%c3%a9.lars", "FILE://localhost/nowhere/x/../%C3%A9.lars", "file:/nowhere/%C3%A9.lars"] {
+        for uri in
+            ["file:///nowhere/%c3%a9.lars", "FILE://localhost/nowhere/x/../%C3%A9.lars", "file:/nowhere/%C3%A9.lars"]
+        {
             assert_eq!(identity(&to_path(&uri.parse().unwrap())), Path::new("/nowhere/é.lars"));
         }
     }

@@ -44,6 +44,8 @@ pub struct Workspace {
     pub documents: BTreeMap<PathBuf, Document>,
     /// Whether diagnostics may have changed since they were published.
     pub has_changed: bool,
+    /// Analyses that are out of date. Freeing them takes time, so it waits until diagnostics have been sent.
+    pub discarded: Vec<Rc<Analysis>>,
     /// What each known file includes.
     includes: BTreeMap<PathBuf, Vec<PathBuf>>,
     analyses: BTreeMap<PathBuf, Rc<Analysis>>,
@@ -103,7 +105,11 @@ impl Workspace {
     /// Forgets what followed from the file's earlier text.
     fn touch(&mut self, path: &Path) {
         self.has_changed = true;
-        self.analyses.retain(|_, analysis| !analysis.inputs.contains(path));
+        let stale = self.analyses.extract_if(.., |_, analysis| analysis.inputs.contains(path));
+        let stale: Vec<_> = stale.map(|(_, analysis)| analysis).collect();
+        if !stale.is_empty() {
+            self.discarded = stale;
+        }
         let mut unread = vec![path.to_owned()];
         while let Some(path) = unread.pop() {
             let included = text_of(&self.documents, &path).map(|text| includes(&path, &text)).unwrap_or_default();

@@ -66,20 +66,13 @@ impl Constants {
         Constants { clock: self.clock.clone(), ..Constants::default() }
     }
 
-    /// Only the constants that a statement names, so that a change to another one leaves its check valid.
-    pub fn named_in(self: &Arc<Self>, statement: &Statement) -> Arc<Constants> {
-        if self.values.is_empty() {
-            return self.clone();
+    /// Only the constants with these names.
+    pub fn only(&self, names: &[Arc<str>]) -> Constants {
+        let mut kept = self.clock_only();
+        for (name, value) in names.iter().filter_map(|name| self.values.get_key_value(name)) {
+            kept.define(name.clone(), value.clone());
         }
-        let mut named = self.clock_only();
-        for outermost in statement.expressions() {
-            outermost.visit(&mut |expr| {
-                if let Some((name, value)) = expr.as_name().and_then(|name| self.values.get_key_value(&name.text)) {
-                    named.define(name.clone(), value.clone());
-                }
-            });
-        }
-        Arc::new(named)
+        kept
     }
 
     pub fn value_of(&self, term: &Expr) -> Resolved<Value> {

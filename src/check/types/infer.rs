@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smallvec::smallvec;
+
 use super::{Found, Scope, is_declared};
 use crate::graph;
 use crate::program::{Atom, Formula, Head, Program, Relation, Rule, Term, Type};
@@ -105,7 +107,7 @@ impl<'a> Inflow<'a> {
 
     /// Lets the rule's types flow into the columns of the atom; returns whether they changed.
     fn fill(&self, columns: &mut [Vec<Found>]) -> bool {
-        let mut scope = Scope { columns, variables: vec![Found::Nothing; self.rule.variables.len()] };
+        let mut scope = Scope { columns, variables: smallvec![Found::Nothing; self.rule.variables.len()] };
         self.premises().for_each(|premise| scope.learn(premise));
         let given = |term: &Term| if term.as_value().is_some() { Found::Nothing } else { scope.term(term) };
         let relation = self.head.relation.index();

@@ -5,6 +5,8 @@
 
 mod infer;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::diagnostic::{Code, Diagnostic, Origin, Span};
 use crate::program::{
     Aggregate, Aggregator, Atom, Formula, Head, Kind, Program, Question, Relation, Rule, Shape, Term, Type,
@@ -86,7 +88,7 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
     }
     let mut verify = |origin, variables: usize, body: &mut Formula, head: Option<&mut Head>| {
         let mut pass = Verifier { relations, origin, error: None };
-        let mut scope = Scope { columns: &columns, variables: vec![Found::Nothing; variables] };
+        let mut scope = Scope { columns: &columns, variables: smallvec![Found::Nothing; variables] };
         scope.learn(body);
         pass.formula(body, &scope);
         match head {
@@ -110,7 +112,7 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
 #[derive(Clone)]
 struct Scope<'a> {
     columns: &'a [Vec<Found>],
-    variables: Vec<Found>,
+    variables: SmallVec<[Found; 16]>,
 }
 
 impl Scope<'_> {
@@ -211,7 +213,7 @@ impl Scope<'_> {
     }
 
     fn term(&self, term: &Term) -> Found {
-        let parts: Vec<Found> = term.children().into_iter().map(|part| self.term(part)).collect();
+        let parts: SmallVec<[Found; 8]> = term.children().into_iter().map(|part| self.term(part)).collect();
         let of = |type_| if parts.iter().any(|part| part.is_firm()) { Found::Firm(type_) } else { Found::Loose(type_) };
         let all = |type_| parts.iter().all(|part| part.type_() == Some(type_));
         use Function::*;

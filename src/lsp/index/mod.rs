@@ -7,7 +7,7 @@ mod walk;
 
 use std::sync::Arc;
 
-use super::analysis::{File, covers};
+use super::analysis::File;
 use crate::diagnostic::{FileId, Place};
 use crate::words::hyper::{self, Role};
 
@@ -100,7 +100,7 @@ impl Index {
     pub fn at(&self, cursor: Place) -> Option<&Occurrence> {
         let start = |place: Place| (place.file, place.span.start);
         let before = self.occurrences.partition_point(|occurrence| start(occurrence.place) <= start(cursor));
-        self.occurrences[..before].last().filter(|occurrence| covers(occurrence.place, cursor))
+        self.occurrences[..before].last().filter(|occurrence| occurrence.place.covers(cursor))
     }
 
     pub fn in_file(&self, file: FileId) -> impl Iterator<Item = &Occurrence> {
@@ -127,7 +127,7 @@ impl Index {
 
     /// The scope of the relations that can be named at the cursor.
     pub fn scope_at(&self, cursor: Place) -> Scope {
-        let around = self.templates.iter().find(|(whole, _)| covers(*whole, cursor));
+        let around = self.templates.iter().find(|(whole, _)| whole.covers(cursor));
         around.map_or(Scope::Global, |&(_, head)| Scope::Within(head))
     }
 }

@@ -8,7 +8,9 @@ use super::{Index, Occurrence, Scope, Sort, Symbol, Usage};
 use crate::diagnostic::{FileId, Origin, Place, Span};
 use crate::lsp::analysis::File;
 use crate::stdlib;
-use crate::syntax::ast::{Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Window};
+use crate::syntax::ast::{
+    Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Window,
+};
 
 #[derive(Default)]
 struct Walk<'a> {
@@ -115,7 +117,9 @@ impl<'a> Walk<'a> {
     fn open(&mut self, block: &'a Block) {
         let mut own = None;
         match block {
-            Block::Nodes(names) => names.iter().for_each(|name| _ = self.note(Sort::Node, name, Scope::Global, Usage::Declared)),
+            Block::Nodes(names) => {
+                names.iter().for_each(|name| _ = self.note(Sort::Node, name, Scope::Global, Usage::Declared))
+            }
             Block::Test(name) => _ = self.note(Sort::Test, name, Scope::Global, Usage::Declared),
             Block::Template(name, parameters) => {
                 self.note(Sort::Template, name, self.module.clone(), Usage::Declared);

@@ -34,7 +34,11 @@ pub fn format_hyperstream(text: &str) -> Result<String, Vec<Diagnostic>> {
         let spacing = Spacing::of_words(&text[span.range()]);
         Entry { span, role: Role::Other, spacing, starts_line: true, ends_line: true }
     };
-    if errors.is_empty() { Ok(lay_out(text, &split(text).into_iter().map(entry).collect::<Vec<_>>())) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok(lay_out(text, &split(text).into_iter().map(entry).collect::<Vec<_>>()))
+    } else {
+        Err(errors)
+    }
 }
 
 fn lay_out(text: &str, entries: &[Entry]) -> String {

@@ -103,7 +103,8 @@ impl Client {
         let start = text.find(old).expect(old);
         let range = json!({ "start": position(&text, start), "end": position(&text, start + old.len()) });
         self.texts.insert(name.into(), text.replacen(old, new, 1));
-        let (document, change) = (json!({ "uri": self.uri(name), "version": version }), json!({ "range": range, "text": new }));
+        let (document, change) =
+            (json!({ "uri": self.uri(name), "version": version }), json!({ "range": range, "text": new }));
         self.notify("textDocument/didChange", json!({ "textDocument": document, "contentChanges": [change] }));
         self.await_version(name, version);
     }
@@ -129,7 +130,8 @@ impl Client {
     pub fn diagnostics(&self) -> String {
         let all = self.published.values().flat_map(|file| {
             let list = file["diagnostics"].as_array().unwrap();
-            list.iter().map(|one| format!("{} {}\n", self.show(&file["uri"], &one["range"]), one["code"].as_str().unwrap()))
+            list.iter()
+                .map(|one| format!("{} {}\n", self.show(&file["uri"], &one["range"]), one["code"].as_str().unwrap()))
         });
         all.collect()
     }

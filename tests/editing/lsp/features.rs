@@ -31,7 +31,9 @@ fn places(client: &mut Client, method: &str, name: &str, around: &str) -> String
 }
 
 fn rename(client: &mut Client, name: &str, around: &str, new: &str) -> String {
-    client.ask("rename", name, around, json!({ "newName": new })).map_or_else(|(_, why)| why, |edit| client.applied(&edit))
+    client
+        .ask("rename", name, around, json!({ "newName": new }))
+        .map_or_else(|(_, why)| why, |edit| client.applied(&edit))
 }
 
 #[test]
@@ -134,7 +136,7 @@ fn completion_offers_what_fits_the_place() {
     assert_snapshot!(offers("#allow undefined-r", 1), @"undefined-relation → #allow undefined-relation‸");
     assert_snapshot!(offers("input i(a: ", 2), @"int float → input i(a: int‸");
     assert!(offers("use graph::", 99).contains(" graph::closure "));
-    assert_snapshot!(offers("% te", 9), @"→");
+    assert_eq!(offers("% te", 9), " → ");
 }
 
 #[test]
@@ -166,7 +168,8 @@ fn semantic_tokens_tell_keywords_from_relations_and_split_comments() {
     for token in serde_json::from_value::<Vec<usize>>(data).unwrap().chunks(5) {
         (line, start) = (line + token[0], if token[0] == 0 { start + token[1] } else { token[1] });
         let range = json!({ "start": { "line": line, "character": start }, "end": { "line": line, "character": start + token[2] } });
-        shown += &format!("{} {}\n", client.show(&client.uri("a.lars").into(), &range), legend[token[3]].as_str().unwrap());
+        shown +=
+            &format!("{} {}\n", client.show(&client.uri("a.lars").into(), &range), legend[token[3]].as_str().unwrap());
     }
     assert_snapshot!(shown, @"
     a.lars:1 `%* 😀` comment

@@ -73,7 +73,9 @@ fn no_request_fails_while_a_program_is_typed() {
     let mut client = Client::with(&[("a.tdn", "‸")]);
     for character in program.chars() {
         client.edit("a.tdn", "‸", &format!("{character}‸"));
-        for method in ["hover", "completion", "definition", "references", "codeAction", "semanticTokens/full", "formatting"] {
+        for method in
+            ["hover", "completion", "definition", "references", "codeAction", "semanticTokens/full", "formatting"]
+        {
             let context = json!({ "includeDeclaration": true, "diagnostics": [], "triggerKind": 1 });
             let params = json!({ "context": context, "options": { "tabSize": 4, "insertSpaces": true } });
             client.ask(method, "a.tdn", "$‸", params).unwrap();
