@@ -39,7 +39,11 @@ impl Analysis {
     /// The caller fills in `inputs` and the URIs.
     pub fn new(db: &mut Database, path: &Path, text: &str, is_hyper: bool, read: Reader<'_>) -> Analysis {
         let (checked, diagnostics, sources) = if is_hyper {
-            let (_, diagnostics, sources) = hyper::check(path, text, read);
+            let (_, diagnostics, mut sources) = hyper::check(path, text, read);
+            // Its sources hold only what diagnostics point into.
+            if diagnostics.is_empty() {
+                sources.add(path.display().to_string(), text.into());
+            }
             (None, diagnostics, sources)
         } else {
             let mut checked = check::check(db, path, text, &Options::default(), read);

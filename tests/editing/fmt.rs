@@ -49,6 +49,17 @@ fn a_read_only_file_is_not_replaced() {
 }
 
 #[test]
+fn a_file_in_another_encoding_is_not_converted() {
+    let folder = Folder::with(&[]);
+    folder.write("a.lars", b"p( \"\xe9\" ).");
+    assert_snapshot!(folder.run("fmt a.lars"), @"
+    --- stderr
+    error: cannot format `a.lars`: it is not UTF-8 text
+    --- exit 1
+    ");
+}
+
+#[test]
 fn standard_input_is_formatted_to_standard_output() {
     assert_snapshot!(Folder::with(&[]).pipe(&["fmt", "-"], "a:-b,not c."), @"a :- b, not c.");
 }

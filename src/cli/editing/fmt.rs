@@ -40,12 +40,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
 fn format_file(path: &Path, only_check: bool) -> Outcome {
     let is_piped = path == Path::new("-");
-    let (name, text) = if is_piped {
-        let unreadable = |error| Stop::Error(format!("cannot read standard input: {error}"));
-        ("<stdin>".to_string(), io::read_to_string(io::stdin()).map_err(unreadable)?)
-    } else {
-        (path.display().to_string(), load::read(path)?)
-    };
+    let name = if is_piped { "<stdin>".to_string() } else { path.display().to_string() };
+    // Other commands decode and unpack what they read, which here would change how the file is stored.
+    let text = if is_piped { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(path) };
+    let text = text.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => Stop::Error(format!("cannot format `{name}`: it is not UTF-8 text")),
+        _ => Stop::Error(format!("cannot read `{name}`: {error}")),
+    })?;
     let is_hyper = path.extension().is_some_and(|suffix| suffix == "hyper");
     let formatted = if is_hyper { format_hyperstream(&text) } else { format(&text) };
     let formatted = formatted.map_err(|errors| {

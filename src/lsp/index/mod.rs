@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::analysis::File;
 use crate::diagnostic::{FileId, Place};
-use crate::words::hyper::{self, Role};
+use crate::syntax::lexer::{Token, tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sort {
@@ -82,18 +82,21 @@ impl Index {
     }
 
     pub fn of_hyperstream(text: &str) -> Index {
-        let alphabet_end = crate::syntax::split(text).first().map_or(0, |span| span.end);
-        let occurrences = hyper::outline(text).into_iter().filter_map(|(role, span)| {
-            let (sort, usage) = match role {
-                Role::Definition => (Sort::Part, Usage::Declared),
-                Role::Use => (Sort::Part, Usage::Read),
-                Role::Letter => (Sort::Text, if span.end < alphabet_end { Usage::Declared } else { Usage::Read }),
-                Role::Comment | Role::Keyword | Role::Path => return None,
+        let mut index = Index::default();
+        let mut tokens = tokens(text).peekable();
+        let mut in_alphabet = tokens.next_if(|(token, _)| *token == Token::Name("alphabet")).is_some();
+        while let Some((token, span)) = tokens.next() {
+            in_alphabet &= token != Token::Dot;
+            let (sort, is_declared) = match token {
+                Token::Variable(_) => (Sort::Part, matches!(tokens.peek(), Some((Token::Comparison(_), _)))),
+                Token::Name(_) | Token::Int(_) => (Sort::Text, in_alphabet),
+                _ => continue,
             };
             let symbol = Symbol { sort, name: text[span.range()].into(), scope: Scope::Global };
-            Some(Occurrence { place: span.into(), symbol, arity: None, usage })
-        });
-        Index { occurrences: occurrences.collect(), templates: Vec::new() }
+            let usage = if is_declared { Usage::Declared } else { Usage::Read };
+            index.occurrences.push(Occurrence { place: span.into(), symbol, arity: None, usage });
+        }
+        index
     }
 
     /// The name under the cursor, or just before it.

@@ -210,6 +210,8 @@ fn quick_fixes_mend_declare_or_allow() {
 fn hyperstreams_have_diagnostics_navigation_and_hover() {
     let client = &mut Client::with(&[("a.hyper", "alphabet a, b.\nAll = Day Day Rest.\nDay = a c.")]);
     assert_snapshot!(client.diagnostics(), @"a.hyper:3 `c` unknown-name");
+    client.edit("a.hyper", "a c.", "a b.");
+    assert_snapshot!(client.diagnostics(), @"");
     assert_snapshot!(places(client, "definition", "a.hyper", "$Day Rest"), @"a.hyper:3 `Day`");
     assert_snapshot!(hover(client, "a.hyper", "$Rest"), @"
     Rest
@@ -219,6 +221,6 @@ fn hyperstreams_have_diagnostics_navigation_and_hover() {
     --- a.hyper
     alphabet a, b.
     All = D D Rest.
-    D = a c.
+    D = a b.
     ");
 }
