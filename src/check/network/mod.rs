@@ -1,5 +1,8 @@
 //! Deals the statements of a `.tdn` file out to its nodes, and links each node as a program.
 
+mod queries;
+mod simple;
+
 use std::sync::Arc;
 
 use super::Report;
@@ -7,7 +10,7 @@ use super::expand::{Expanded, Instance};
 use super::link::{self, NodeNames};
 use super::settings::Settings;
 use crate::diagnostic::{Code, Diagnostic, Place};
-use crate::program::{Network, Node, Query};
+use crate::program::{Network, Node};
 use crate::syntax::ast::{Prefix, Rule, Statement};
 
 pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Network {
@@ -22,7 +25,7 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
         }
     }
 
-    let mut network = Network::default();
+    let (mut network, mut asked) = (Network::default(), Vec::new());
     let mut statements: Vec<Vec<&Instance>> = vec![Vec::new(); names.len()];
     for instance in &expanded.statements {
         if let Some(error) = unknown_node(instance, &names) {
@@ -32,10 +35,7 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
         let (origin, resolved) = (instance.item.origin, &instance.rule);
         let named = resolved.references.iter().find_map(|reference| reference.node.as_ref());
         match (instance.item.statement(), named) {
-            (Statement::Rule(Rule { prefix: Prefix::Query, .. }), _) => {
-                let rules = resolved.rules.iter().map(|rule| crate::program::Rule { origin, ..rule.clone() });
-                network.queries.extend(rules.map(|rule| Query { rule, references: resolved.references.clone() }));
-            }
+            (Statement::Rule(Rule { prefix: Prefix::Query, .. }), _) => asked.push(instance),
             (Statement::Rule(Rule { prefix: Prefix::None, body: None, .. }), Some((node, _)))
                 if resolved.references.len() == 1 =>
             {
@@ -68,7 +68,15 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
     for ((name, place), statements) in names.iter().zip(&statements) {
         let (program, _) =
             link::link(statements, expanded, settings, Some(NodeNames { own: name, all: &names }), report);
+        for fact in program.facts.iter().filter(|fact| fact.tick.is_some_and(|tick| tick < 0)) {
+            let error = Diagnostic::new(Code::KindConflict, fact.place, "this fact comes before the node's first step");
+            report.diagnostics.push(error.help("each node counts its own steps from 0"));
+        }
         network.nodes.push(Node { name: name.clone(), place: *place, program });
+    }
+    network.queries = asked.into_iter().flat_map(|instance| queries::link(instance, &network, report)).collect();
+    if settings.simple {
+        report.diagnostics.extend(network.breaches_of_simplicity());
     }
     network
 }
