@@ -61,6 +61,11 @@ impl Solver {
         self.inner.num_vars() as usize
     }
 
+    /// How many conflicts all searches so far have met.
+    pub fn conflicts(&self) -> u64 {
+        self.inner.num_conflicts()
+    }
+
     pub fn add(&mut self, clause: impl IntoIterator<Item = Lit>) {
         self.buffer.clear();
         self.buffer.extend(clause.into_iter().map(|lit| lit.0));

@@ -65,6 +65,7 @@ pub struct Relation {
     /// What is shown of it at the evaluation tick, if anybody asked.
     pub visible: Option<TableId>,
     pub placed: bool,
+    pub guessed: bool,
     pub is_background: bool,
 }
 

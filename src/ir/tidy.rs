@@ -1,6 +1,6 @@
 //! Removes the tables that only copy another, and those that nothing needs.
 
-use super::{Definition, Lifetime, Moment, Program, TableId};
+use super::{Base, Definition, Lifetime, Moment, Program, TableId};
 use crate::graph;
 
 pub fn tidy(mut program: Program) -> Program {
@@ -19,7 +19,7 @@ pub fn tidy(mut program: Program) -> Program {
             let source = match &program[table].definition {
                 Definition::Rules(rules) if rules.len() == 1 => rules[0].copies(),
                 Definition::Timed(source, lifetime) if needless_views => {
-                    Some(resolve(&target, *source)).filter(|&source| is_within(&program[source].definition, lifetime))
+                    Some(resolve(&target, *source)).filter(|&source| is_within(&program, source, lifetime))
                 }
                 _ => None,
             };
@@ -44,20 +44,20 @@ pub fn tidy(mut program: Program) -> Program {
 }
 
 /// Whether the rows of a table are there only during `lifetime` anyway.
-fn is_within(source: &Definition, lifetime: &Lifetime) -> bool {
-    let Definition::Expiring(rule, own) = source else { return false };
+fn is_within(program: &Program, source: TableId, lifetime: &Lifetime) -> bool {
+    let Definition::Expiring(rule, own) = &program[source].definition else { return false };
     let in_rule = |moment: &Moment| {
         let column = moment.variable().map(|column| rule.head[column.index()].as_var());
-        Some(Moment {
-            base: column.map_or(Some(moment.base), |variable| variable.map(super::Base::Var))?,
-            ..moment.clone()
-        })
+        Some(Moment { base: column.map_or(Some(moment.base), |variable| variable.map(Base::Var))?, ..moment.clone() })
     };
-    lifetime.from.iter().all(|from| in_rule(from).is_some_and(|from| own.from.iter().any(|own| from.never_after(own))))
-        && lifetime
-            .through
-            .iter()
-            .all(|to| in_rule(to).is_some_and(|to| own.through.iter().any(|own| own.never_after(&to))))
+    let arrival =
+        rule.body[0].as_atom().filter(|atom| program[atom.table].definition == Definition::Arrivals).and_then(|atom| {
+            Some(Moment::from(atom.arguments[atom.arguments.len() - 2].as_var()?).plus(-program.look_ahead?))
+        });
+    let starts_later = |from: Moment| own.from.iter().chain(&arrival).any(|own| from.never_after(own));
+    let ends_sooner = |through: Moment| own.through.iter().any(|own| own.never_after(&through));
+    lifetime.from.iter().all(|from| in_rule(from).is_some_and(starts_later))
+        && lifetime.through.iter().all(|through| in_rule(through).is_some_and(ends_sooner))
 }
 
 fn solver_tables(program: &mut Program) -> Vec<&mut TableId> {

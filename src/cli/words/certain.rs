@@ -122,14 +122,19 @@ pub(super) fn refuse(diagnostics: &[Diagnostic], sources: &Sources) -> Result<()
 }
 
 /// The valuation of `--at`. A place with a point in it is an address, and with `--addresses` every place is.
-fn valuation(arguments: &Arguments, query: &Query, pattern: &mut Pattern<'_>) -> Result<Vec<(usize, Position)>, Failure> {
+fn valuation(
+    arguments: &Arguments,
+    query: &Query,
+    pattern: &mut Pattern<'_>,
+) -> Result<Vec<(usize, Position)>, Failure> {
     let mut valuation = Vec::new();
     let written = arguments.at.as_deref().unwrap_or_default().replace('=', " = ").replace(',', " ");
     for assignment in written.split_whitespace().collect::<Vec<_>>().chunks(3) {
         let [name, "=", place] = assignment else {
             return Err(Stop::Usage("`--at` takes variables with their positions, such as `x=3,y=4`".into()).into());
         };
-        let variable = query.variables.iter().position(|known| known == name).ok_or_else(|| no_variable(name, query))?;
+        let variable =
+            query.variables.iter().position(|known| known == name).ok_or_else(|| no_variable(name, query))?;
         if valuation.iter().any(|&(placed, _)| placed == variable) {
             return Err(Stop::Usage(format!("`--at` places `{name}` twice")).into());
         }

@@ -114,7 +114,9 @@ impl<'a> Feed<'a> {
     fn append(&mut self, chunk: &[u8]) -> Result<(), Failure> {
         self.unfinished.extend(chunk);
         let complete = match str::from_utf8(&self.unfinished) {
-            Err(error) if error.error_len().is_some() => return Err(self.arguments.unreadable(&"it is not UTF-8").into()),
+            Err(error) if error.error_len().is_some() => {
+                return Err(self.arguments.unreadable(&"it is not UTF-8").into());
+            }
             Err(error) => error.valid_up_to(),
             Ok(text) => text.len(),
         };

@@ -41,8 +41,12 @@ impl Lowering<'_> {
     fn declare(&mut self, id: RelationId, layer: Layer, explore: bool) {
         let relation = &self.source[id];
         let arity = relation.arity() + usize::from(relation.placed);
-        let mut tables =
-            Relation { placed: relation.placed, is_background: relation.kind.is_background(), ..Relation::default() };
+        let mut tables = Relation {
+            placed: relation.placed,
+            guessed: relation.guessed,
+            is_background: relation.kind.is_background(),
+            ..Relation::default()
+        };
         let mut effects = [self.violated; 2];
         match relation.kind {
             Kind::Stream | Kind::Message => {

@@ -15,7 +15,8 @@ pub fn minimise(table: &Table, colours: &[u32]) -> Result<(Table, Vec<State>)> {
     while splitter < partition.blocks.len() {
         limits::check()?;
         let members = partition.members(splitter).iter();
-        let mut incoming: Vec<(u32, State)> = members.flat_map(|&state| &predecessors[state as usize]).copied().collect();
+        let mut incoming: Vec<(u32, State)> =
+            members.flat_map(|&state| &predecessors[state as usize]).copied().collect();
         incoming.sort_unstable();
         for same_symbol in incoming.chunk_by(|a, b| a.0 == b.0) {
             partition.split_off(same_symbol.iter().map(|&(_, source)| source));

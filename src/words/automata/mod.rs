@@ -119,7 +119,8 @@ impl Table {
     fn predecessors(&self) -> Vec<Vec<(u32, State)>> {
         let mut predecessors = vec![Vec::new(); self.len()];
         for (transition, &target) in self.next.iter().enumerate() {
-            predecessors[target as usize].push(((transition % self.symbols) as u32, (transition / self.symbols) as u32));
+            predecessors[target as usize]
+                .push(((transition % self.symbols) as u32, (transition / self.symbols) as u32));
         }
         predecessors
     }

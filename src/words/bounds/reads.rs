@@ -109,7 +109,9 @@ impl<'a> Walk<'a> {
         let counting = context.rows.iter().filter(|(of, _)| is_stream && of.is_none_or(|of| of == relation));
         let (memory, span, cause) = match (counting.map(|(_, is_grouped)| *is_grouped).min(), context.roaming) {
             _ if reach.is_empty() => return,
-            _ if reach.latest().is_none() => (Memory::Stream, span, "waits for the end of the input, and holds all of it"),
+            _ if reach.latest().is_none() => {
+                (Memory::Stream, span, "waits for the end of the input, and holds all of it")
+            }
             _ if reach.earliest().is_some() => (Memory::Window, span, ""),
             (Some(false), _) => (Memory::Window, span, ""),
             (Some(true), _) => (Memory::Values, span, KEEPS_GROUPS),

@@ -58,7 +58,9 @@ fn hands_on(program: &Program, rule: &Rule, head: &Atom, cycle_of: &[usize]) -> 
 fn note_fresh(formula: &Formula, is_in_cycle: &impl Fn(&Atom) -> bool, fresh: &mut HashSet<VariableId>) {
     match &formula.shape {
         Shape::Atom(atom) if !is_in_cycle(atom) => {
-            atom.arguments.iter().for_each(|term| term.visit_pattern_variables(&mut |variable| fresh.extend([variable])));
+            atom.arguments
+                .iter()
+                .for_each(|term| term.visit_pattern_variables(&mut |variable| fresh.extend([variable])));
         }
         Shape::Or(_) | Shape::Not { .. } | Shape::Aggregate(_) => {}
         _ => formula.children().into_iter().for_each(|child| note_fresh(child, is_in_cycle, fresh)),
@@ -113,7 +115,8 @@ fn terms_given_ticks<'a>(formula: &'a Formula, columns: &Columns, ticks: &HashSe
             Some(formula.terms()).filter(|terms| terms.iter().any(|term| has_tick(term, ticks))).unwrap_or_default()
         }
         Shape::Aggregate(aggregate) if aggregate.aggregator != Aggregator::Count => {
-            let of_ticks = aggregate.elements.iter().flat_map(|element| element.terms.first()).any(|term| has_tick(term, ticks));
+            let of_ticks =
+                aggregate.elements.iter().flat_map(|element| element.terms.first()).any(|term| has_tick(term, ticks));
             aggregate.guards.iter().filter(|_| of_ticks).map(|(_, term)| term).collect()
         }
         _ => Vec::new(),

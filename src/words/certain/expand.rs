@@ -62,7 +62,8 @@ impl<'q> Expander<'q> {
         for part in self.inside_out(stream, &[Item::Part(WHOLE)]).into_iter().rev() {
             let (count, items) = (uses[part.index()], stream.items(part, self.known));
             for item in items.unwrap_or_default() {
-                let total: &mut u128 = if let Item::Part(inner) = item { &mut uses[inner.index()] } else { &mut letters };
+                let total: &mut u128 =
+                    if let Item::Part(inner) = item { &mut uses[inner.index()] } else { &mut letters };
                 *total = total.saturating_add(count);
             }
             if items.is_none() && count > 1 {
@@ -135,7 +136,8 @@ impl<'q> Expander<'q> {
         while let Some(items) = stream.items(part, self.known) {
             let items = &items[first..];
             let mut scanned = Vec::new();
-            let ends = if items.len() > LONGEST_SCANNED { self.ends.entry((part, first)).or_default() } else { &mut scanned };
+            let ends =
+                if items.len() > LONGEST_SCANNED { self.ends.entry((part, first)).or_default() } else { &mut scanned };
             while ends.last().is_none_or(|&end| end <= position) {
                 ends.push(ends.last().unwrap_or(&0) + length(&self.lengths, &items[ends.len()]));
             }

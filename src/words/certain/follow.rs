@@ -50,7 +50,12 @@ impl Linear {
     }
 
     /// What `part` stands for now, or `None` if that repeats an open part.
-    fn pieces(&mut self, expander: &mut Expander<'_>, stream: &Hyperstream, part: PartId) -> Result<Option<Vec<Piece>>> {
+    fn pieces(
+        &mut self,
+        expander: &mut Expander<'_>,
+        stream: &Hyperstream,
+        part: PartId,
+    ) -> Result<Option<Vec<Piece>>> {
         let (mut pieces, mut pending) = (Vec::new(), vec![(part, 0)]);
         while let Some((part, first)) = pending.pop() {
             let Some(items) = stream.items(part, usize::MAX) else {

@@ -102,7 +102,12 @@ impl<'q> Listing<'q> {
         let pending = &mut self.levels[variable].pending;
         if !unplaced.is_empty() {
             let entries = reading.groups.number_set(&mut unplaced);
-            pending.push(Visit { node: right.clone(), offset: visit.offset + left.length, entries, goals: visit.goals });
+            pending.push(Visit {
+                node: right.clone(),
+                offset: visit.offset + left.length,
+                entries,
+                goals: visit.goals,
+            });
         }
         if !placed.is_empty() {
             pending.push(Visit { node: left.clone(), goals: reading.groups.number_set(&mut placed), ..*visit });

@@ -83,9 +83,9 @@ impl<'a> Pattern<'a> {
 
     /// The position of the letter at an address.
     pub fn locate(&mut self, address: &Address) -> Result<Position> {
-        self.expander.locate(self.stream, address).ok_or_else(|| {
-            NoResult::Error(format!("the pattern has no letter or open part at the address {address}"))
-        })
+        self.expander
+            .locate(self.stream, address)
+            .ok_or_else(|| NoResult::Error(format!("the pattern has no letter or open part at the address {address}")))
     }
 
     /// Judges a valuation, which gives some variables, by their number, a position each.
@@ -98,7 +98,9 @@ impl<'a> Pattern<'a> {
         }
         // Without all its variables a valuation is never an answer.
         let judge = |reading: &mut Reading<'_>| {
-            reading.verdict_on(&tree).map(|found| if found == Verdict::Answer && loose != 0 { Verdict::Open } else { found })
+            reading
+                .verdict_on(&tree)
+                .map(|found| if found == Verdict::Answer && loose != 0 { Verdict::Open } else { found })
         };
         let mut linear = Reading::linear(self.query, Interest::All, loose);
         match judge(&mut linear)? {
@@ -114,7 +116,9 @@ impl<'a> Pattern<'a> {
             Ok(match verdict {
                 Verdict::Answer => answers,
                 Verdict::Open => open,
-                Verdict::Nonanswer => BigUint::from(self.letters).pow(self.query.variables.len() as u32) - answers - open,
+                Verdict::Nonanswer => {
+                    BigUint::from(self.letters).pow(self.query.variables.len() as u32) - answers - open
+                }
             })
         };
         let mut linear = Reading::linear(self.query, Interest::Possible, 0);

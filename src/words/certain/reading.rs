@@ -173,7 +173,11 @@ impl<'q> Reading<'q> {
             Earlier::After(set) => Earlier::After(step(set)),
             same => same,
         };
-        Configuration { unplaced: from.unplaced & !marks, worlds: from.worlds.iter().copied().map(step).collect(), earlier }
+        Configuration {
+            unplaced: from.unplaced & !marks,
+            worlds: from.worlds.iter().copied().map(step).collect(),
+            earlier,
+        }
     }
 
     /// Passes a leaf that is not a letter.

@@ -41,7 +41,8 @@ impl<'q> Subsets<'q> {
         let choices = if marks.is_some() { marks.as_slice() } else { &self.brought };
         let successors = |&state: &State| choices.iter().map(move |&marks| (state, marks));
         let pairs = self.sets[set].iter().flat_map(successors);
-        let mut states: SmallVec<[State; 16]> = pairs.map(|(state, marks)| self.query.next(state, class, marks)).collect();
+        let mut states: SmallVec<[State; 16]> =
+            pairs.map(|(state, marks)| self.query.next(state, class, marks)).collect();
         let next = self.of(&mut states);
         self.steps.insert((set, class, marks), next);
         next

@@ -76,7 +76,9 @@ impl Node {
 
     /// The children of a pair, the one on `side` last.
     fn children(&self, side: Side) -> (&Rc<Node>, &Rc<Node>) {
-        let Shape::Pair(left, right) = &self.shape else { unreachable!("a node that is higher than another is a pair") };
+        let Shape::Pair(left, right) = &self.shape else {
+            unreachable!("a node that is higher than another is a pair")
+        };
         if side == Side::Right { (left, right) } else { (right, left) }
     }
 }

@@ -107,7 +107,9 @@ impl<'a> Reader<'a> {
         self.offset = end.end as usize;
         let body = &tokens[..tokens.len() - usize::from(last == Token::Dot)];
         let (read, progress) = match body {
-            [(Token::Name("alphabet"), span), letters @ ..] => (self.alphabet(text, *span, letters), Progress::Alphabet),
+            [(Token::Name("alphabet"), span), letters @ ..] => {
+                (self.alphabet(text, *span, letters), Progress::Alphabet)
+            }
             _ => {
                 self.diagnostics.extend(is_first.then(|| no_alphabet(tokens[0].1)));
                 (self.equation(text, body, end), Progress::Equation)
@@ -116,7 +118,9 @@ impl<'a> Reader<'a> {
         let fault = tokens.iter().find_map(|&(token, span)| lexer::fault(token, span, text));
         let unfinished = || {
             let after = Span { start: end.end, end: end.end };
-            Diagnostic::new(Code::Syntax, after, "this statement has no full stop").label("expected `.`").fix(after, ".")
+            Diagnostic::new(Code::Syntax, after, "this statement has no full stop")
+                .label("expected `.`")
+                .fix(after, ".")
         };
         self.diagnostics.extend(fault.or(read.err()).or_else(|| (last != Token::Dot).then(unfinished)));
         if self.diagnostics.len() > errors { Progress::Error } else { progress }
@@ -125,7 +129,12 @@ impl<'a> Reader<'a> {
     fn alphabet(&mut self, text: &str, keyword: Span, mut rest: &Tokens<'_>) -> Result<(), Diagnostic> {
         if self.stream.alphabet.place.is_some() || self.stream.equations() > 0 {
             let error = Diagnostic::new(Code::Syntax, keyword, "there is one alphabet, and it comes first");
-            return Err(self.stream.alphabet.place.into_iter().fold(error, |error, at| error.related(at, "declared here")));
+            return Err(self
+                .stream
+                .alphabet
+                .place
+                .into_iter()
+                .fold(error, |error, at| error.related(at, "declared here")));
         }
         let mut before = keyword;
         loop {
@@ -149,8 +158,12 @@ impl<'a> Reader<'a> {
                 return Err(Diagnostic::new(Code::Syntax, rest.first().map_or(end, |next| next.1), "expected `=`"));
             }
             _ => {
-                return Err(Diagnostic::new(Code::Syntax, body.first().map_or(end, |first| first.1), "expected a part")
-                    .help("an equation starts with a capitalised name, as in `Monday = a b Rest.`"));
+                return Err(Diagnostic::new(
+                    Code::Syntax,
+                    body.first().map_or(end, |first| first.1),
+                    "expected a part",
+                )
+                .help("an equation starts with a capitalised name, as in `Monday = a b Rest.`"));
             }
         };
         let part = self.stream.part_named(name);
@@ -274,7 +287,9 @@ fn take_letter(text: &str, rest: &mut &Tokens<'_>) -> Option<Result<Value, Diagn
 fn not_a_letter(text: &str, span: Span, expected: &str) -> Diagnostic {
     let help = match &text[span.range()] {
         "," if expected.contains("part") => "items are separated by spaces".into(),
-        written if written.starts_with(char::is_uppercase) || written.starts_with(|first: char| first.is_ascii_digit()) => {
+        written
+            if written.starts_with(char::is_uppercase) || written.starts_with(|first: char| first.is_ascii_digit()) =>
+        {
             format!("letters are lower-case names, integers or quoted text, such as \"{written}\"")
         }
         _ => "letters are lower-case names, integers or quoted text".into(),
@@ -283,5 +298,6 @@ fn not_a_letter(text: &str, span: Span, expected: &str) -> Diagnostic {
 }
 
 fn no_alphabet(span: Span) -> Diagnostic {
-    Diagnostic::new(Code::Syntax, span, "the alphabet must come first").help("start with a line such as `alphabet a, b.`")
+    Diagnostic::new(Code::Syntax, span, "the alphabet must come first")
+        .help("start with a line such as `alphabet a, b.`")
 }

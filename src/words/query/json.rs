@@ -70,7 +70,8 @@ impl Reader<'_> {
     }
 
     fn name(&self, raw: &RawValue) -> Result<String, Diagnostic> {
-        let is_name = |name: &String| !name.is_empty() && name.chars().all(|part| part.is_alphanumeric() || part == '_');
+        let is_name =
+            |name: &String| !name.is_empty() && name.chars().all(|part| part.is_alphanumeric() || part == '_');
         serde_json::from_str(raw.get()).ok().filter(is_name).ok_or_else(|| {
             Diagnostic::new(Code::Syntax, self.span(raw), "a variable is a string of letters, digits and `_`")
         })

@@ -64,7 +64,11 @@ impl Parser<'_> {
     }
 
     fn close(&mut self, sign: char, opened: Span) -> Parsed<()> {
-        if self.take(sign) { Ok(()) } else { Err(self.error(format!("expected `{sign}`")).related(opened, "to close this")) }
+        if self.take(sign) {
+            Ok(())
+        } else {
+            Err(self.error(format!("expected `{sign}`")).related(opened, "to close this"))
+        }
     }
 
     fn check_depth(&mut self, depth: usize) -> Parsed<()> {
@@ -160,7 +164,9 @@ impl Parser<'_> {
         let rest = &self.text[self.offset..];
         let name = &rest[..rest.find(|part: char| !part.is_alphanumeric() && part != '_').unwrap_or(rest.len())];
         let after = rest[name.len()..].trim_start().strip_prefix(':');
-        let Some(after) = after.filter(|_| name.starts_with(|first: char| !first.is_numeric())) else { return Ok(None) };
+        let Some(after) = after.filter(|_| name.starts_with(|first: char| !first.is_numeric())) else {
+            return Ok(None);
+        };
         self.offset = self.text.len() - after.len();
         let number = self.variables.iter().position(|known| known == name).unwrap_or_else(|| {
             self.variables.push(name.into());
