@@ -42,9 +42,9 @@ impl Binder<'_> {
         let mut unbound = Vec::new();
         for (formula, locals) in places.into_iter().filter(|(_, locals)| !locals.is_empty()) {
             let mut bound: Bound = Bound::new();
-            formula.visit_variables(&mut |variable, _| drop(bound.insert(variable)));
+            formula.visit_variables(&mut |variable, _| _ = bound.insert(variable));
             // Those of outer places are taken as bound; those of inner places matter only there.
-            locals.iter().for_each(|local| drop(bound.remove(local)));
+            locals.iter().for_each(|local| _ = bound.remove(local));
             self.saturate(formula, &mut bound);
             unbound.extend(locals.iter().filter(|local| !bound.contains(*local)).map(|&local| (local, formula)));
         }
@@ -67,7 +67,7 @@ impl Binder<'_> {
         }
         let mut assign = |target: &Term, sources: &[&Term]| {
             if sources.iter().all(|source| is_bound(source, bound)) {
-                target.visit_pattern_variables(&mut |variable| drop(bound.insert(variable)));
+                target.visit_pattern_variables(&mut |variable| _ = bound.insert(variable));
             }
         };
         match &formula.shape {
@@ -202,7 +202,7 @@ pub fn check(rule: &mut Rule, has_pools: bool) -> Vec<Diagnostic> {
             for local in locals.iter().filter(|local| uses[local.index()].len() == 1) {
                 let variable = &rule.variables[local.index()];
                 if variable.is_named() && errors.iter().all(|error| error.place.span != variable.span) {
-                    let message = format!("`{}` is used only once, inside a `not`", variable.name);
+                    let message = format!("`{}` is used only once, inside a `not` or `->`", variable.name);
                     let help = "write `_` for \"any value\", or bind it in a positive atom outside the `not`";
                     errors.push(
                         Diagnostic::new(Code::UnboundVariable, variable.span, message)

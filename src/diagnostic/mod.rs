@@ -19,7 +19,7 @@ pub struct Diagnostic {
     pub related: Vec<(Place, String)>,
     pub help: Option<String>,
     /// A replacement that an editor can offer.
-    pub fix: Option<(Place, String)>,
+    pub fix: Option<Box<(Place, String)>>,
 }
 
 impl Diagnostic {
@@ -44,7 +44,7 @@ impl Diagnostic {
     }
 
     pub fn fix(mut self, place: impl Into<Place>, replacement: impl Into<String>) -> Diagnostic {
-        self.fix = Some((place.into(), replacement.into()));
+        self.fix = Some(Box::new((place.into(), replacement.into())));
         self
     }
 
@@ -75,7 +75,7 @@ impl Diagnostic {
 
     /// Moves a diagnostic whose places are relative to a statement to where that statement stands.
     pub fn moved_to(mut self, origin: Origin) -> Diagnostic {
-        let others = self.related.iter_mut().chain(&mut self.fix).map(|(place, _)| place);
+        let others = self.related.iter_mut().chain(self.fix.as_deref_mut()).map(|(place, _)| place);
         for place in others.chain([&mut self.place]) {
             *place = origin.place(place.span);
         }

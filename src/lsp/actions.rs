@@ -64,7 +64,7 @@ fn difference<'a>(old: &str, new: &'a str) -> (Span, &'a str) {
 /// Each with its title, the place to replace and the new text.
 fn fixes(analysis: &Analysis, diagnostic: &Diagnostic) -> Vec<(String, Place, String)> {
     let mut fixes = Vec::new();
-    if let Some((place, text)) = &diagnostic.fix {
+    if let Some((place, text)) = diagnostic.fix.as_deref() {
         let title = match analysis.snippet(*place) {
             "" => format!("Insert `{}`", text.trim()),
             old => format!("Replace `{old}` with `{text}`"),

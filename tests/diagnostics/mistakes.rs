@@ -149,6 +149,22 @@ fn what_only_looks_right_is_refused() {
 }
 
 #[test]
+fn arithmetic_after_a_time_sign_needs_its_constants() {
+    assert_snapshot!(briefly(&["stream a. q :- @(now - delay) a."]), @"
+    stream a. q :- @(now - delay) a.
+      1:17 unknown-name: there is no constant `delay`
+    ");
+}
+
+#[test]
+fn a_mistake_after_an_empty_tuple_is_reported() {
+    assert_snapshot!(briefly(&["q :- #count { : a b } > 0."]), @"
+    q :- #count { : a b } > 0.
+      1:19 syntax: expected `}`, found `b`
+    ");
+}
+
+#[test]
 fn habits_from_other_languages_get_advice() {
     let programs = [
         "a :- 1 =< 2.",

@@ -177,7 +177,7 @@ impl Linker<'_> {
         let mut error = Diagnostic::new(Code::ArityMismatch, place, message);
         if let Some(relation) = declared.filter(|_| parameter.is_none()) {
             error = error.related(relation.place, "declared here");
-            if arity < wanted {
+            if arity < wanted && matches!(instance.item.statement(), Statement::Rule(_) | Statement::Expect(_)) {
                 error = error.help("write `_` for a column that does not matter");
             }
         }

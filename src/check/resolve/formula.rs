@@ -146,9 +146,11 @@ impl<'a> Resolver<'a> {
 
     fn tick(&mut self, expr: &'a Expr) -> Resolved<Term> {
         let term = self.term(expr)?;
-        match term.as_value() {
-            Some(Value::Int(_)) | None => {}
-            Some(other) => drop(super::as_tick(other, expr.span)?),
+        // Arithmetic on a name that no `#const` defines would silently never hold.
+        let operands = if matches!(term, Term::Chain(..)) { term.children() } else { Vec::new() };
+        let name = operands.into_iter().filter_map(Term::as_value).find(|value| value.as_text().is_some());
+        if let Some(wrong) = term.as_value().or(name).filter(|value| !matches!(value, Value::Int(_))) {
+            super::as_tick(wrong, expr.span)?;
         }
         Ok(term)
     }

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::diagnostic::{Code, Diagnostic, Origin, Span};
 use crate::program::{
-    Aggregate, Aggregator, Atom, Formula, Head, Kind, Program, Question, Relation, Rule, Shape, Term, Type,
+    Aggregate, Aggregator, Atom, Formula, Head, Kind, Program, Question, Relation, Shape, Term, Type,
 };
 use crate::value::{Comparison, Function, Value};
 

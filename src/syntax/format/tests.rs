@@ -153,3 +153,25 @@ fn any_layout_keeps_its_tokens_and_comments_and_settles_at_once() {
         assert!(once.lines().all(|line| line == line.trim_end()), "seed {seed}");
     }
 }
+
+#[test]
+fn damaged_text_is_either_refused_at_a_place_in_it_or_formatted() {
+    let pieces = |text: &'static str| tokens(text).map(move |(_, span)| &text[span.range()]);
+    let spare: Vec<&str> =
+        TIDY.iter().flat_map(|text| pieces(text)).chain(["\n", "\"", "%*", "//", ":~", "é"]).collect();
+    for seed in 0..5000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut words: Vec<&str> = pieces(TIDY[random.usize(..TIDY.len())]).collect();
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..words.len());
+            words[at] = if random.bool() { spare[random.usize(..spare.len())] } else { "" };
+        }
+        let text = words.join(" ");
+        match format(&text) {
+            Ok(once) => assert_eq!((content(&once), formatted(&once)), (content(&text), once), "seed {seed}"),
+            Err(errors) => {
+                assert!(errors.iter().all(|error| text.get(error.place.span.range()).is_some()), "seed {seed}")
+            }
+        }
+    }
+}

@@ -66,7 +66,7 @@ fn fill_empty_parts<'a>(tokens: &Tokens<'a>) -> Vec<(Token<'a>, Span)> {
     for (at, &(token, span)) in tokens.iter().enumerate() {
         let (before, after) = (filled.last().map(|last| last.0), tokens.get(at + 1).map(|next| next.0));
         if token == Colon && matches!(before, Some(OpenBrace | Semicolon)) && braces.last() == Some(&true) {
-            filled.push((Token::Null, span));
+            filled.push((Token::Null, Span { end: span.start, ..span }));
         }
         match (token, after) {
             (OpenBrace, _) => braces.push(matches!(before, Some(Aggregator(_)))),
