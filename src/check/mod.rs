@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 pub use resolve::{Constants, ResolvedRule, resolve_rule};
+pub use timing::can_ask;
 
 use crate::db::Database;
 use crate::diagnostic::{Code, Diagnostic, Place, Sources};

@@ -1,7 +1,7 @@
 //! The checks on time that need the kinds of relations: endless windows, looking ahead, and derived facts that a
 //! window cannot see.
 
-use super::binding::Binder;
+use super::binding::{self, Binder};
 use crate::diagnostic::{Code, Diagnostic, Origin, Span};
 use crate::program::{Effect, Formula, Head, Kind, Program, Question, Rule, Shape, Window};
 
@@ -9,14 +9,7 @@ const BOUND_IT: &str = "put `[past]` or a bounded window, such as `[range 10]`, 
 
 pub fn check(program: &Program, questions: &[Question], is_node: bool, diagnostics: &mut Vec<Diagnostic>) {
     let expected = program.tests.iter().flat_map(|test| &test.expectations).map(|(_, question)| question);
-    let asked = expected.chain(questions).cloned().map(|Question { body, variables, origin, .. }| Rule {
-        effect: Effect::Ask,
-        head: Head::None,
-        span: body.span,
-        body,
-        variables,
-        origin,
-    });
+    let asked = expected.chain(questions).map(as_rule);
     for rule in program.rules.iter().chain(&asked.collect::<Vec<_>>()) {
         let known = diagnostics.len();
         check_ends(program, rule, diagnostics);
@@ -24,6 +17,21 @@ pub fn check(program: &Program, questions: &[Question], is_node: bool, diagnosti
             premise.visit(&mut |part| diagnostics.extend(check_reach(program, part, rule.origin, is_node)));
         }
     }
+}
+
+fn as_rule(question: &Question) -> Rule {
+    let Question { body, variables, origin, .. } = question.clone();
+    Rule { effect: Effect::Ask, head: Head::None, span: body.span, body, variables, origin }
+}
+
+/// Whether a question that was put together from parts of a rule can be evaluated: it binds every variable that occurs
+/// in its body, and ranges over no endless window.
+pub fn can_ask(program: &Program, question: &Question) -> bool {
+    let (rule, mut errors) = (as_rule(question), Vec::new());
+    check_ends(program, &rule, &mut errors);
+    let uses = binding::uses(&rule);
+    errors.is_empty()
+        && Binder { idle: &[] }.unbound(&rule).iter().all(|(variable, _)| uses[variable.index()].is_empty())
 }
 
 fn check_ends(program: &Program, rule: &Rule, diagnostics: &mut Vec<Diagnostic>) {
@@ -127,4 +135,21 @@ fn check_reach(program: &Program, formula: &Formula, origin: Origin, is_node: bo
         ),
         _ => None,
     }
+}
+
+#[test]
+fn a_part_of_a_body_can_be_asked_if_it_binds_its_own_variables() {
+    use crate::check::{Unit, check};
+    let text = "stream p(x, y). q :- p(X, T), X > 1, @T not p(1, 1), [past] @T not p(1, 1), not p(_, 2).";
+    let checked = check(&mut Default::default(), "a.lars".as_ref(), text, &Default::default(), &|_| unreachable!());
+    let Unit::Program(program) = &checked.unit else { panic!("it has no nodes") };
+    let Rule { body, variables, origin, .. } = &program.rules[0];
+    let alone = |part: &Formula| Question {
+        body: part.clone(),
+        variables: variables.clone(),
+        columns: vec![],
+        origin: *origin,
+    };
+    let verdicts: Vec<bool> = body.conjuncts().iter().map(|part| can_ask(program, &alone(part))).collect();
+    assert_eq!(verdicts, [true, false, false, true, true]);
 }
