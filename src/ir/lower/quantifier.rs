@@ -138,6 +138,11 @@ impl Lowering<'_> {
                     .then_some(())?;
                 goals.retain(|goal| !goal.variables().contains(&tick));
                 columns = vec![extreme(Function::Max, &from), extreme(Function::Min, &to)];
+            } else {
+                // Ticks before the window do not change the verdict, but only this lets their facts expire.
+                goals.retain(|goal| !matches!(goal, Goal::Known(known) if known.0.base == Base::Now));
+                let moving = frame.from.iter().filter(|from| from.base == Base::Now);
+                goals.extend(moving.map(|from| before(from, &tick.into())));
             }
             branches.push(Branch { goals, columns });
         }
