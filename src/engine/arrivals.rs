@@ -18,6 +18,13 @@ pub struct Stream {
     spare: Vec<Word>,
 }
 
+impl Stream {
+    /// Whether the order of its facts within a tick matters.
+    pub fn is_ordered(&self) -> bool {
+        self.seen.is_some()
+    }
+}
+
 #[derive(Clone)]
 pub struct Arrivals {
     /// By table; `None` for other tables, and for a stream that nothing reads.

@@ -8,6 +8,7 @@ mod agenda;
 mod answers;
 mod arrivals;
 mod error;
+mod fingerprint;
 mod heap;
 mod layout;
 mod operators;
@@ -16,11 +17,12 @@ mod store;
 mod tick;
 mod word;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use answers::{Clash, Found, Ticks};
 pub use error::{Cause, Error};
+pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;
 pub use heap::Heap;
 use layout::Layout;
@@ -82,6 +84,8 @@ pub struct Engine {
     /// A last tick that the next evaluation is to take in.
     new_end: Option<Tick>,
     costs: Option<HashMap<Place, Duration>>,
+    /// Worked out for the first fingerprint, and shared with all copies.
+    shifts: Arc<OnceLock<Result<fingerprint::Shifts, Unshiftable>>>,
 }
 
 impl Engine {
@@ -119,6 +123,7 @@ impl Engine {
             evaluated: None,
             reached: 0,
             new_end: options.ends_later.then_some(FOREVER),
+            shifts: Arc::default(),
             costs: options.profile.then(HashMap::new),
             state: State {
                 tables: program

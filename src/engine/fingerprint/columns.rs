@@ -1,0 +1,295 @@
+//! Which columns and variables hold ticks, and which of those are sure to be recent.
+//!
+//! Being a tick spreads in both directions: from a column to the variables that stand in it, and back. Where that
+//! reaches something that cannot move with time, such as a column of data, `horizon` refuses the program.
+
+use crate::graph;
+use crate::ir::{Atom, Base, Before, Definition, Expr, GroundHead, Literal, Moment, Program, Rule, TableId};
+use crate::program::Aggregator;
+use crate::value::{Comparison, Function, Operator};
+
+/// What is known of a column or a variable. The later cases say more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holds {
+    Data,
+    Tick,
+    /// A tick that is at most a bounded distance before the evaluation tick.
+    RecentTick,
+}
+
+pub struct Columns {
+    /// By table.
+    pub of: Vec<Vec<Holds>>,
+    /// The tables that can affect what is shown, or whether there is an answer.
+    pub live: Vec<TableId>,
+}
+
+impl Columns {
+    pub fn new(program: &Program) -> Columns {
+        let sources = |table| program.sources(table).into_iter().map(TableId::index).collect();
+        let roots = program.relations.iter().filter_map(|relation| relation.visible).chain(program.failure);
+        let is_live =
+            graph::reachable(&program.table_ids().map(sources).collect::<Vec<_>>(), roots.map(TableId::index));
+        let mut columns = Columns {
+            of: program.tables.iter().map(|table| vec![Holds::Data; table.arity]).collect(),
+            live: program.table_ids().filter(|table| is_live[table.index()]).collect(),
+        };
+        columns.repeat(program, Columns::spread_ticks);
+        columns.repeat(program, Columns::prove_recent);
+        columns
+    }
+
+    fn repeat(&mut self, program: &Program, pass: fn(&mut Columns, &Program, TableId)) {
+        let mut before = Vec::new();
+        while before != self.of {
+            before.clone_from(&self.of);
+            self.live.clone().into_iter().for_each(|table| pass(self, program, table));
+        }
+    }
+
+    fn raise(&mut self, table: TableId, column: usize, holds: Holds) {
+        let known = &mut self.of[table.index()][column];
+        *known = holds.max(*known);
+    }
+
+    fn is_tick(&self, table: TableId, column: usize) -> bool {
+        self.of[table.index()][column] != Holds::Data
+    }
+
+    /// Makes both columns ticks if one is.
+    fn tie(&mut self, one: (TableId, usize), other: (TableId, usize)) {
+        if self.is_tick(one.0, one.1) || self.is_tick(other.0, other.1) {
+            [one, other].into_iter().for_each(|(table, column)| self.raise(table, column, Holds::Tick));
+        }
+    }
+
+    fn spread_ticks(&mut self, program: &Program, table: TableId) {
+        let (definition, arity) = (&program[table].definition, program[table].arity);
+        for (source, columns) in copied(definition, arity) {
+            (0..columns).for_each(|column| self.tie((table, column), (source, column)));
+        }
+        let own = match definition {
+            Definition::Arrivals => vec![arity - 2],
+            Definition::Clock | Definition::Last | Definition::Edge(_) => (0..arity).collect(),
+            Definition::Cover(_) | Definition::History { .. } => vec![arity - 2, arity - 1],
+            Definition::Kept { .. } => vec![arity - 1],
+            Definition::Timed(_, lifetime) => lifetime
+                .from
+                .iter()
+                .chain(&lifetime.through)
+                .filter_map(|moment| Some(moment.variable()?.index()))
+                .collect(),
+            Definition::Full { source, .. } => return self.raise(*source, arity, Holds::Tick),
+            Definition::Unsolved(_) => return self.spread_through_solver(program),
+            _ => Vec::new(),
+        };
+        own.into_iter().for_each(|column| self.raise(table, column, Holds::Tick));
+        for rule in definition.rules() {
+            let variables = self.variables(table, rule);
+            let atoms = rule.body.iter().filter_map(Literal::atom).map(|atom| (atom.table, &atom.arguments));
+            for (table, exprs) in atoms.chain([(table, &rule.head)]) {
+                let ticks = exprs.iter().enumerate().filter(|(_, expr)| variables.is_tick(expr));
+                ticks.for_each(|(column, _)| self.raise(table, column, Holds::Tick));
+            }
+        }
+    }
+
+    fn spread_through_solver(&mut self, program: &Program) {
+        for rule in &program.ground {
+            let heads = match &rule.head {
+                GroundHead::OneOf(atoms) => &atoms[..],
+                GroundHead::Choice(atom)
+                | GroundHead::Supports(atom)
+                | GroundHead::Formula(atom)
+                | GroundHead::Defines(atom) => std::slice::from_ref(atom),
+            };
+            for atom in heads
+                .iter()
+                .chain(&rule.present)
+                .chain(&rule.absent)
+                .chain(rule.tallies.iter().map(|tally| &tally.group))
+            {
+                for (column, variable) in
+                    atom.arguments.iter().enumerate().filter_map(|(at, expr)| Some((at, expr.as_var()?)))
+                {
+                    self.tie((atom.table, column), (rule.instances, variable.index()));
+                }
+            }
+            for tally in rule.tallies.iter().filter(|tally| is_extreme(tally.aggregator)) {
+                let first_term = (tally.group.table, tally.group.arguments.len());
+                tally.guards.iter().for_each(|(_, bound)| self.tie(first_term, (rule.instances, bound.index())));
+            }
+        }
+    }
+
+    fn prove_recent(&mut self, program: &Program, table: TableId) {
+        let (definition, arity) = (&program[table].definition, program[table].arity);
+        let rules: Vec<_> = definition.rules().iter().map(|rule| (rule, self.variables(table, rule))).collect();
+        let is_derived_recent =
+            |column: usize| rules.iter().all(|(rule, variables)| variables.is_recent(&rule.head[column]));
+        let is_copied_recent = |column: usize| {
+            let is_recent = |&(source, columns): &(TableId, usize)| {
+                column < columns && self.of[source.index()][column] == Holds::RecentTick
+            };
+            copied(definition, arity).first().is_some_and(is_recent)
+        };
+        let is_recent = |&column: &usize| match definition {
+            Definition::Arrivals | Definition::Clock | Definition::Last => true,
+            Definition::Rules(_) => is_derived_recent(column),
+            Definition::Expiring(_, lifetime) => {
+                lifetime.through.iter().any(|end| end.variable().is_some()) && is_derived_recent(column)
+            }
+            Definition::Timed(_, lifetime) => {
+                lifetime.through.iter().any(|end| end.variable().is_some_and(|own| own.index() == column))
+                    || is_copied_recent(column)
+            }
+            Definition::Aggregate { .. } | Definition::Full { .. } | Definition::Cover(_) | Definition::Chosen(_) => {
+                is_copied_recent(column)
+            }
+            _ => false,
+        };
+        let recent: Vec<usize> = (0..arity).filter(|&column| self.is_tick(table, column)).filter(is_recent).collect();
+        recent.into_iter().for_each(|column| self.raise(table, column, Holds::RecentTick));
+    }
+
+    /// What the variables of one of the table's rules hold.
+    pub fn variables(&self, table: TableId, rule: &Rule) -> Variables {
+        let mut variables = Variables(vec![Holds::Data; rule.variable_count()]);
+        let mut before = Vec::new();
+        while before != variables.0 {
+            before.clone_from(&variables.0);
+            variables.stand_in(&rule.head, &self.of[table.index()], Holds::Tick);
+            for literal in &rule.body {
+                literal.expressions().into_iter().chain(&rule.head).for_each(|expr| variables.note_moments(expr));
+                variables.note(literal, self);
+            }
+        }
+        variables
+    }
+}
+
+impl Definition {
+    pub(super) fn rules(&self) -> &[Rule] {
+        crate::engine::layout::rules_of(self)
+    }
+}
+
+pub fn is_extreme(aggregator: Aggregator) -> bool {
+    matches!(aggregator, Aggregator::Min | Aggregator::Max)
+}
+
+/// The sources whose first columns, and how many of them, are also the first columns of a table.
+fn copied(definition: &Definition, arity: usize) -> Vec<(TableId, usize)> {
+    match *definition {
+        Definition::Timed(source, _) | Definition::Previous(source) | Definition::Chosen(source) => {
+            vec![(source, arity)]
+        }
+        Definition::Full { source, .. } | Definition::Cover(source) => vec![(source, arity)],
+        Definition::Aggregate { source, keys, aggregator, .. } => {
+            vec![(source, keys + usize::from(is_extreme(aggregator)))]
+        }
+        Definition::Memory { insert, delete, .. } => vec![(insert, arity), (delete, arity)],
+        Definition::History { source, .. } => vec![(source, arity - 2)],
+        Definition::Kept { stream, .. } => vec![(stream, arity - 1)],
+        _ => Vec::new(),
+    }
+}
+
+pub struct Variables(pub Vec<Holds>);
+
+impl Variables {
+    fn note(&mut self, literal: &Literal, columns: &Columns) {
+        match literal {
+            Literal::Atom(Atom { table, arguments }) => {
+                self.stand_in(arguments, &columns.of[table.index()], Holds::RecentTick)
+            }
+            Literal::Absent(Atom { table, arguments }) => {
+                self.stand_in(arguments, &columns.of[table.index()], Holds::Tick)
+            }
+            Literal::Compare(left, comparison, right) => {
+                use Comparison::*;
+                self.compare(left, right, matches!(comparison, Equal | Less | LessOrEqual));
+                self.compare(right, left, matches!(comparison, Equal | Greater | GreaterOrEqual));
+            }
+            Literal::Within(variable, low, high) => {
+                let each = Expr::Var(*variable);
+                for (one, other, is_earlier) in
+                    [(low, &each, true), (&each, high, true), (high, &each, false), (&each, low, false)]
+                {
+                    self.compare(one, other, is_earlier);
+                }
+            }
+            Literal::Before(Before(early, late)) => {
+                let [early, late] = [early, late].map(|moment| Expr::Moment(moment.clone()));
+                self.raise(&early, Holds::Tick);
+                self.compare(&early, &late, true);
+            }
+            Literal::Test(_) => {}
+        }
+    }
+
+    fn stand_in(&mut self, exprs: &[Expr], columns: &[Holds], at_most: Holds) {
+        exprs.iter().zip(columns).for_each(|(expr, &holds)| self.raise(expr, holds.min(at_most)));
+    }
+
+    fn note_moments(&mut self, expr: &Expr) {
+        if matches!(expr, Expr::Moment(_)) || self.is_tick(expr) {
+            self.raise(expr, Holds::Tick);
+        }
+        expr.children().into_iter().for_each(|child| self.note_moments(child));
+    }
+
+    /// What is compared with a tick is a tick, and what is not before a recent one is recent.
+    fn compare(&mut self, known: &Expr, other: &Expr, is_earlier: bool) {
+        if self.is_tick(known) {
+            self.raise(other, if is_earlier && self.is_recent(known) { Holds::RecentTick } else { Holds::Tick });
+        }
+    }
+
+    fn raise(&mut self, expr: &Expr, holds: Holds) {
+        match expr {
+            Expr::Var(variable) | Expr::Moment(Moment { base: Base::Var(variable), .. }) => {
+                self.0[variable.index()] = holds.max(self.0[variable.index()]);
+            }
+            Expr::Call(Function::Min | Function::Max, sides) => {
+                sides.iter().for_each(|side| self.raise(side, holds.min(Holds::Tick)))
+            }
+            _ => shifted(expr).into_iter().for_each(|base| self.raise(base, holds)),
+        }
+    }
+
+    fn holds(&self, expr: &Expr) -> Holds {
+        match expr {
+            Expr::Moment(Moment { base: Base::Now, .. }) => Holds::RecentTick,
+            Expr::Moment(Moment { base: Base::Var(variable), .. }) => self.0[variable.index()].max(Holds::Tick),
+            Expr::Moment(_) => Holds::Tick,
+            Expr::Var(variable) => self.0[variable.index()],
+            Expr::Call(function @ (Function::Min | Function::Max), sides) => {
+                let [one, other] = [&sides[0], &sides[1]].map(|side| self.holds(side));
+                if *function == Function::Min && one != other { Holds::Tick } else { one.max(other) }
+            }
+            _ => shifted(expr).map_or(Holds::Data, |base| self.holds(base)),
+        }
+    }
+
+    pub fn is_tick(&self, expr: &Expr) -> bool {
+        self.holds(expr) != Holds::Data
+    }
+
+    pub fn is_recent(&self, expr: &Expr) -> bool {
+        self.holds(expr) == Holds::RecentTick
+    }
+}
+
+/// The one term of a sum that is not a constant, if it is added.
+fn shifted(expr: &Expr) -> Option<&Expr> {
+    let Expr::Chain(first, rest) = expr else { return None };
+    let terms = [(Operator::Add, &**first)].into_iter().chain(rest.iter().map(|(operator, term)| (*operator, term)));
+    let is_constant = |(operator, term): &(Operator, &Expr)| {
+        matches!((operator, term), (Operator::Add | Operator::Subtract, Expr::Value(_)))
+    };
+    match terms.filter(|term| !is_constant(term)).collect::<Vec<_>>()[..] {
+        [(Operator::Add, base)] => Some(base),
+        _ => None,
+    }
+}

@@ -1,0 +1,259 @@
+//! The engine's state between two ticks, up to a shift in time.
+//!
+//! Most tables follow from the others, so the state is only what the operators with a past will take into the next
+//! tick. Its ticks are written as distances from the last one, with each long gap between old ticks cut down to what
+//! the program can notice. `columns` finds out where the ticks are, and `horizon` what the program can notice.
+
+mod columns;
+mod horizon;
+
+use std::io::Write;
+
+use columns::{Columns, Holds};
+use hashbrown::HashSet;
+pub use horizon::Unshiftable;
+use horizon::{Horizon, horizon};
+use smallvec::SmallVec;
+
+use super::operators::{Carry, Edge, Expiring, Kept, Operator};
+use super::{Engine, RowId, Table, Word};
+use crate::ir::{Definition, FOREVER, Moment, Program, TableId, Timebase};
+use crate::value::Tick;
+
+/// What fingerprints need to know about a program.
+pub struct Shifts {
+    columns: Columns,
+    horizon: Horizon,
+    /// By table: if only one `always` reads it, the ends of that window.
+    only_counted_to: Vec<Option<Vec<Moment>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Cell {
+    Data(Word),
+    Tick(Tick),
+}
+
+type Record = SmallVec<[Cell; 6]>;
+
+impl Shifts {
+    fn new(program: &Program) -> Result<Shifts, Unshiftable> {
+        let columns = Columns::new(program);
+        let mut readers = vec![Vec::new(); program.tables.len()];
+        for &table in &columns.live {
+            program
+                .sources(table)
+                .into_iter()
+                .for_each(|source| readers[source.index()].push(&program[table].definition));
+        }
+        let only_counted_to = |readers: Vec<&Definition>| {
+            if let [Definition::Full { to, .. }] = readers[..] { Some(to.clone()) } else { None }
+        };
+        Ok(Shifts {
+            horizon: horizon(program, &columns)?,
+            columns,
+            only_counted_to: readers.into_iter().map(only_counted_to).collect(),
+        })
+    }
+
+    /// A row of `table` with some ticks after it.
+    fn record<const N: usize>(&self, table: TableId, row: &[Word], ticks: [Tick; N]) -> Record {
+        let cell = |(word, holds): (&Word, &Holds)| {
+            word.as_int().filter(|_| *holds != Holds::Data).map_or(Cell::Data(*word), Cell::Tick)
+        };
+        row.iter().zip(&self.columns.of[table.index()]).map(cell).chain(ticks.map(Cell::Tick)).collect()
+    }
+}
+
+impl Engine {
+    /// The state after the last `advance`, with the facts that are pushed but not yet seen. Two engines of one program
+    /// with equal fingerprints show the same from then on, as long as each tick has at most one answer.
+    pub fn fingerprint(&self) -> Result<Vec<u8>, Unshiftable> {
+        let shifts = self.shifts.get_or_init(|| Shifts::new(&self.program)).as_ref().map_err(|refusal| *refusal)?;
+        let Horizon { period, sees_start, sees_zero, .. } = shifts.horizon;
+        let now = self.reached - Tick::from(self.evaluated.is_none());
+        let phase = [self.evaluated.is_some().into(), i128::from(now).rem_euclid(period) as i64]
+            .map(|int| Cell::Data(Word::small(int)));
+        let anchors = [(sees_start, self.state.time.start), (sees_zero, 0)].into_iter().filter(|(is_seen, _)| *is_seen);
+        let mut sets = vec![vec![phase.into_iter().chain(anchors.map(|(_, tick)| Cell::Tick(tick))).collect()]];
+        shifts.columns.live.iter().for_each(|&table| self.add_state(table, shifts, now, &mut sets));
+
+        let ruler = Ruler::new(sets.iter().flatten().flatten(), now, &shifts.horizon);
+        let (mut bytes, mut rows) = (Vec::new(), Vec::new());
+        for set in sets {
+            rows.extend(set.iter().map(|record| self.encode(record, &ruler)));
+            rows.sort_unstable();
+            rows.dedup();
+            write_number(&mut bytes, rows.len() as u128);
+            rows.drain(..).for_each(|row| bytes.extend_from_slice(&row));
+        }
+        Ok(bytes)
+    }
+
+    /// Adds what `table` takes into the tick after `now`, as sets of records that are equally long.
+    fn add_state(&self, table: TableId, shifts: &Shifts, now: Tick, sets: &mut Vec<Vec<Record>>) {
+        let rows =
+            |table: TableId| self.state.tables[table.index()].iter().map(|row| shifts.record(table, row, [])).collect();
+        match (&self.operators[table.index()], &self.program[table].definition) {
+            (_, Definition::Arrivals) => {
+                let waiting =
+                    self.arrivals.streams[table.index()].iter().flat_map(|stream| &stream.waiting[stream.taken..]);
+                let waiting: Vec<Word> = waiting.copied().collect();
+                // Only a `rows` window minds a fact's position in its tick.
+                let (arity, is_ordered) = (
+                    self.program[table].arity,
+                    self.arrivals.streams[table.index()].as_ref().is_some_and(|stream| stream.is_ordered()),
+                );
+                sets.push(
+                    waiting
+                        .chunks(arity)
+                        .map(|row| shifts.record(table, &row[..arity - usize::from(!is_ordered)], []))
+                        .collect(),
+                );
+            }
+            (Operator::Expiring(expiring), _) => sets.extend(self.expiring_state(table, expiring, shifts, now)),
+            (_, Definition::Previous(source)) => sets.push(rows(*source)),
+            (Operator::Carry(carry), _) => {
+                sets.push(self.next_memory(table, carry).map(|row| shifts.record(table, row, [])).collect())
+            }
+            (_, Definition::History { source, .. }) => sets.extend([rows(*source), rows(table)]),
+            (Operator::Kept(kept), _) => sets.extend([rows(table), self.queued(table, kept, shifts)]),
+            (Operator::Edge(Edge { latest, .. }), _) => {
+                let queued = latest
+                    .iter()
+                    .enumerate()
+                    .map(|(at, &tick)| Record::from_slice(&[Cell::Data(Word::small(at as i64)), Cell::Tick(tick)]));
+                sets.extend([rows(table), queued.collect()]);
+            }
+            _ => {}
+        }
+    }
+
+    fn expiring_state(&self, table: TableId, expiring: &Expiring, shifts: &Shifts, now: Tick) -> [Vec<Record>; 2] {
+        let (own, arity) = (&self.state.tables[table.index()], self.program[table].arity);
+        let through = |id: RowId| expiring.holds_through[id as usize];
+        let ends = shifts.only_counted_to[table.index()].as_ref();
+        let held = ends.map_or_else(|| own.ids().collect(), |ends| self.unbroken(own, ends, now));
+        let held = held.into_iter().filter(|&id| through(id) > now);
+        let waiting =
+            expiring.waiting.iter().flat_map(|(from, rows)| rows.chunks(arity + 1).map(move |row| (from, row)));
+        [
+            held.map(|id| shifts.record(table, own.row(id), [through(id)])).collect(),
+            waiting.map(|(from, row)| shifts.record(table, &row[..arity], [from, row[arity].tick()])).collect(),
+        ]
+    }
+
+    /// The rows that can still count towards an `always` whose window has these `ends`: those after the last tick that
+    /// their binding has missed. So the states of `always` are as many as its window is wide, not exponentially many.
+    fn unbroken(&self, table: &Table, ends: &[Moment], now: Tick) -> Vec<RowId> {
+        let time = Timebase { now, ..self.state.time.clone() };
+        let last = ends.iter().map(|end| end.evaluate(0, &time)).fold(now, Tick::min);
+        let mut unbroken = Vec::new();
+        for id in table.ids() {
+            let mut row: SmallVec<[Word; 6]> = table.row(id).into();
+            let at = row.len() - 1;
+            unbroken.extend((row[at].tick() > last).then_some(id));
+            if row[at].tick() == last {
+                while let Some(id) = table.rows.find(&row).filter(|_| table.contains(&row)) {
+                    unbroken.push(id);
+                    row[at] = Word::small(row[at].tick() - 1);
+                }
+            }
+        }
+        unbroken
+    }
+
+    fn next_memory<'a>(&'a self, table: TableId, carry: &'a Carry) -> impl Iterator<Item = &'a [Word]> {
+        let (mut rows, arity): (HashSet<_>, _) =
+            (self.state.tables[table.index()].iter().collect(), self.program[table].arity);
+        for (at, &comes) in carry.comes.iter().enumerate() {
+            let row = &carry.words[at * arity..][..arity];
+            if comes {
+                rows.insert(row)
+            } else {
+                rows.remove(row)
+            };
+        }
+        rows.into_iter()
+    }
+
+    /// The rows of a `rows` window, each with how many later facts of its partition there are.
+    fn queued(&self, table: TableId, kept: &Kept, shifts: &Shifts) -> Vec<Record> {
+        let own = &self.state.tables[table.index()];
+        let queued = kept
+            .latest
+            .iter()
+            .flat_map(|latest| latest.iter().rev().enumerate())
+            .filter(|(_, (_, id))| *id != RowId::MAX);
+        let record = |(later, &(_, id)): (usize, &(Tick, RowId))| {
+            shifts.record(table, own.row(id), []).into_iter().chain([Cell::Data(Word::small(later as i64))]).collect()
+        };
+        queued.map(record).collect()
+    }
+
+    /// A value on the heap is written out, since another engine may keep it in another slot.
+    fn encode(&self, record: &Record, ruler: &Ruler) -> SmallVec<[u8; 24]> {
+        let mut bytes = SmallVec::new();
+        for cell in record {
+            let zigzag = |int: i128| ((int << 1) ^ (int >> 127)) as u128;
+            match *cell {
+                Cell::Tick(tick) if tick.abs() >= FOREVER => {
+                    write_number(&mut bytes, zigzag(tick.signum().into()) << 2)
+                }
+                Cell::Tick(tick) => write_number(&mut bytes, zigzag(ruler.distance(tick)) << 2 | 1),
+                Cell::Data(word) if let Some(int) = word.as_int() => {
+                    write_number(&mut bytes, zigzag(int.into()) << 2 | 2)
+                }
+                Cell::Data(word) => {
+                    let mut text = Vec::new();
+                    _ = write!(text, "{}", self.heap().value(word));
+                    write_number(&mut bytes, (text.len() as u128) << 2 | 3);
+                    bytes.extend(text);
+                }
+            }
+        }
+        bytes
+    }
+}
+
+/// Seven bits a byte, the lowest first.
+fn write_number(bytes: &mut impl Extend<u8>, mut number: u128) {
+    while number >= 0x80 {
+        bytes.extend([number as u8 | 0x80]);
+        number >>= 7;
+    }
+    bytes.extend([number as u8]);
+}
+
+/// Measures ticks from the last evaluated one.
+struct Ruler {
+    now: Tick,
+    /// The earlier ticks of the state, latest first, each with its distance once the gaps are cut down.
+    past: Vec<(Tick, i128)>,
+}
+
+impl Ruler {
+    fn new<'a>(cells: impl Iterator<Item = &'a Cell>, now: Tick, horizon: &Horizon) -> Ruler {
+        let ticks = cells.filter_map(|cell| if let Cell::Tick(tick) = cell { Some((*tick, 0)) } else { None });
+        let mut past: Vec<(Tick, i128)> = ticks.filter(|(tick, _)| (1 - FOREVER..now).contains(tick)).collect();
+        past.sort_unstable_by(|one, other| other.cmp(one));
+        past.dedup();
+        let mut later = (now, 0);
+        for entry in &mut past {
+            let gap = i128::from(later.0) - i128::from(entry.0);
+            let cut = horizon
+                .longest_gap
+                .filter(|&longest| gap > longest)
+                .map(|longest| longest + (gap - longest) % horizon.period);
+            entry.1 = later.1 - cut.unwrap_or(gap);
+            later = *entry;
+        }
+        Ruler { now, past }
+    }
+
+    fn distance(&self, tick: Tick) -> i128 {
+        self.past
+            .binary_search_by(|(own, _)| tick.cmp(own))
+            .map_or(i128::from(tick) - i128::from(self.now), |at| self.past[at].1)
+    }
+}
