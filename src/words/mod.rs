@@ -5,10 +5,17 @@
 //! `certain` on a `query` automaton and a `hyper` stream.
 
 mod automata;
+pub mod axioms;
 pub mod bounds;
 pub mod certain;
+pub mod diagram;
+pub mod equiv;
+mod explorer;
 pub mod hyper;
 pub mod query;
+#[cfg(test)]
+mod tests;
+pub mod transducer;
 
 use crate::limits::Breach;
 

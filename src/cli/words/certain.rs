@@ -59,6 +59,9 @@ struct QuerySource {
     /// The query as a nondeterministic automaton, in JSON
     #[arg(long, value_name = "FILE")]
     automaton: Option<PathBuf>,
+    /// The query as a program, which selects as `x` each letter at whose tick it shows its atom
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
@@ -183,7 +186,11 @@ impl Arguments {
                 let text = text.trim_start_matches('\u{feff}');
                 reported(parse_automaton(text, alphabet), &path.display().to_string(), text)?
             }
-            QuerySource { .. } => return Err(Stop::Usage("give `--regex` or `--automaton`".into()).into()),
+            QuerySource { program, .. } => {
+                let path = program.as_ref().expect("the arguments have one of the three");
+                let (program, sources) = load::program(path, &self.bounds.constants.options())?;
+                return Ok(Query::from_program(&program, &sources, alphabet, max_states)?);
+            }
         };
         Ok(nfa.determinise(alphabet.len(), max_states)?)
     }

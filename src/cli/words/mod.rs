@@ -1,19 +1,32 @@
 //! `tidelog analyze`, `equiv` and `certain`.
 
+mod analyze;
 mod certain;
+mod equiv;
 mod follow;
+mod report;
 
 use std::time::Duration;
+
+use indexmap::IndexSet;
 
 use super::limits::Limits;
 use super::{Exit, Outcome, Stop, tell};
 use crate::diagnostic::printable;
+use crate::input::parse_fact;
+use crate::value::Value;
 use crate::words::NoResult;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Tell how late answers come and how much memory a program needs, before it runs
+    #[command(after_help = analyze::EXAMPLES)]
+    Analyze(analyze::Arguments),
+    /// Decide whether two programs show the same facts on every stream
+    #[command(after_help = equiv::EXAMPLES)]
+    Equiv(equiv::Arguments),
     /// Find the matches that are certain although parts of the stream are missing
     #[command(after_help = certain::EXAMPLES)]
     Certain(certain::Arguments),
@@ -21,6 +34,8 @@ pub enum Command {
 
 pub fn dispatch(command: Command) -> Outcome {
     let result = match command {
+        Command::Analyze(arguments) => analyze::run(&arguments),
+        Command::Equiv(arguments) => equiv::run(&arguments),
         Command::Certain(arguments) => certain::run(&arguments),
     };
     result.or_else(|failure| match failure {
@@ -42,6 +57,18 @@ struct Bounds {
     limits: Limits,
     #[command(flatten)]
     constants: super::load::Constants,
+}
+
+/// Distinct values, at least one.
+#[derive(Clone)]
+struct Constants(Vec<Value>);
+
+/// Reads values as a program writes them, with commas between them.
+fn constants(text: &str) -> Result<Constants, String> {
+    let advice = "write constants with commas between them, such as a,b or 0,1; other text needs double quotes";
+    let fact = parse_fact(&format!("constants({text})"), None).map_err(|_| advice)?;
+    let values: IndexSet<Value> = fact.values.into_iter().collect();
+    if values.is_empty() { Err(advice.into()) } else { Ok(Constants(values.into_iter().collect())) }
 }
 
 /// Why a command has no result.

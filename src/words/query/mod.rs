@@ -6,6 +6,7 @@
 
 mod json;
 mod nfa;
+mod program;
 mod regex;
 
 use super::Result;

@@ -1,0 +1,366 @@
+//! Finds the finite machine of a program by running the engine on every input from every state.
+//!
+//! A state is the engine between two ticks, up to a shift in time, which its fingerprint tells. One step gives the
+//! engine the facts of one tick. A program that looks ahead is evaluated a fixed *delay* behind its input, and the
+//! ticks that are then still held back are a state's *ending*.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::automata::{Numbering, START, Search, State, Symbol, Table};
+use super::{NoResult, Result};
+use crate::diagnostic::{Sources, counted};
+use crate::engine::{self, Cause, Engine, Options, Ticks, Unshiftable};
+use crate::limits::Breach;
+use crate::program::{self, Formula, Kind, Program, Reach, RelationId, Shape};
+use crate::value::{Tick, Value};
+
+/// Engines are kept for this many states that wait to be explored. The others are found again from the start.
+const MOST_ENGINES: usize = 20_000;
+/// Looking further ahead than this needs more states than any limit allows, or as long to find that out.
+const LONGEST_DELAY: usize = 1 << 20;
+
+/// The facts that a tick shows, with the names of their relations, sorted.
+pub type Shown = Vec<(Arc<str>, Vec<Value>)>;
+/// The stream facts of one tick.
+pub type Input = Vec<(RelationId, Vec<Value>)>;
+
+/// What the ticks after the last input are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Afterwards {
+    /// They exist and are empty, as under `run`.
+    Empty,
+    /// The timeline ends with the input, as for a word.
+    Nothing,
+}
+
+pub struct Explorer<'a> {
+    program: &'a Program,
+    sources: &'a Sources,
+    delay: usize,
+    afterwards: Afterwards,
+    /// The program can have several answers at a tick.
+    has_choices: bool,
+    /// What each symbol stands for. More may be added while exploring.
+    pub inputs: Vec<Input>,
+    /// Numbers what ticks show. Nothing has the number 0, also while the first tick is held back.
+    pub shown: Numbering<Shown>,
+    /// The ticks that are held back, and the fingerprint.
+    search: Search<(usize, Box<[u8]>)>,
+    start: Engine,
+    /// Each with the number of ticks that it has read.
+    engines: HashMap<State, (Engine, Tick)>,
+    endings: Vec<Box<[u32]>>,
+}
+
+impl<'a> Explorer<'a> {
+    /// The `delay` must be at least [`delay`] of the program.
+    pub fn new(
+        program: &'a Program,
+        sources: &'a Sources,
+        delay: usize,
+        afterwards: Afterwards,
+        max_states: usize,
+    ) -> Result<Explorer<'a>> {
+        if let Some(fact) = program.facts.iter().find(|fact| program[fact.relation].kind == Kind::Stream) {
+            let place = sources.location(fact.place);
+            return Err(NoResult::Undecided(format!(
+                "the stream fact at {place} ties the program to one tick; move the stream to a facts file"
+            )));
+        }
+        // Answers that show the same facts count as one, so show all that a choice could change.
+        let has_choices = program.relations.iter().any(|relation| relation.guessed);
+        let mut watched = program.clone();
+        let chosen = program.relation_ids().filter(|&id| program[id].guessed);
+        let hidden = chosen.filter(|&id| program.shown.iter().all(|shown| shown.relation != id));
+        watched
+            .shown
+            .extend(hidden.map(|relation| program::Shown { relation, columns: program[relation].columns.clone() }));
+        let options = Options {
+            explore: has_choices,
+            ends_later: afterwards == Afterwards::Nothing && delay > 0,
+            ..Options::default()
+        };
+        let mut start = Engine::new(&watched, &options);
+        start.start(0);
+        let mut shown = Numbering::default();
+        shown.number(Shown::new());
+        let (search, inputs, engines) = (Search::new((0, Box::default()), max_states), Vec::new(), HashMap::new());
+        Ok(Explorer {
+            program,
+            sources,
+            delay,
+            afterwards,
+            has_choices,
+            inputs,
+            shown,
+            search,
+            start,
+            engines,
+            endings: vec![Box::default()],
+        })
+    }
+
+    pub fn states(&self) -> usize {
+        self.search.len()
+    }
+
+    /// What the ticks that are held back in `state` show if the input ends there, the oldest first.
+    pub fn ending(&self, state: State) -> &[u32] {
+        &self.endings[state as usize]
+    }
+
+    /// The state after one more tick of input, and what the tick shows that is evaluated then.
+    pub fn step(&mut self, state: State, symbol: Symbol) -> Result<(State, u32)> {
+        if !self.engines.contains_key(&state) {
+            let (word, mut engine) = (self.search.word(state), self.start.clone());
+            for (tick, &symbol) in word.iter().enumerate() {
+                self.feed(&mut engine, tick as Tick, symbol)?;
+            }
+            self.engines.insert(state, (engine, word.len() as Tick));
+        }
+        let (mut engine, tick) = self.engines[&state].clone();
+        let evaluated = self.feed(&mut engine, tick, symbol)?;
+        let explain = |explorer: &Self, trouble| explorer.explain(trouble, state, symbol);
+        let output =
+            evaluated.map_or(Ok(0), |tick| self.read(&mut engine, tick)).map_err(|trouble| explain(self, trouble))?;
+        let held = self.delay.min(tick as usize + 1);
+        let fingerprint = self.fingerprint(&engine)?;
+        let (next, is_new) = self.search.reach(state, symbol, (held, fingerprint.into()))?;
+        if is_new {
+            let ending = self.finish(&engine, tick, held).map_err(|trouble| explain(self, trouble))?;
+            self.endings.push(ending);
+            if self.engines.len() < MOST_ENGINES {
+                self.engines.insert(next, (engine, tick + 1));
+            }
+        }
+        Ok((next, output))
+    }
+
+    fn fingerprint(&self, engine: &Engine) -> Result<Vec<u8>> {
+        engine.fingerprint().map_err(|Unshiftable { rule, cause }| {
+            let culprit =
+                rule.map_or("the program".into(), |rule| format!("the rule at {}", self.sources.location(rule)));
+            NoResult::Undecided(format!("{culprit} {cause}"))
+        })
+    }
+
+    /// Says that no more steps will be taken from `state`.
+    pub fn release(&mut self, state: State) {
+        self.engines.remove(&state);
+    }
+
+    /// Gives the engine the input of `tick`. Returns the tick that could then be evaluated, if one could.
+    fn feed(&self, engine: &mut Engine, tick: Tick, symbol: Symbol) -> Result<Option<Tick>> {
+        for (relation, values) in &self.inputs[symbol] {
+            let row: Vec<_> = values.iter().map(|value| engine.heap_mut().word(value)).collect();
+            engine.push(*relation, tick, &row);
+        }
+        let due = Some(tick - self.delay as Tick).filter(|&due| due >= 0);
+        due.map_or(Ok(()), |due| advance(engine, due)).map_err(|error| self.failed(&error))?;
+        Ok(due)
+    }
+
+    fn finish(&mut self, engine: &Engine, last: Tick, held: usize) -> std::result::Result<Box<[u32]>, Trouble> {
+        if held == 0 {
+            return Ok(Box::default());
+        }
+        let mut engine = engine.clone();
+        if self.afterwards == Afterwards::Nothing {
+            engine.end(last);
+        }
+        let evaluate = |tick| {
+            advance(&mut engine, tick)?;
+            self.read(&mut engine, tick)
+        };
+        (last + 1 - held as Tick..=last).map(evaluate).collect()
+    }
+
+    /// What the engine shows at `tick`, which it has just evaluated.
+    fn read(&mut self, engine: &mut Engine, tick: Tick) -> std::result::Result<u32, Trouble> {
+        if !engine.has_answer() {
+            return Err(Trouble::Answers("no answer", tick));
+        }
+        let mut facts = Shown::new();
+        for relation in self.program.shown.iter().map(|shown| shown.relation) {
+            let name = &self.program[relation].name;
+            facts.extend(engine.facts(relation).map(|row| (name.clone(), engine.heap().values(row))));
+        }
+        facts.sort_unstable();
+        let mut answers = 0;
+        if self.has_choices {
+            engine.answers(Ticks::All, |_| {
+                answers += 1;
+                answers < 2
+            })?;
+        }
+        if answers > 1 { Err(Trouble::Answers("several answers", tick)) } else { Ok(self.shown.number(facts)) }
+    }
+
+    fn explain(&self, trouble: Trouble, state: State, symbol: Symbol) -> NoResult {
+        const LONGEST_QUOTED: usize = 30;
+        let (how_many, tick) = match trouble {
+            Trouble::Engine(error) => return self.failed(&error),
+            Trouble::Answers(how_many, tick) => (how_many, tick),
+        };
+        let word = self.search.word_through(state, symbol);
+        let fact = |(relation, values): &(RelationId, Vec<Value>)| write_fact(&self.program[*relation].name, values);
+        let ticks =
+            word.iter().enumerate().flat_map(|(at, &symbol)| timed(at, self.inputs[symbol].iter().map(fact), true));
+        let stream = match word.len() {
+            ..=LONGEST_QUOTED => format!("the stream `{}`", ticks.collect::<Vec<_>>().join(" ")),
+            length => format!("a stream of {length} ticks"),
+        };
+        let file = self.sources.name(Default::default());
+        NoResult::Undecided(format!(
+            "each tick must have one answer, but `{file}` has {how_many} at tick {tick} of {stream}"
+        ))
+    }
+
+    fn failed(&self, error: &engine::Error) -> NoResult {
+        match error.cause {
+            Cause::Limit(Breach::Time) => Breach::Time.into(),
+            Cause::Limit(_) => NoResult::Error(error.describe(self.sources, None)),
+            _ => NoResult::Undecided(format!("some stream stops the program: {}", error.describe(self.sources, None))),
+        }
+    }
+}
+
+enum Trouble {
+    Engine(engine::Error),
+    /// How many there are, and at which tick.
+    Answers(&'static str, Tick),
+}
+
+impl From<engine::Error> for Trouble {
+    fn from(error: engine::Error) -> Trouble {
+        Trouble::Engine(error)
+    }
+}
+
+fn advance(engine: &mut Engine, through: Tick) -> std::result::Result<(), engine::Error> {
+    while engine.advance(through)?.is_some() {}
+    Ok(())
+}
+
+pub fn write_fact(name: &str, values: &[Value]) -> String {
+    let values: Vec<String> = values.iter().map(Value::to_string).collect();
+    if values.is_empty() { name.into() } else { format!("{name}({})", values.join(",")) }
+}
+
+/// The statements of a facts file for one tick. A tick without facts has one only if it `is_named`.
+pub fn timed(tick: usize, facts: impl Iterator<Item = String>, is_named: bool) -> Vec<String> {
+    let statements: Vec<String> = facts.map(|fact| format!("@{tick} {fact}.")).collect();
+    if statements.is_empty() && is_named { vec![format!("@{tick}.")] } else { statements }
+}
+
+/// How many ticks must be read beyond one before it is known what that shows.
+///
+/// Where the timeline ends with the input, that covers every look at a later tick, even if no stream is read there.
+pub fn delay(program: &Program, sources: &Sources, afterwards: Afterwards) -> Result<usize> {
+    let mut furthest = 0;
+    for rule in &program.rules {
+        let mut probed = rule.clone();
+        if afterwards == Afterwards::Nothing {
+            probed.formulas_mut().into_iter().for_each(|formula| formula.visit_mut(&mut probe_tests));
+            probed.work_out_reach(program.clock.as_ref());
+        }
+        let mut note = |part: &Formula| {
+            let reach = part.as_atom().filter(|_| afterwards == Afterwards::Nothing).map(|atom| atom.reach);
+            let ahead = reach.or_else(|| program.stream_reach(part)).map_or(0, Reach::ahead);
+            furthest = furthest.max(ahead);
+            (ahead > LONGEST_DELAY as i128).then_some((ahead, part.span))
+        };
+        let mut too_far = None;
+        // A head that only places one atom is dropped off the timeline, which matters only to those who read there.
+        let only_places = |head: &&Formula| matches!(&head.shape, Shape::At(_, inner) if inner.as_atom().is_some());
+        for formula in
+            probed.premises().into_iter().chain(probed.conclusions().into_iter().filter(|head| !only_places(head)))
+        {
+            formula.visit(&mut |part| too_far = too_far.or(note(part)));
+        }
+        if let Some((ahead, span)) = too_far {
+            let (text, place) = (sources.snippet(rule.origin.place(span)), sources.location(rule.origin.place(span)));
+            let distance = if Tick::try_from(ahead).is_ok() {
+                format!("{ahead} ticks ahead, which is too far")
+            } else {
+                "ahead without bound".into()
+            };
+            return Err(NoResult::Undecided(format!("`{text}` at {place} looks {distance}")));
+        }
+    }
+    Ok(furthest as usize)
+}
+
+/// Puts an atom in the place of a test, so that it gets a reach.
+fn probe_tests(formula: &mut Formula) {
+    if matches!(formula.shape, Shape::Compare(..) | Shape::Test(_) | Shape::Within(..)) {
+        *formula = Formula::atom(RelationId(0), Vec::new(), formula.span);
+    }
+}
+
+/// The stream of a program that reads a word: its only one, with one column. `what` names such programs in errors.
+pub fn only_stream(program: &Program, what: &str) -> Result<RelationId> {
+    let streams: Vec<RelationId> = program.relation_ids().filter(|&id| program[id].kind == Kind::Stream).collect();
+    Err(NoResult::Error(match streams[..] {
+        _ if program.timeline.is_some() => format!("{what} has no `#timeline`: the word is its timeline"),
+        [stream] if program[stream].arity() == 1 => return Ok(stream),
+        [stream] => {
+            let (name, columns) = (&program[stream].name, counted(program[stream].arity(), "column"));
+            format!("the stream of {what} has one column, for the letter, but `{name}` has {columns}")
+        }
+        _ => format!("{what} has one stream, but this program has {}", streams.len()),
+    }))
+}
+
+/// The whole machine of a program that reads one letter at each tick.
+pub struct Machine {
+    pub table: Table,
+    pub delay: usize,
+    pub shown: Numbering<Shown>,
+    /// For each transition, a number in `shown`.
+    pub outputs: Vec<u32>,
+    /// For each state, see [`Explorer::ending`].
+    pub endings: Vec<Box<[u32]>>,
+}
+
+impl Machine {
+    pub fn explore(
+        program: &Program,
+        sources: &Sources,
+        stream: RelationId,
+        alphabet: &[Value],
+        max_states: usize,
+    ) -> Result<Machine> {
+        let (name, type_) = (&program[stream].name, program[stream].columns[0].type_);
+        let input = |letter: &Value| match type_.fit(letter.clone()) {
+            Some(value) => Ok(vec![(stream, vec![value])]),
+            None => Err(NoResult::Error(format!(
+                "the letter `{letter}` does not fit `{name}`, whose column is `{}`",
+                type_.name()
+            ))),
+        };
+        let inputs = alphabet.iter().map(input).collect::<Result<_>>()?;
+        let delay = delay(program, sources, Afterwards::Nothing)?;
+        let mut explorer = Explorer::new(program, sources, delay, Afterwards::Nothing, max_states)?;
+        explorer.inputs = inputs;
+        let (mut next, mut outputs, mut state) = (Vec::new(), Vec::new(), START);
+        while (state as usize) < explorer.states() {
+            for symbol in 0..alphabet.len() {
+                let (target, output) = explorer.step(state, symbol)?;
+                next.push(target);
+                outputs.push(output);
+            }
+            explorer.release(state);
+            state += 1;
+        }
+        Ok(Machine {
+            table: Table::new(alphabet.len(), next),
+            delay,
+            shown: explorer.shown,
+            outputs,
+            endings: explorer.endings,
+        })
+    }
+}
