@@ -81,7 +81,7 @@ impl Batch {
         self.text.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_int(&mut self, int: i64) {
         match Word::from_int(int) {
             Some(word) => self.cells.push(Cell::Word(word)),
@@ -92,6 +92,22 @@ impl Batch {
     #[inline]
     pub fn push_text(&mut self, text: &str) {
         self.push_hashed(text, Heap::hash_text(text));
+    }
+
+    /// Copies text from which many cells will be taken, and returns where it starts.
+    pub fn copy_text(&mut self, text: &str) -> usize {
+        self.text.push_str(text);
+        self.text.len() - text.len()
+    }
+
+    /// Pushes text that [`Batch::copy_text`] has put at `start`.
+    #[inline(always)]
+    pub fn push_copied(&mut self, text: &str, start: usize) {
+        self.cells.push(Cell::Text {
+            start: start as u32,
+            end: (start + text.len()) as u32,
+            hash: Heap::hash_text(text),
+        });
     }
 
     #[inline]
@@ -115,9 +131,16 @@ impl Batch {
     /// Makes a row of the cells pushed since `start`.
     #[inline]
     pub fn end_row(&mut self, start: usize, label: Label, line: u64) {
+        self.end_rows(start, 1, label, line);
+    }
+
+    /// Makes so many rows of the cells pushed since `start`.
+    #[inline]
+    pub fn end_rows(&mut self, start: usize, rows: usize, label: Label, line: u64) {
         match self.runs.last_mut() {
-            Some(run) if run.label == label && !self.keeps_lines => run.rows += 1,
-            _ => self.runs.push(Run { label, line, rows: 1, arity: self.cells.len() - start, start }),
+            _ if rows == 0 => {}
+            Some(run) if run.label == label && !self.keeps_lines => run.rows += rows,
+            _ => self.runs.push(Run { label, line, rows, arity: (self.cells.len() - start) / rows, start }),
         }
     }
 

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::cells::{Cells, Datum, Gravity, Problem, Read, in_range, is_null_word};
 use super::header::{Format, Layout, Needs};
 use super::numbers::is_literal;
+use super::plain::{Field, Plain};
 use super::record::{Cell, Form, Record};
 use super::terms::{Origin, RowScope, read_as_written};
 use super::timing::TimeColumns;
@@ -19,7 +20,7 @@ use crate::value::{Tick, Unquoted, Value};
 
 #[derive(Clone)]
 pub struct Binding {
-    label: Label,
+    pub label: Label,
     name: Arc<str>,
     /// Of the table's columns.
     names: Vec<String>,
@@ -111,6 +112,27 @@ impl Binding {
             remarks: Vec::new(),
             tally: IndexMap::default(),
         })
+    }
+
+    /// The short cut for this binding, if it has one. With `is_survey` it reads only the time.
+    pub fn plain(&self, layout: &Layout, is_survey: bool) -> Option<Plain> {
+        let (Format::Delimited { separator }, None) = (layout.format, &self.filter) else { return None };
+        let time = match self.time {
+            Timing::Background => None,
+            Timing::Columns(TimeColumns::One(index)) => Some(index),
+            _ => return None,
+        };
+        let field = |(column, filling): &(Column, Filling)| match filling {
+            Filling::Cell(index) => Some(Field::Cell(*index, column.type_)),
+            Filling::Term(term) => {
+                let is_row = matches!(self.origins[term.as_variable()?.index()], Origin::Row);
+                (is_row && matches!(column.type_, Type::Int | Type::Any)).then_some(Field::RowNumber)
+            }
+        };
+        let fields: Vec<_> = self.columns.iter().filter(|_| !is_survey).map(field).collect::<Option<_>>()?;
+        // Only a cell that is read tells a blank row from another.
+        let reads_a_cell = time.is_some() || fields.iter().any(|field| matches!(field, Field::Cell(..)));
+        reads_a_cell.then(|| Plain::new(separator, layout.names.len(), time, fields))
     }
 
     /// Whether the row passes the `where`.
@@ -259,7 +281,7 @@ impl Binding {
 }
 
 #[inline(always)]
-fn is_comma_number(text: &str) -> bool {
+pub fn is_comma_number(text: &str) -> bool {
     matches!(text.as_bytes(), [b'-' | b'0'..=b'9', .., b'0'..=b'9'])
         && text.len() < 32
         && text.contains(',')

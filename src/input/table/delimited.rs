@@ -36,31 +36,49 @@ fn classify(block: &[u8; BLOCK], separator: u8) -> (u32, u32) {
 /// Cuts the row that `text` starts with, and returns whether it is whole. A table of one column has `\n` as separator.
 #[inline(always)]
 pub fn cut(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> bool {
-    cut_plain(text.as_bytes(), separator, cut) || cut_any(text, is_last, separator, cut).is_some()
+    cut_unquoted(text.as_bytes(), separator, cut) || cut_any(text, is_last, separator, cut).is_some()
 }
 
 #[inline(always)]
-fn cut_plain(bytes: &[u8], separator: u8, cut: &mut Cut) -> bool {
+fn cut_unquoted(bytes: &[u8], separator: u8, cut: &mut Cut) -> bool {
     cut.start(false);
-    let (mut at, mut start) = (0, 0);
-    while let Some(block) = bytes[at..].first_chunk() {
-        let (mut separators, stops) = classify(block, separator);
+    let mut start = 0;
+    let next = visit_ends(bytes, 0, separator, |end| {
+        cut.spans.push(Span { start: std::mem::replace(&mut start, end + 1), end, form: Form::Bare });
+        Some(())
+    });
+    next.map(|next| cut.bytes = next).is_some()
+}
+
+/// Finds the cells of the line at `from`, if it has no quotes and one cell fewer than `starts` is long. Each cell ends
+/// one byte before the next start. Returns where the next line starts.
+#[inline(always)]
+pub fn split_plain(bytes: &[u8], from: usize, separator: u8, starts: &mut [usize]) -> Option<usize> {
+    let mut unset = starts.iter_mut();
+    *unset.next()? = from;
+    let next = visit_ends(bytes, from, separator, |end| unset.next().map(|start| *start = end + 1))?;
+    unset.next().is_none().then_some(next)
+}
+
+/// Visits the end of each cell in the line at `from`, and returns where the next line starts. It gives up at a quote,
+/// and in the last block of the text.
+#[inline(always)]
+fn visit_ends(bytes: &[u8], from: usize, separator: u8, mut visit: impl FnMut(usize) -> Option<()>) -> Option<usize> {
+    let mut at = from;
+    loop {
+        let (mut separators, stops) = classify(bytes.get(at..)?.first_chunk()?, separator);
         separators &= stops.wrapping_sub(1) & !stops;
         while separators != 0 {
-            let end = at + separators.trailing_zeros() as usize;
-            cut.spans.push(Span { start, end, form: Form::Bare });
-            (start, separators) = (end + 1, separators & (separators - 1));
+            visit(at + separators.trailing_zeros() as usize)?;
+            separators &= separators - 1;
         }
         if stops != 0 {
             let stop = at + stops.trailing_zeros() as usize;
-            let end = stop - usize::from(stop > start && bytes[stop - 1] == b'\r');
-            cut.spans.push(Span { start, end, form: Form::Bare });
-            cut.bytes = stop + 1;
-            return bytes[stop] == b'\n';
+            visit(stop - usize::from(stop > from && bytes[stop - 1] == b'\r'))?;
+            return (bytes[stop] == b'\n').then_some(stop + 1);
         }
         at += BLOCK;
     }
-    false
 }
 
 fn cut_any(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> Option<()> {

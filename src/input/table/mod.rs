@@ -1,7 +1,8 @@
 //! Tables and logs: CSV and its relatives, JSON Lines, and raw lines.
 //!
 //! `header` finds the layout, `delimited` and `json` cut a row into a `record`, and a `binding` makes a fact of that
-//! as a declaration says, with `cells` for single values and `terms` for the rest. `rows` runs them over an input.
+//! as a declaration says, with `cells` for single values and `terms` for the rest. `rows` runs them over an input,
+//! except where `plain` can take a short cut.
 
 mod binding;
 mod cells;
@@ -9,6 +10,7 @@ mod delimited;
 mod header;
 mod json;
 mod numbers;
+mod plain;
 mod record;
 mod rows;
 mod terms;

@@ -4,6 +4,7 @@ use super::binding::{Binding, add_needs};
 use super::cells::{Doubt, Gravity, Problem, Read};
 use super::header::{Format, Layout, Needs, is_same_name};
 use super::numbers::Mark;
+use super::plain::{Plain, Start};
 use super::record::{Cut, Record};
 use crate::diagnostic::counted;
 use crate::input::batch::Batch;
@@ -28,6 +29,7 @@ struct Table {
     /// A row needs a cell for each column up to the last that has a name.
     least_width: usize,
     bindings: Vec<Binding>,
+    plain: Option<Plain>,
     pass: Pass,
     bad_rows: Policy,
     cut: Cut,
@@ -48,8 +50,11 @@ impl TableRows {
             return Ok(TableRows { text, table: None });
         };
         let bindings = relations.iter().map(|&(id, lane)| Binding::new(id, lane, &layout, job));
+        let bindings = bindings.collect::<Result<Vec<_>, _>>()?;
+        let has_short_cut = bindings.len() == 1 && !job.setup.keeps_lines;
         let table = Table {
-            bindings: bindings.collect::<Result<_, _>>()?,
+            plain: has_short_cut.then(|| bindings[0].plain(&layout, pass == Pass::Survey)).flatten(),
+            bindings,
             least_width: layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
             layout,
             pass,
@@ -81,7 +86,7 @@ impl Rows for TableRows {
             table.bindings.iter_mut().for_each(|binding| binding.report(&text.source.name, &mut batch.notes));
             text.note_encoding(&mut batch.notes);
         }
-        outcome.map(|()| !text.is_finished || table.announced.is_some())
+        outcome.map(|()| !text.is_finished || !text.rest().is_empty())
     }
 
     fn line(&self) -> u64 {
@@ -92,7 +97,24 @@ impl Rows for TableRows {
 impl Table {
     /// Reads the whole rows at hand.
     fn read(&mut self, text: &mut Text, batch: &mut Batch) -> Result<(), Error> {
-        while self.layout.cut(text.rest(), text.is_finished, &mut self.cut) {
+        let (at_hand, reads_text) = (text.rest().len(), self.plain.as_ref().is_some_and(Plain::reads_text));
+        // So that no row on the short cut can be too long.
+        let takes_short_cut = at_hand <= MAX_ROW_BYTES;
+        let end_of_copy = at_hand + if takes_short_cut && reads_text { batch.copy_text(text.rest()) } else { 0 };
+        loop {
+            if let (Some(plain), [binding]) = (&mut self.plain, &mut self.bindings[..])
+                && takes_short_cut
+                && self.bindings_done == 0
+            {
+                let (copy, label) = (end_of_copy - text.rest().len(), binding.label);
+                let start = Start { text: text.rest(), copy, label, line: text.line, rows_before: self.rows };
+                let (bytes, rows) = plain.read(start, &mut binding.cells, batch);
+                self.rows += rows;
+                text.consume(bytes, rows);
+            }
+            if !self.layout.cut(text.rest(), text.is_finished, &mut self.cut) {
+                return Ok(());
+            }
             if self.cut.bytes > MAX_ROW_BYTES + 2 {
                 return Err(text.too_long(text.line));
             }
@@ -104,8 +126,10 @@ impl Table {
                 // So that `#row` is the line in a log.
                 self.rows += u64::from(self.layout.format == Format::Log);
             } else if let Err(problem) = self.add_row(text, batch) {
+                // A search ahead changes the text at hand.
+                let is_doubt = matches!(problem.gravity, Gravity::Doubt(_));
                 self.recover(*problem, text, batch)?;
-                if self.announced.is_some() {
+                if is_doubt {
                     return Ok(());
                 }
                 continue;
@@ -113,7 +137,6 @@ impl Table {
             self.bindings_done = 0;
             text.consume(self.cut.bytes, self.cut.lines);
         }
-        Ok(())
     }
 
     #[inline(always)]
