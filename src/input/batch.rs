@@ -2,6 +2,8 @@
 //!
 //! Only the engine's thread can turn text into words, so a batch carries text as ranges of one string, already hashed.
 
+use std::borrow::Cow;
+
 use super::Error;
 use super::notes::Notes;
 use crate::engine::{Heap, Word};
@@ -16,6 +18,12 @@ enum Cell {
     Word(Word),
     Text { start: u32, end: u32, hash: u32 },
     Value(u32),
+}
+
+/// A cell, without copying its text.
+pub enum View<'a> {
+    Text(&'a str),
+    Other(Cow<'a, Value>),
 }
 
 /// What the rows of a run share.
@@ -57,6 +65,8 @@ pub struct Batch {
     values: Vec<Value>,
     /// Gives each row a run of its own, and with that its line.
     pub keeps_lines: bool,
+    /// No run of the input before these has this number, and they count up from it.
+    pub first_serial: u64,
     pub promise: Promise,
     pub notes: Notes,
     /// How the input ended after these rows, if it did.
@@ -177,14 +187,22 @@ impl Batch {
     }
 
     /// The cells of `run`, one row after the other.
-    pub fn values(&self, run: &Run) -> Vec<Value> {
-        let value = |&cell: &Cell| match cell {
+    pub fn views(&self, run: &Run) -> impl Iterator<Item = View<'_>> {
+        self.cells_of(run).iter().map(|&cell| match cell {
             Cell::Word(word) => {
-                word.as_int().map(Value::Int).or(word.as_float().map(Value::Float)).unwrap_or(Value::Null)
+                let number = word.as_int().map(Value::Int).or_else(|| word.as_float().map(Value::Float));
+                View::Other(Cow::Owned(number.unwrap_or(Value::Null)))
             }
-            Cell::Text { start, end, .. } => self.text[start as usize..end as usize].into(),
-            Cell::Value(index) => self.values[index as usize].clone(),
+            Cell::Text { start, end, .. } => View::Text(&self.text[start as usize..end as usize]),
+            Cell::Value(index) => View::Other(Cow::Borrowed(&self.values[index as usize])),
+        })
+    }
+
+    pub fn values(&self, run: &Run) -> Vec<Value> {
+        let value = |view| match view {
+            View::Text(text) => text.into(),
+            View::Other(value) => value.into_owned(),
         };
-        self.cells_of(run).iter().map(value).collect()
+        self.views(run).map(value).collect()
     }
 }

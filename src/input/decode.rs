@@ -33,6 +33,7 @@ pub struct Decoder {
     utf_16: Option<encoding_rs::Decoder>,
     /// Whether lines end with a carriage return alone, once the first line end has told.
     has_bare_returns: Option<bool>,
+    pub is_packed: bool,
     has_utf_8: bool,
     pub has_windows_1252: bool,
     is_finished: bool,
@@ -41,7 +42,8 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(mut bytes: Bytes) -> io::Result<Decoder> {
         let mut start = first_bytes(&mut bytes)?;
-        if start.starts_with(b"\x1f\x8b") {
+        let is_packed = start.starts_with(b"\x1f\x8b");
+        if is_packed {
             bytes = Box::new(Gunzip(MultiGzDecoder::new(Cursor::new(start).chain(bytes))));
             start = first_bytes(&mut bytes)?;
         }
@@ -61,6 +63,7 @@ impl Decoder {
             filled: 0,
             utf_16,
             has_bare_returns: None,
+            is_packed,
             has_utf_8,
             has_windows_1252: false,
             is_finished: false,

@@ -105,7 +105,7 @@ impl Input {
         for mut job in jobs(program, requests, &setup)? {
             job.source.progress = progress.clone();
             let length = job.source.length;
-            progress.total.fetch_add(length.unwrap_or(0) << u8::from(job.needs_survey()), Relaxed);
+            progress.total.fetch_add(length.unwrap_or(0) << u8::from(job.needs_two_passes()), Relaxed);
             let is_large = length.is_some_and(|length| length >= LEAST_BYTES_FOR_THREAD);
             file_threads += usize::from(is_large);
             let has_thread = length.is_none() || (is_large && file_threads <= MOST_FILE_THREADS);
@@ -122,6 +122,11 @@ impl Input {
             notes: Notes::default(),
             rows: 0,
         })
+    }
+
+    /// Whether some input is a pipe, and so may never end.
+    pub fn has_pipe(&self) -> bool {
+        self.feeds.iter().any(|feed| feed.job.source.is_pipe())
     }
 
     pub(super) fn next(&mut self) -> Result<Event, Error> {

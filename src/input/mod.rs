@@ -1,8 +1,8 @@
 //! Reads facts files, tables and logs, and hands their rows to the engine in the order of time.
 //!
 //! ```text
-//! source ─ decode ─ text ─ facts or table ─ reader ═ feed ─ order ─ merge ─ driver
-//!          bytes    UTF-8  batches of rows           one input      all     engine
+//! source ─ decode ─ text ─ facts or table ─ reader, spool ═ feed ─ order ─ merge ─ driver
+//! bytes    UTF-8           batches of rows                  one input      all     engine
 //! ```
 //!
 //! Everything left of `═` runs on a thread of its own for a pipe or a large file. Rows travel in batches that are used
@@ -18,7 +18,7 @@ mod notes;
 mod order;
 mod reader;
 mod source;
-mod survey;
+mod spool;
 mod table;
 mod text;
 

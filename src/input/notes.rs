@@ -38,6 +38,7 @@ pub(super) enum Note {
         relation: Arc<str>,
         column: Arc<str>,
     },
+    NoRoomOnDisk,
     BadRows,
     LateRows,
 }
@@ -83,7 +84,10 @@ impl Notes {
 
 impl Note {
     fn is_warning(&self) -> bool {
-        matches!(self, Note::UnknownRelation { .. } | Note::HeldUp { .. } | Note::OddSeconds { .. })
+        matches!(
+            self,
+            Note::UnknownRelation { .. } | Note::HeldUp { .. } | Note::OddSeconds { .. } | Note::NoRoomOnDisk
+        )
     }
 
     fn describe(&self, count: u64, example: &str) -> String {
@@ -109,6 +113,9 @@ impl Note {
             Note::CommaNumbers { relation, column } => format!(
                 "column `{column}` of `{relation}` had {} like `{example}`, read as text; declare it `float` if they are numbers",
                 counted("cell")
+            ),
+            Note::NoRoomOnDisk => format!(
+                "cannot write a temporary file ({example}), so rows wait in memory; set `TMPDIR`, or pass `--lateness`"
             ),
             Note::BadRows => format!("skipped {}; the first: {example}", counted("bad row")),
             Note::LateRows => format!("skipped {}; the first: {example}", counted("late row")),

@@ -23,7 +23,6 @@ pub struct Order {
     floor: Tick,
     /// Tick, lane and a serial number decide the order.
     waiting: BinaryHeap<Reverse<(Tick, u32, u64, Run)>>,
-    serial: u64,
     /// The cells of the runs that wait, among those of runs that have left.
     store: Batch,
     waiting_cells: usize,
@@ -32,7 +31,7 @@ pub struct Order {
 impl Order {
     pub fn new() -> Order {
         let (waiting, store) = Default::default();
-        Order { latest: (BACKGROUND, None), floor: BACKGROUND, waiting, serial: 0, store, waiting_cells: 0 }
+        Order { latest: (BACKGROUND, None), floor: BACKGROUND, waiting, store, waiting_cells: 0 }
     }
 
     /// No row that is still to be released has an earlier tick.
@@ -58,7 +57,7 @@ impl Order {
         let has_lanes = matches!(&job.content, Content::Table { relations, .. } if relations.len() > 1);
         let is_in_order = matches!(batch.promise, Promise::InOrder) || self.latest.0 == BACKGROUND;
         if has_lanes || !is_in_order || !self.waiting.is_empty() {
-            runs.drain(..).for_each(|run| self.hold(batch, &run));
+            runs.drain(..).zip(batch.first_serial..).for_each(|(run, serial)| self.hold(batch, &run, serial));
         }
         batch.runs = runs;
         if self.store.text_bytes() > MOST_WAITING_TEXT {
@@ -138,14 +137,13 @@ impl Order {
         if is_on_timeline(tick) {
             let mut batch = Batch::default();
             batch.end_row(0, Label { tick, lane: job.lane, relation: None }, 0);
-            self.hold(&batch, &batch.runs[0]);
+            self.hold(&batch, &batch.runs[0], 0);
         }
     }
 
-    fn hold(&mut self, batch: &Batch, run: &Run) {
-        self.serial += 1;
+    fn hold(&mut self, batch: &Batch, run: &Run, serial: u64) {
         self.waiting_cells += run.rows * run.arity;
-        self.waiting.push(Reverse((run.label.tick, run.label.lane, self.serial, self.store.copy(batch, run))));
+        self.waiting.push(Reverse((run.label.tick, run.label.lane, serial, self.store.copy(batch, run))));
     }
 
     /// Replaces the rows of `batch` by some of those that need wait no longer.

@@ -1,11 +1,17 @@
-//! Reads one input into batches, after a survey of its order if that is needed and possible.
+//! Reads one input into batches, and finds out what can be promised about their order.
+//!
+//! A file may be in any order, so nothing of it can be evaluated before all its times have been seen. A plain table is
+//! first skimmed for its times, which is quick, and if they are in order it is simply read again. Any other file is
+//! parsed once, into a [`Spool`].
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::batch::{BACKGROUND, Batch, Promise};
 use super::facts::FactRows;
+use super::notes::Note;
 use super::source::Source;
-use super::survey::Survey;
+use super::spool::Spool;
 use super::table::TableRows;
 use super::{Error, Options};
 use crate::program::{Kind, Relation, RelationId, Timeline};
@@ -53,11 +59,9 @@ pub enum Content {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
-    Only,
-    /// Reads the facts without a time, and of the others only the time, where it is readable.
-    Survey,
-    /// Reads the facts with a time.
-    AfterSurvey,
+    Whole,
+    /// A table gives only the times, and passes over rows whose time is unreadable.
+    Times,
 }
 
 /// A parser at work on an input.
@@ -65,19 +69,22 @@ pub trait Rows: Send {
     /// Adds the next rows, if need be after waiting once for more text. Returns whether there may be more.
     fn read(&mut self, batch: &mut Batch) -> Result<bool, Error>;
 
-    /// No row that was read starts after this line, and no row still to come starts before it.
-    fn line(&self) -> u64;
+    /// Whether reading the rows again costs less than keeping them.
+    fn is_quick(&self) -> bool {
+        false
+    }
 }
 
 impl Job {
     fn open(&self, pass: Pass) -> Result<Box<dyn Rows>, Error> {
         Ok(match &self.content {
-            Content::Facts => Box::new(FactRows::open(self, pass)?),
+            Content::Facts => Box::new(FactRows::open(self)?),
             Content::Table { is_log, relations } => Box::new(TableRows::open(self, *is_log, relations, pass)?),
         })
     }
 
-    pub fn needs_survey(&self) -> bool {
+    /// Whether all of the input must be seen before its first tick.
+    pub fn needs_two_passes(&self) -> bool {
         let Setup { relations: all, options, .. } = &*self.setup;
         !self.source.is_pipe()
             && match &self.content {
@@ -91,68 +98,131 @@ impl Job {
 
     /// The least `--lateness` that the whole input keeps to, if it can be read again.
     pub fn lateness(&self) -> Option<Tick> {
-        let mut rows = (!self.source.is_pipe()).then(|| self.open(Pass::Survey))?.ok()?;
-        let (mut survey, mut batch) = (Survey::default(), Batch::default());
-        loop {
-            let has_more = rows.read(&mut batch).ok()?;
-            survey.add(&batch, rows.line());
-            batch.clear();
-            if !has_more {
-                return Some(survey.lateness);
-            }
+        let mut rows = (!self.source.is_pipe()).then(|| self.open(Pass::Times))?.ok()?;
+        Disorder::default().skim(&mut *rows, Tick::MAX).ok()
+    }
+}
+
+#[derive(Default)]
+struct Disorder {
+    latest: Option<Tick>,
+    lateness: Tick,
+}
+
+impl Disorder {
+    fn add(&mut self, batch: &Batch) {
+        for tick in batch.runs.iter().map(|run| run.label.tick).filter(|&tick| tick != BACKGROUND) {
+            let latest = self.latest.map_or(tick, |latest| latest.max(tick));
+            (self.latest, self.lateness) = (Some(latest), self.lateness.max(latest.saturating_sub(tick)));
         }
+    }
+
+    /// The lateness of `rows`, unless it is found to be `enough` before their end.
+    fn skim(mut self, rows: &mut dyn Rows, enough: Tick) -> Result<Tick, Error> {
+        let (mut batch, mut has_more) = (Batch::default(), true);
+        while has_more && self.lateness < enough {
+            batch.clear();
+            has_more = rows.read(&mut batch)?;
+            self.add(&batch);
+        }
+        Ok(self.lateness)
     }
 }
 
 pub struct Reader {
     job: Job,
-    pass: Pass,
-    rows: Option<Box<dyn Rows>>,
-    survey: Survey,
+    stage: Stage,
+    spool: Spool,
+    disorder: Disorder,
+    /// How many runs have been read.
+    serial: u64,
+}
+
+enum Stage {
+    Unopened,
+    Reading(Box<dyn Rows>),
+    Spooling(Box<dyn Rows>),
+    /// Each batch counts for so many bytes of progress.
+    Replaying {
+        bytes_each: u64,
+    },
+    Ended,
 }
 
 impl Reader {
     pub fn new(job: Job) -> Reader {
-        let pass = if job.needs_survey() { Pass::Survey } else { Pass::Only };
-        Reader { job, pass, rows: None, survey: Survey::default() }
+        Reader { job, stage: Stage::Unopened, spool: Spool::default(), disorder: Disorder::default(), serial: 0 }
     }
 
     /// Replaces the rows of `batch` by the next ones, which may be none.
     pub fn fill(&mut self, batch: &mut Batch) {
         batch.clear();
-        batch.keeps_lines = self.job.setup.keeps_lines;
+        (batch.keeps_lines, batch.first_serial) = (self.job.setup.keeps_lines, self.serial);
         batch.end = self.read(batch).map(|has_more| (!has_more).then_some(())).transpose();
-        batch.promise = match (self.job.setup.options.lateness, &self.rows) {
-            (None, Some(rows)) if self.pass == Pass::AfterSurvey => self.survey.promise(rows.line()),
-            (None | Some(0), _) => Promise::InOrder,
-            (Some(lateness), _) => Promise::Lateness(lateness),
+        batch.promise = match self.job.setup.options.lateness {
+            None if self.is_sorting() => Promise::NoneBefore(self.spool.next_tick().unwrap_or(Tick::MAX)),
+            None | Some(0) => Promise::InOrder,
+            Some(lateness) => Promise::Lateness(lateness),
         };
         if batch.end.is_some() {
-            self.rows = None;
+            (self.stage, self.spool) = (Stage::Ended, Spool::default());
         }
     }
 
+    fn is_sorting(&self) -> bool {
+        matches!(self.stage, Stage::Replaying { .. })
+            && self.disorder.lateness > 0
+            && self.job.setup.options.lateness.is_none()
+    }
+
     fn read(&mut self, batch: &mut Batch) -> Result<bool, Error> {
-        loop {
-            let rows = match &mut self.rows {
-                Some(rows) => rows,
-                closed => closed.insert(self.job.open(self.pass)?),
-            };
-            let has_more = rows.read(batch);
-            if self.pass != Pass::Survey {
-                return has_more;
+        let source = &self.job.source;
+        match &mut self.stage {
+            Stage::Unopened => {
+                self.stage = self.open()?;
+                self.read(batch)
             }
-            self.survey.add(batch, rows.line());
-            batch.runs.retain(|run| run.label.tick == BACKGROUND);
-            if !has_more? {
-                (self.pass, self.rows) = (Pass::AfterSurvey, None);
-                // A table has to be read again even so, for the rows whose time was unreadable.
-                return Ok(self.survey.has_ticks() || !matches!(self.job.content, Content::Facts));
+            Stage::Reading(rows) => {
+                let has_more = rows.read(batch);
+                self.serial += batch.runs.len() as u64;
+                has_more
             }
-            if !batch.runs.is_empty() {
-                return Ok(true);
+            Stage::Spooling(rows) => {
+                let has_more = rows.read(batch).inspect_err(|_| batch.clear())?;
+                self.serial += batch.runs.len() as u64;
+                self.disorder.add(batch);
+                self.spool.take_from(batch);
+                if let Some(failure) = &self.spool.failure {
+                    batch.notes.add(Note::NoRoomOnDisk, 1, || failure.to_string());
+                }
+                if !has_more {
+                    let bytes_each = source.length.unwrap_or(0) / self.spool.batches_left().max(1) as u64;
+                    self.stage = Stage::Replaying { bytes_each };
+                    self.spool.rewind(self.is_sorting());
+                }
+                Ok(true)
             }
-            batch.clear();
+            Stage::Replaying { bytes_each } => {
+                source.progress.done.fetch_add(*bytes_each, Relaxed);
+                if let Err(error) = self.spool.give_to(batch) {
+                    // Nothing can be promised without these rows.
+                    batch.clear();
+                    self.stage = Stage::Ended;
+                    return Err(Error(format!("cannot read back the temporary copy of `{}`: {error}", source.name)));
+                }
+                Ok(self.spool.batches_left() > 0)
+            }
+            Stage::Ended => Ok(false),
         }
+    }
+
+    fn open(&self) -> Result<Stage, Error> {
+        if !self.job.needs_two_passes() {
+            return Ok(Stage::Reading(self.job.open(Pass::Whole)?));
+        }
+        let mut times = self.job.open(Pass::Times)?;
+        let is_known_to_be_in_order = times.is_quick() && Disorder::default().skim(&mut *times, 1)? == 0;
+        let rows = self.job.open(Pass::Whole)?;
+        Ok(if is_known_to_be_in_order { Stage::Reading(rows) } else { Stage::Spooling(rows) })
     }
 }

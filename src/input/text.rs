@@ -113,6 +113,10 @@ impl Text {
         Ok(())
     }
 
+    pub fn is_packed(&self) -> bool {
+        self.decoder.is_packed
+    }
+
     pub fn note_encoding(&self, notes: &mut Notes) {
         if self.decoder.has_windows_1252 {
             notes.add(Note::Windows1252 { file: self.source.name.clone() }, 1, String::new);

@@ -86,7 +86,14 @@ impl Data {
     }
 
     /// Adds the rows of a table for `REL` or `NODE::REL`. Without a node, its column `node` has it.
-    pub fn read_table(&mut self, network: &Network, target: &str, path: &Path) -> Result<(), String> {
+    pub fn read_table(
+        &mut self,
+        network: &Network,
+        target: &str,
+        path: &Path,
+        options: &input::Options,
+        notes: &mut input::Notes,
+    ) -> Result<(), String> {
         let (own, name) = match target.split_once("::") {
             Some((node, name)) => (Some(network.node_called(node)?), name),
             None => (None, target),
@@ -103,7 +110,9 @@ impl Data {
                 "the nodes declare `{name}` in different ways; give each its table, with `--input NODE::{name}=FILE`"
             ));
         }
-        for row in input::read_table(path, relation, None, own.is_none()).map_err(|error| error.to_string())? {
+        for row in
+            input::read_table(path, relation, None, own.is_none(), options, notes).map_err(|error| error.to_string())?
+        {
             let located = |text: String| format!("{}:{}: {text}", path.display(), row.line);
             let named = || network.node_called(row.node.as_deref().ok_or("the cell in the column `node` is empty")?);
             own.map_or_else(named, Ok)

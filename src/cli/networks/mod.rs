@@ -84,6 +84,8 @@ struct DataFiles {
     /// Read a table (CSV, TSV, JSON Lines); without NODE it needs a `node` column
     #[arg(long = "input", value_name = "[NODE::]REL=FILE", value_parser = load::assignment)]
     tables: Vec<(String, String)>,
+    #[command(flatten)]
+    table_flags: super::running::inputs::TableFlags,
 }
 
 impl DataFiles {
@@ -100,9 +102,11 @@ impl DataFiles {
         for path in &self.facts {
             data.read_facts(network, path).map_err(Stop::Error)?.iter().for_each(|warning| remark("warning", warning));
         }
+        let (options, mut notes) = (self.table_flags.options(), crate::input::Notes::default());
         for (target, path) in &self.tables {
-            data.read_table(network, target, Path::new(path)).map_err(Stop::Error)?;
+            data.read_table(network, target, Path::new(path), &options, &mut notes).map_err(Stop::Error)?;
         }
+        notes.lines().iter().for_each(|line| remark("note", line));
         Ok(data)
     }
 }

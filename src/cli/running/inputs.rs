@@ -30,27 +30,41 @@ struct Flags {
     /// Read a raw log: each line is a row with the one column `line`
     #[arg(long, value_name = "REL=FILE", value_parser = assignment, help_heading = "Input")]
     lines: Vec<(String, String)>,
-    /// Tables have no header: map their columns by position, time first
-    #[arg(long, help_heading = "Input")]
-    no_header: bool,
-    /// Read a cell with this text as null
-    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, help_heading = "Input")]
-    null: Vec<String>,
+    #[command(flatten)]
+    tables: TableFlags,
     /// What a number in a time column counts, with `#clock`
     #[arg(long, value_enum, value_name = "UNIT", default_value = "s", help_heading = "Input")]
     time_unit: TimeUnit,
     /// The year of an input's first row, for times that have none
     #[arg(long, value_parser = clap::value_parser!(i16).range(1000..=9998), help_heading = "Input")]
     year: Option<i16>,
-    /// What to do with a row that cannot be read
-    #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
-    bad_rows: Policy,
     /// Promise that no row is more than N ticks older than one before it [default for pipes: 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..), help_heading = "Input")]
     lateness: Option<Tick>,
     /// What to do with a row that breaks that promise
     #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
     late: Policy,
+}
+
+/// The flags that apply to any table.
+#[derive(Args)]
+pub struct TableFlags {
+    /// Tables have no header: map their columns by position, time first
+    #[arg(long, help_heading = "Input")]
+    no_header: bool,
+    /// Read a cell with this text as null
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Input")]
+    null: Vec<String>,
+    /// What to do with a row that cannot be read
+    #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
+    bad_rows: Policy,
+}
+
+impl TableFlags {
+    pub fn options(&self) -> input::Options {
+        let (by_position, nulls, bad_rows) = (self.no_header, self.null.clone(), self.bad_rows);
+        input::Options { by_position, nulls, bad_rows, ..input::Options::default() }
+    }
 }
 
 impl Args for Inputs {
@@ -73,14 +87,11 @@ impl FromArgMatches for Inputs {
         requests.extend(places("input").zip(tables).chain(places("lines").zip(logs)));
         requests.sort_by_key(|&(place, _)| place);
         let options = input::Options {
-            by_position: flags.no_header,
-            nulls: flags.null,
             time_unit: flags.time_unit,
             year: flags.year,
-            bad_rows: flags.bad_rows,
             lateness: flags.lateness,
             late_rows: flags.late,
-            live: false,
+            ..flags.tables.options()
         };
         Ok(Inputs { requests: requests.into_iter().map(|(_, request)| request).collect(), options })
     }
@@ -93,6 +104,10 @@ impl FromArgMatches for Inputs {
 impl Inputs {
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty()
+    }
+
+    pub fn into_parts(self) -> (Vec<Request>, input::Options) {
+        (self.requests, self.options)
     }
 
     /// For [`input::driver::drive`].

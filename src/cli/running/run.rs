@@ -131,6 +131,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
     check_usage(arguments, program)?;
 
     let mut input = arguments.common.inputs.open(program, arguments.live)?;
+    if input.has_pipe() && until.is_none() {
+        warn_of_growth(&session);
+    }
     let options = engine::Options { explore: stance != Stance::Chosen, profile: arguments.stats, ..Default::default() };
     let mut engine = Engine::new(program, &options);
     let bar = Bar::start(&input.progress);
@@ -211,6 +214,16 @@ fn check_usage(arguments: &Arguments, program: &Program) -> Result<(), Stop> {
             Err(cannot_write(path, "there is no such folder"))
         }
         _ => Ok(()),
+    }
+}
+
+/// Warns of a program that cannot follow an endless input in bounded memory.
+fn warn_of_growth(Session { program, sources }: &Session) {
+    if program.timeline.is_none_or(|timeline| timeline.last.is_none())
+        && let Some(blame) = crate::words::bounds::grows_with_stream(program)
+    {
+        let (place, part) = (sources.location(blame.place), sources.snippet(blame.place));
+        warn(&format!("{place}: memory grows with the stream: `{part}` {}; see `tidelog analyze`", blame.cause));
     }
 }
 

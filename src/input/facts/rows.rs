@@ -6,11 +6,11 @@ use hashbrown::HashMap;
 
 use super::located;
 use super::scan::Argument;
-use super::statements::{Flaw, Statement, Statements, Step, is_space};
+use super::statements::{Flaw, Statement, Statements};
 use crate::diagnostic::counted;
 use crate::input::batch::{BACKGROUND, Batch, Label};
 use crate::input::notes::Note;
-use crate::input::reader::{Job, Pass, Rows};
+use crate::input::reader::{Job, Rows};
 use crate::input::text::Text;
 use crate::input::{Error, quoted};
 use crate::program::{Kind, Relation, RelationId, Type};
@@ -20,7 +20,6 @@ pub struct FactRows {
     text: Text,
     statements: Statements,
     target: Target,
-    pass: Pass,
 }
 
 struct Target {
@@ -32,55 +31,23 @@ struct Target {
 }
 
 impl FactRows {
-    pub fn open(job: &Job, pass: Pass) -> Result<FactRows, Error> {
+    pub fn open(job: &Job) -> Result<FactRows, Error> {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, relation) in job.setup.relations.iter().enumerate() {
             by_name.entry(relation.name.clone()).or_default().push(RelationId(index as u32));
         }
         let target = Target { job: job.clone(), by_name, has_ticks: false, is_hopeless: false };
-        Ok(FactRows {
-            text: Text::open(&job.source)?,
-            statements: Statements::new(job.setup.clock.as_ref()),
-            target,
-            pass,
-        })
-    }
-
-    #[inline]
-    fn step(&mut self, batch: &mut Batch) -> Option<Step> {
-        let (rest, is_last, line) = (self.text.rest(), self.text.is_finished, self.text.line);
-        match (self.pass, rest.chars().next()?) {
-            (Pass::Survey, '@') => {
-                let step = Step::over_statement(rest, is_last)?;
-                let (tick, _) = match self.statements.time(&rest[..step.bytes]) {
-                    Ok(time) => time,
-                    Err(flaw) => return Some(Step { outcome: Err(flaw), ..step }),
-                };
-                batch.end_row(batch.next_row(), Label { tick: tick?, lane: 0, relation: None }, line);
-                Some(step)
-            }
-            (Pass::AfterSurvey, first) if first != '@' && first != '%' && !is_space(first) => {
-                Step::over_statement(rest, is_last)
-            }
-            _ => self.statements.step(rest, is_last, &mut |statement| self.target.add(&statement, line, batch)),
-        }
-    }
-
-    /// Whether the survey has dealt with the flaw in the statement at hand.
-    fn was_surveyed(&self, step: &Step) -> bool {
-        let statement = &self.text.rest()[..step.bytes];
-        self.pass == Pass::AfterSurvey && !matches!(self.statements.time(statement), Ok((Some(_), _)))
+        Ok(FactRows { text: Text::open(&job.source)?, statements: Statements::new(job.setup.clock.as_ref()), target })
     }
 }
 
 impl Rows for FactRows {
     fn read(&mut self, batch: &mut Batch) -> Result<bool, Error> {
         self.text.fill()?;
-        while let Some(step) = self.step(batch) {
-            if step.outcome.is_err()
-                && !self.was_surveyed(&step)
-                && let Err(flaw) = step.outcome
-            {
+        loop {
+            let mut add = |statement: Statement<'_>| self.target.add(&statement, self.text.line, batch);
+            let Some(step) = self.statements.step(self.text.rest(), self.text.is_finished, &mut add) else { break };
+            if let Err(flaw) = step.outcome {
                 let error = located(flaw, &self.text);
                 if self.target.is_hopeless {
                     return Err(error);
@@ -93,10 +60,6 @@ impl Rows for FactRows {
             self.text.note_encoding(&mut batch.notes);
         }
         Ok(!self.text.is_finished)
-    }
-
-    fn line(&self) -> u64 {
-        self.text.line
     }
 }
 

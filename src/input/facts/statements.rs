@@ -49,11 +49,6 @@ impl Step {
     fn over(text: &str, outcome: Result<(), Flaw>) -> Step {
         Step { bytes: text.len(), lines: count_lines(text), outcome }
     }
-
-    /// Over the statement that `text` starts with, unread; `None` if it is not whole.
-    pub fn over_statement(text: &str, is_last: bool) -> Option<Step> {
-        Some(Step::over(&text[..statement_length(text, is_last)?], Ok(())))
-    }
 }
 
 pub struct Statements {
@@ -112,7 +107,7 @@ impl Statements {
     }
 
     /// The time of the statement that `text` starts with, and where the rest of it starts.
-    pub fn time(&self, text: &str) -> Result<(Option<Tick>, usize), Flaw> {
+    fn time(&self, text: &str) -> Result<(Option<Tick>, usize), Flaw> {
         let mut scanner = Scanner::new(text, self.clock.as_ref());
         if !scanner.eat(b'@') {
             return Ok((None, 0));
@@ -195,7 +190,7 @@ impl Statements {
     }
 }
 
-pub fn is_space(character: char) -> bool {
+fn is_space(character: char) -> bool {
     character.is_whitespace() || character == '\u{feff}'
 }
 

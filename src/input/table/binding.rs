@@ -114,8 +114,8 @@ impl Binding {
         })
     }
 
-    /// The short cut for this binding, if it has one. With `is_survey` it reads only the time.
-    pub fn plain(&self, layout: &Layout, is_survey: bool) -> Option<Plain> {
+    /// The short cut for this binding, if it has one. With `only_time` it reads only the time.
+    pub fn plain(&self, layout: &Layout, only_time: bool) -> Option<Plain> {
         let (Format::Delimited { separator }, None) = (layout.format, &self.filter) else { return None };
         let time = match self.time {
             Timing::Background => None,
@@ -129,7 +129,7 @@ impl Binding {
                 (is_row && matches!(column.type_, Type::Int | Type::Any)).then_some(Field::RowNumber)
             }
         };
-        let fields: Vec<_> = self.columns.iter().filter(|_| !is_survey).map(field).collect::<Option<_>>()?;
+        let fields: Vec<_> = self.columns.iter().filter(|_| !only_time).map(field).collect::<Option<_>>()?;
         // Only a cell that is read tells a blank row from another.
         let reads_a_cell = time.is_some() || fields.iter().any(|field| matches!(field, Field::Cell(..)));
         reads_a_cell.then(|| Plain::new(separator, layout.names.len(), time, fields))

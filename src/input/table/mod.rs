@@ -23,7 +23,7 @@ pub(super) use rows::TableRows;
 
 use super::batch::{BACKGROUND, Batch};
 use super::reader::{Content, Job, Pass, Rows, Setup};
-use super::{Error, Options, source};
+use super::{Error, Notes, Options, source};
 use crate::diagnostic::{Span, nearest};
 use crate::program::{Column, Kind, Program, Relation, RelationId, Source, Term, Type, VariableId};
 use crate::value::{Clock, Tick, Value};
@@ -44,6 +44,8 @@ pub fn read_table(
     relation: &Relation,
     clock: Option<&Clock>,
     has_node: bool,
+    options: &Options,
+    notes: &mut Notes,
 ) -> Result<Vec<TableRow>, Error> {
     let mut relation = relation.clone();
     if has_node && let Some(mapping) = relation.mapping.as_mut().map(Arc::make_mut) {
@@ -51,18 +53,19 @@ pub fn read_table(
         mapping.sources.push(Source::Column("node".into()));
         relation.columns.push(Column { name: "node".into(), type_: Type::Text });
     }
-    let (relations, clock, options) = (vec![relation], clock.cloned(), Options::default());
+    let (relations, clock, options) = (vec![relation], clock.cloned(), options.clone());
     let setup = Arc::new(Setup { relations, clock, timeline: None, options, keeps_lines: true });
     let (relations, mut found) = (vec![(RelationId(0), 0)], Vec::new());
     for source in source::Source::matching(path)? {
         let content = Content::Table { is_log: false, relations: relations.clone() };
         let job = Job { source, lane: 0, content, setup: setup.clone() };
-        let (mut rows, mut batch) = (TableRows::open(&job, false, &relations, Pass::Only)?, Batch::default());
+        let (mut rows, mut batch) = (TableRows::open(&job, false, &relations, Pass::Whole)?, Batch::default());
         batch.keeps_lines = true;
         let mut has_more = true;
         while has_more {
             batch.clear();
             has_more = rows.read(&mut batch)?;
+            notes.absorb(&mut batch.notes, &mut Vec::new());
             found.extend(batch.runs.iter().map(|run| {
                 let mut values = batch.values(run);
                 let node = values.pop_if(|_| has_node).and_then(|node| node.as_text().map(Arc::from));

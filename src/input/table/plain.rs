@@ -120,6 +120,7 @@ fn is_word(cell: &[u8]) -> bool {
 /// Whether two cells are equal and not empty. Most are too short for a call of `memcmp` to pay.
 #[inline(always)]
 fn is_same(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
     fn at_both_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
         one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
     }

@@ -53,7 +53,7 @@ impl TableRows {
         let bindings = bindings.collect::<Result<Vec<_>, _>>()?;
         let has_short_cut = bindings.len() == 1 && !job.setup.keeps_lines;
         let table = Table {
-            plain: has_short_cut.then(|| bindings[0].plain(&layout, pass == Pass::Survey)).flatten(),
+            plain: has_short_cut.then(|| bindings[0].plain(&layout, pass == Pass::Times)).flatten(),
             bindings,
             least_width: layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
             layout,
@@ -82,15 +82,15 @@ impl Rows for TableRows {
             text.fill()?;
         }
         let outcome = table.read(text, batch);
-        if table.pass != Pass::Survey {
+        if table.pass != Pass::Times {
             table.bindings.iter_mut().for_each(|binding| binding.report(&text.source.name, &mut batch.notes));
             text.note_encoding(&mut batch.notes);
         }
         outcome.map(|()| !text.is_finished || !text.rest().is_empty())
     }
 
-    fn line(&self) -> u64 {
-        self.text.line
+    fn is_quick(&self) -> bool {
+        !self.text.is_packed() && self.table.as_ref().is_some_and(|table| table.plain.is_some())
     }
 }
 
@@ -151,7 +151,7 @@ impl Table {
                     check_width(record, self.least_width, &self.layout, &text.rest()[..self.cut.bytes])?;
                 }
                 let (label, start) = (binding.label(record, number)?, batch.next_row());
-                if self.pass != Pass::Survey {
+                if self.pass != Pass::Times {
                     binding.push(record, number, batch).inspect_err(|_| batch.drop_row(start))?;
                 }
                 batch.end_row(start, label, text.line);
@@ -182,7 +182,7 @@ impl Table {
                 text.consume(self.cut.bytes, self.cut.lines);
                 return Ok(());
             }
-            Gravity::BadRow if self.pass == Pass::Survey => {}
+            Gravity::BadRow if self.pass == Pass::Times => {}
             Gravity::BadRow => batch.notes.bad_row(problem.help.into_iter().fold(error, Error::help), self.bad_rows)?,
             _ => return Err(problem.help.into_iter().fold(error, Error::help)),
         }
