@@ -1,5 +1,21 @@
-//! A rule language for data that keeps arriving.
+//! A rule language for data that keeps arriving: Datalog and answer sets, with windows and time.
+//!
+//! Compile a [`Program`], start a [`Reasoner`] for it, push facts, advance time and read what changes.
+//!
+//! ```
+//! use tidelog::{Program, Reasoner};
+//!
+//! let program = Program::compile("stream smoke(room).  alert(Room) :- [range 2] some smoke(Room).")?;
+//! let mut reasoner = Reasoner::new(&program);
+//! reasoner.push(1, "smoke", &["lab".into()])?;
+//! let changes = reasoner.advance(9)?;
+//!
+//! assert_eq!((changes[0].tick, changes[0].added[0].to_string()), (1, "alert(lab)".to_string()));
+//! assert_eq!((changes[1].tick, changes[1].removed[0].to_string()), (4, "alert(lab)".to_string()));
+//! # Ok::<(), tidelog::Error>(())
+//! ```
 
+mod api;
 mod check;
 #[doc(hidden)]
 pub mod cli;
@@ -25,4 +41,5 @@ mod value;
 mod why;
 mod words;
 
+pub use api::{Changes, Error, Fact, Program, Reasoner};
 pub use value::{Compound, Tick, Value};

@@ -38,15 +38,17 @@ pub struct Arrivals {
 impl Arrivals {
     pub fn new(program: &Program) -> Arrivals {
         let mut streams: Vec<Option<Box<Stream>>> = vec![None; program.tables.len()];
-        for table in program.table_ids() {
-            for source in
-                program.sources(table).into_iter().filter(|&source| program[source].definition == Definition::Arrivals)
-            {
-                let stream = streams[source.index()].get_or_insert_default();
-                if matches!(program[table].definition, Definition::Kept { .. } | Definition::Edge(_)) {
-                    stream.seen = Some(RowSet::new(program[source].arity - 2));
-                }
+        for source in program.table_ids().flat_map(|table| program.sources(table)) {
+            if program[source].definition == Definition::Arrivals {
+                streams[source.index()].get_or_insert_default();
             }
+        }
+        for table in
+            program.relations.iter().filter(|relation| relation.is_counted).filter_map(|relation| relation.entry)
+        {
+            streams[table.index()]
+                .iter_mut()
+                .for_each(|stream| stream.seen = Some(RowSet::new(program[table].arity - 2)));
         }
         Arrivals { streams, order: VecDeque::new(), tick: Tick::MIN, position: 0 }
     }

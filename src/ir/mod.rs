@@ -66,6 +66,8 @@ pub struct Relation {
     pub visible: Option<TableId>,
     pub placed: bool,
     pub guessed: bool,
+    /// A `rows` window counts its facts.
+    pub is_counted: bool,
     pub is_background: bool,
 }
 

@@ -40,6 +40,7 @@ impl Lowering<'_> {
         let mut frame = self.cut(window, outer, goals);
         let is_counted = |id: &RelationId| of.map_or(self.source[*id].kind == Kind::Stream, |of| of == *id);
         let streams: Vec<RelationId> = self.source.relation_ids().filter(is_counted).collect();
+        streams.iter().for_each(|stream| self.out.relations[stream.index()].is_counted = true);
         let is_direct = outer.filters.iter().all(|other| other.streams.iter().all(|stream| !streams.contains(stream)));
         let earliest = |until: &Moment| if *until == outer.at { reference.earliest() } else { until.earliest() };
         let earliest = frame.to.iter().map(earliest).min().flatten();

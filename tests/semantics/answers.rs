@@ -1,0 +1,140 @@
+//! On random programs with choices, negation through recursion and formulas in heads, the solver finds the answers
+//! that trying every interpretation finds.
+
+use std::collections::BTreeSet;
+
+use crate::common::Folder;
+use crate::generate::{Generator, Readable, anchor};
+use crate::naive::{Interpretation, Naive};
+use crate::seeds;
+use crate::tree::{Case, Fact, Formula, Head, Term, VALUES, Window, show};
+
+/// `a` and `b` may be placed one tick from the evaluation tick; `c` is only ever at it.
+const RELATIONS: [(&str, usize); 3] = [("a", 0), ("b", 0), ("c", 1)];
+
+fn atom(generator: &mut Generator, value: Term) -> Formula {
+    let (name, arity) = generator.pick(&RELATIONS);
+    Formula::Atom(name, vec![value; arity])
+}
+
+fn head_formula(generator: &mut Generator, value: Term, depth: usize) -> Formula {
+    let Some(depth) = depth.checked_sub(1) else { return atom(generator, value) };
+    let mut part = || head_formula(generator, value, depth);
+    let (left, right) = (part(), part());
+    let moved = Formula::Atom(generator.pick(&["a", "b"]), Vec::new());
+    let moved = if generator.chance(20) { Formula::Not(Vec::new(), Box::new(moved)) } else { moved };
+    let near = Window::Range { back: 1, ahead: 0, step: 1 };
+    match generator.rng.u8(..10) {
+        0..3 => Formula::Or(vec![left, right]),
+        3 => Formula::And(vec![left, right]),
+        4 => Formula::Or(vec![Formula::Not(Vec::new(), Box::new(left)), right]),
+        5 => Formula::Window(near, Box::new(Formula::Some(Box::new(moved)))),
+        6 => Formula::Window(near, Box::new(Formula::Always(Box::new(moved)))),
+        7 => Formula::At(Term::Now(-1), Box::new(moved)),
+        _ => left,
+    }
+}
+
+fn head(generator: &mut Generator, value: Term) -> Head {
+    match generator.rng.u8(..10) {
+        0 => Head::None,
+        1 | 2 => {
+            let atoms = (0..generator.rng.usize(1..4)).map(|_| atom(generator, value)).collect();
+            Head::Choice(generator.chance(30).then_some(1), atoms, generator.chance(30).then_some(1))
+        }
+        3..6 => Head::Formula("", atom(generator, value)),
+        kind => Head::Formula("", head_formula(generator, value, if kind == 9 { 2 } else { 1 })),
+    }
+}
+
+fn case(seed: u64) -> Case {
+    let mut generator = Generator::new(seed);
+    let mut rules: Vec<_> = RELATIONS.iter().map(|&(name, arity)| anchor("", name, arity)).collect();
+    for _ in 0..generator.rng.usize(2..6) {
+        let (depth, is_constraint) = (generator.rng.usize(0..3), generator.chance(12));
+        let readable = |&(name, arity): &(&'static str, usize)| Readable {
+            name,
+            arity,
+            under_not: true,
+            in_aggregate: is_constraint,
+        };
+        generator.readable = RELATIONS.iter().chain(&RELATIONS).map(readable).collect();
+        generator.tick_variables = usize::from(generator.chance(10));
+        rules.push(generator.rule(
+            depth,
+            0,
+            |generator, value, _| if is_constraint { Head::None } else { head(generator, value) },
+        ));
+    }
+    generator.case(rules, RELATIONS.map(|(name, _)| name).to_vec(), 2)
+}
+
+fn answers(case: &Case, naive: &Naive<'_>) -> Vec<Interpretation> {
+    let near = (naive.now - 1..=naive.now)
+        .filter(|&tick| tick >= case.first)
+        .flat_map(|tick| ["a", "b"].map(|name| (tick, (name, Vec::new()))));
+    naive.answers(&near.chain((0..VALUES).map(|value| (naive.now, ("c", vec![value])))).collect::<Vec<(i64, Fact)>>())
+}
+
+#[test]
+fn each_tick_of_a_run_shows_an_answer_if_there_is_one() {
+    let mut tried = 0;
+    for seed in seeds(60) {
+        let case = case(seed);
+        let Some(found) = case.run() else { continue };
+        let mut naive = Naive::new(&case);
+        for (tick, (has_answer, shown)) in (case.first..).zip(found) {
+            naive.now = tick;
+            let at_tick = |answer: &Interpretation| {
+                answer.iter().filter(|fact| fact.0 == tick).map(|fact| show(&fact.1)).collect()
+            };
+            let expected: BTreeSet<BTreeSet<String>> = answers(&case, &naive).iter().map(at_tick).collect();
+            let is_right = if has_answer { expected.contains(&shown) } else { expected.is_empty() && shown.is_empty() };
+            assert!(
+                is_right,
+                "tick {tick} has {has_answer} {shown:?}, not one of {expected:?}; seed {seed}\n{case}{}",
+                case.input()
+            );
+        }
+        tried += 1;
+    }
+    assert!(tried * 2 >= seeds(60).count(), "the checker accepted only {tried} programs");
+}
+
+#[test]
+fn eval_lists_all_answers_and_what_they_share() {
+    for seed in seeds(80) {
+        let case = case(seed);
+        if tidelog::Program::compile(&case.to_string()).is_err() {
+            continue;
+        }
+        let mut naive = Naive::new(&case);
+        naive.now = case.stream.get(case.stream.len() / 2).map_or(case.first, |fact| fact.0);
+        let lines =
+            |answer: &Interpretation| answer.iter().map(|(tick, fact)| format!("@{tick} {}.", show(fact))).collect();
+        let mut all: Vec<BTreeSet<String>> = answers(&case, &naive).iter().map(lines).collect();
+        all.sort();
+        let combined = |combine: fn(&BTreeSet<String>, &BTreeSet<String>) -> BTreeSet<String>| {
+            all.iter().cloned().reduce(|a, b| combine(&a, &b)).into_iter().collect()
+        };
+
+        let folder = Folder::with(&[("case.lars", &case.to_string()), ("case.facts", &case.input())]);
+        for (flag, expected) in
+            [("--models 0", all.clone()), ("--cautious", combined(|a, b| a & b)), ("--brave", combined(|a, b| a | b))]
+        {
+            let output = folder.run(&format!("eval case.lars case.facts --at={} {flag}", naive.now));
+            let blocks = output.stdout.split('%').skip(1).filter(|block| !block.starts_with(" no answer"));
+            let mut found: Vec<BTreeSet<String>> =
+                blocks.map(|block| block.lines().skip(1).map(String::from).collect()).collect();
+            found.sort();
+            assert_eq!(
+                found,
+                expected,
+                "{flag} at {} with seed {seed}\n{case}{}\n{}",
+                naive.now,
+                case.input(),
+                output.stderr
+            );
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Corners of the language, each with a result that was worked out by hand.
+
+use insta::assert_snapshot;
+
+use crate::common::Folder;
+
+fn tidelog(command: &str, program: &str, stream: &str) -> String {
+    let (command, flags) = command.split_once(' ').unwrap_or((command, ""));
+    Folder::with(&[("p.lars", program), ("in.facts", stream)])
+        .run(&format!("{command} p.lars in.facts {flags}"))
+        .to_string()
+}
+
+fn changes(program: &str, stream: &str) -> String {
+    tidelog("run --sorted --timeout 60", program, stream)
+}
+
+#[test]
+fn a_comparison_with_another_atom_rules_out_an_overflow() {
+    let program = "n(3; 4000000000). limit(10). small(Y) :- Y = X * X, n(X), limit(L), X < L. #show small/1.";
+    assert_snapshot!(changes(program, ""), @"small(9).");
+}
+
+#[test]
+fn an_overflow_names_the_rule_and_the_tick() {
+    assert_snapshot!(changes("stream p(x).\nsquare(X * X) :- p(X).", "@1 p(3). @7 p(4000000000)."), @r"
+    @1 +square(9).
+    @2 -square(9).
+    --- stderr
+    error: integer overflow: the result does not fit in 64 bits at tick 7, while evaluating `square`
+      in the rule at p.lars:2: square(X * X) :- p(X).
+    --- exit 1
+    ");
+}
+
+#[test]
+fn rows_that_never_hold_together_cannot_overflow_together() {
+    let program = "stream p(x). stream q(x). product(X * Y) :- p(X), q(Y).";
+    assert_snapshot!(changes(program, "@1 p(4000000000). @1 q(1). @2 p(2). @2 q(4000000000)."), @r"
+    @1 +product(4000000000).
+    @2 -product(4000000000).
+    @2 +product(8000000000).
+    ");
+}
+
+#[test]
+fn a_float_sum_does_not_drift_when_a_large_term_leaves() {
+    let program = "stream p(x). total(S) :- S = #sum { X, T : [range 1] @T p(X) }.";
+    assert_snapshot!(changes(program, "@1 p(1e300). @1 p(1e17). @2 p(0.1). @3 p(0.2). @5."), @r"
+    @1 +total(1e300).
+    @3 +total(0.30000000000000004).
+    @3 -total(1e300).
+    @4 +total(0.2).
+    @4 -total(0.30000000000000004).
+    @5 +total(0).
+    @5 -total(0.2).
+    ");
+}
+
+#[test]
+fn numbers_that_do_not_fit_in_a_word_join_and_compare_like_others() {
+    let program = "a(9000000000000000000; 1e-300; 1e300; 5). b(9000000000000000000; 1e-300; 5.0).
+                   both(X) :- a(X), b(X). large(X) :- a(X), X > 8000000000000000000. #show both/1. #show large/1.";
+    assert_snapshot!(changes(program, ""), @r"
+    both(1e-300).
+    both(9000000000000000000).
+    large(9000000000000000000).
+    large(1e300).
+    ");
+}
+
+#[test]
+fn an_ordered_index_finds_ints_floats_and_text() {
+    let program = "n(1..100; 50.5; apple; pear). probe(50; banana).
+                   near(X, Y) :- probe(X), n(Y), Y >= X, Y < X + 2. before(X, Y) :- probe(X), n(Y), Y < X, not Y < 49.
+                   #show near/2. #show before/2.";
+    assert_snapshot!(changes(program, ""), @r"
+    before(50,49).
+    before(banana,apple).
+    near(50,50).
+    near(50,50.5).
+    near(50,51).
+    ");
+}
+
+#[test]
+fn a_cycle_does_not_keep_itself_alive() {
+    let program =
+        "stream link(a, b). reach(Y) :- [range 1] some link(home, Y). reach(Z) :- reach(Y), [range 9] some link(Y, Z).";
+    assert_snapshot!(changes(program, "@1 link(home, a). @1 link(a, b). @1 link(b, a). @4."), @r"
+    @1 +reach(a).
+    @1 +reach(b).
+    @3 -reach(a).
+    @3 -reach(b).
+    ");
+}
+
+#[test]
+fn a_negation_that_needs_values_from_a_recursion_stops_it_in_time() {
+    let program = "stop(3). n(0). n(X + 1) :- n(X), not (stop(S), S <= X). #show n/1.";
+    assert_snapshot!(changes(program, ""), @r"
+    n(0).
+    n(1).
+    n(2).
+    n(3).
+    ");
+}
+
+#[test]
+fn a_repeated_fact_counts_once_in_a_rows_window_inside_another() {
+    let program = "stream calm. stream ask(x). out(X) :- [rows 1 of ask] [rows 3] some ask(X).";
+    assert_snapshot!(changes(program, "@1 ask(a). @2 calm. @2 calm. @3 calm. @4 calm."), @r"
+    @1 +out(a).
+    @4 -out(a).
+    ");
+}
+
+#[test]
+fn rules_are_found_by_their_constants() {
+    let rules: String =
+        (0..8).map(|key| format!("hit({key}, V) :- p({key}, V). next({key}) :- hit({key}, on).\n")).collect();
+    assert_snapshot!(changes(&format!("stream p(key, value). {rules} #show next/1."), "@1 p(3, on). @1 p(4, off). @1 p(9, on). @2 p(4, on). @3."), @r"
+    @1 +next(3).
+    @2 -next(3).
+    @2 +next(4).
+    @3 -next(4).
+    ");
+}
+
+#[test]
+fn state_that_does_not_change_costs_nothing_per_tick() {
+    let program = "stream on. stream off. stream ping. insert lit :- on. delete lit :- off.
+                   long :- [range 1000000000000] always lit.
+                   unheard :- [range 1000000000000] some (lit, not [all] [range 500000000000] some ping).
+                   #show long. #show unheard.";
+    assert_snapshot!(changes(program, "@0 on. @0 ping. @9000000000000 off. @1000000000000000."), @r"
+    @500000000001 +unheard.
+    @1000000000001 +long.
+    @9000000000001 -long.
+    @10000000000001 -unheard.
+    ");
+}
+
+#[test]
+fn three_wide_windows_that_cut_each_other_cost_nothing_per_tick() {
+    // An inner window starts no earlier than the one around it, so the tick of the fact must be in all three.
+    let program =
+        "stream p. q :- [range 3000000000000] some [range 2000000000000] always [range 5000000000000] some p.";
+    assert_snapshot!(changes(program, "@0. @10000000000000 p. @1000000000000000."), @r"
+    @12000000000000 +q.
+    @13000000000001 -q.
+    ");
+}
+
+#[test]
+fn a_run_keeps_the_choices_that_still_fit() {
+    let program = "stream busy(room). room(1..3). guest(ann; bo).
+                   1 { in(G, R) : room(R) } 1 :- guest(G). :- in(ann, R), in(bo, R). :- in(_, R), busy(R). #show in/2.";
+    // Tick 1 leaves the rooms 1 and 2, and tick 3 takes room 1 away: only its guest has to move.
+    let output = changes(program, "@1 busy(3). @3 busy(1). @6.");
+    let later: Vec<&str> = output.lines().filter(|line| !line.starts_with("@1 ")).collect();
+    let guest = if output.contains("@1 +in(ann,1).") { "ann" } else { "bo" };
+    assert_eq!(later, [format!("@3 -in({guest},1)."), format!("@3 +in({guest},3).")]);
+}
+
+#[test]
+fn the_solver_is_renewed_without_losing_its_choices() {
+    let program = "stream job(id). 1 { side(left); side(right) } 1. 1 { on(J, 1..2) } 1 :- [range 2] some job(J).
+                   :- on(J, M), on(J + 1, M). #show side/1.";
+    let stream: String = (0..1500).map(|tick| format!("@{tick} job({tick}).\n")).collect();
+    assert_eq!(changes(program, &stream).lines().count(), 1);
+}
+
+#[test]
+fn sums_and_averages_of_floats_are_decided_by_the_solver() {
+    let program = "{ take(0.5; 1.5; 4) }. :- not #avg { X : take(X) } = 1.0. :- #sum { X : take(X) } != 2.0.";
+    assert_snapshot!(tidelog("eval --models 0", program, ""), @r"
+    % answer 1
+    take(0.5).
+    take(1.5).
+    ");
+}
+
+#[test]
+fn an_endless_recursion_meets_the_memory_limit() {
+    let output = tidelog("run --max-memory 8M", "n(0). n(X + 1) :- n(X).", "");
+    assert_snapshot!(output, @r"
+    --- stderr
+    error: the memory limit of 8 MiB was reached (--max-memory) at tick 0, while `n` was growing
+      in the rule at p.lars:1: n(X + 1) :- n(X).
+    --- exit 1
+    ");
+}
+
+#[test]
+fn the_ir_shows_a_window_as_a_lifetime() {
+    let folder = Folder::with(&[(
+        "p.lars",
+        "stream p(x, v). input known(x). quiet(X) :- known(X), not [range 30] some p(X, _).",
+    )]);
+    assert_snapshot!(folder.run("check --emit ir p.lars"), @r"
+    p.0/4 = arrivals, with tick and position.
+    known.1/1 = given facts.
+    quiet.2(V0) :- known.1(V0), not quiet.3(V0).
+    quiet.3(V0) :- p.0(V0, V1, V2, V3), kept through V2+30.
+    show quiet.2.
+    ");
+}

@@ -1,0 +1,207 @@
+//! The programs that the property tests generate, and their text.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Formatter};
+
+use tidelog::{Reasoner, Value};
+
+/// Data values are `0..VALUES`.
+pub const VALUES: i64 = 3;
+
+pub type Fact = (&'static str, Vec<i64>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Variable {
+    pub id: usize,
+    pub is_tick: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    Int(i64),
+    /// Plus a constant.
+    Variable(Variable, i64),
+    Now(i64),
+    Blank,
+}
+
+#[derive(Clone, Debug)]
+pub enum Window {
+    Range { back: i64, ahead: i64, step: i64 },
+    Tumble(i64),
+    Past,
+    Future,
+    All,
+    Rows { count: usize, of: Option<&'static str>, by_first: bool },
+}
+
+#[derive(Clone, Debug)]
+pub enum Formula {
+    Atom(&'static str, Vec<Term>),
+    Compare(Term, &'static str, Term),
+    /// With the variables of its place.
+    Not(Vec<Variable>, Box<Formula>),
+    And(Vec<Formula>),
+    Or(Vec<Formula>),
+    Some(Box<Formula>),
+    Always(Box<Formula>),
+    At(Term, Box<Formula>),
+    Window(Window, Box<Formula>),
+    Aggregate {
+        function: &'static str,
+        terms: Vec<Term>,
+        locals: Vec<Variable>,
+        condition: Box<Formula>,
+        comparison: &'static str,
+        bound: Term,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Head {
+    None,
+    /// With the rule's prefix, which may be empty.
+    Formula(&'static str, Formula),
+    Choice(Option<i64>, Vec<Formula>, Option<i64>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub head: Head,
+    pub body: Formula,
+    pub variables: Vec<Variable>,
+    /// Rules are evaluated in the order of this number.
+    pub stratum: usize,
+}
+
+/// A program with its input.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub rules: Vec<Rule>,
+    pub first: i64,
+    pub last: i64,
+    /// The timeline ends at `last`.
+    pub ends: bool,
+    /// The facts of the input `k`.
+    pub known: Vec<i64>,
+    pub stream: Vec<(i64, Fact)>,
+    pub shown: Vec<&'static str>,
+}
+
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+pub fn show((name, values): &Fact) -> String {
+    if values.is_empty() { name.to_string() } else { format!("{name}({})", join(values, ",")) }
+}
+
+impl Display for Term {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (base, shift) = match self {
+            Term::Int(int) => return write!(f, "{int}"),
+            Term::Blank => return write!(f, "_"),
+            Term::Variable(variable, shift) => {
+                (format!("{}{}", if variable.is_tick { "T" } else { "X" }, variable.id), shift)
+            }
+            Term::Now(shift) => ("now".to_string(), shift),
+        };
+        if *shift == 0 { write!(f, "{base}") } else { write!(f, "({base}{shift:+})") }
+    }
+}
+
+impl Display for Window {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Window::Range { back, ahead, step } => write!(f, "[range {back} ahead {ahead} step {step}]"),
+            Window::Tumble(size) => write!(f, "[tumble {size}]"),
+            Window::Past => write!(f, "[past]"),
+            Window::Future => write!(f, "[future]"),
+            Window::All => write!(f, "[all]"),
+            Window::Rows { count, of: None, .. } => write!(f, "[rows {count}]"),
+            Window::Rows { count, of: Some(of), by_first } => {
+                write!(f, "[rows {count} of {of}{}]", if *by_first { " by x" } else { "" })
+            }
+        }
+    }
+}
+
+impl Display for Formula {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Formula::Atom(name, terms) if terms.is_empty() => write!(f, "{name}"),
+            Formula::Atom(name, terms) => write!(f, "{name}({})", join(terms, ", ")),
+            Formula::Compare(left, comparison, right) => write!(f, "{left} {comparison} {right}"),
+            Formula::Not(_, inner) => write!(f, "not {inner}"),
+            Formula::And(parts) => write!(f, "({})", join(parts, ", ")),
+            Formula::Or(parts) => write!(f, "({})", join(parts, " or ")),
+            Formula::Some(inner) => write!(f, "some {inner}"),
+            Formula::Always(inner) => write!(f, "always {inner}"),
+            Formula::At(tick, inner) => write!(f, "@{tick} {inner}"),
+            Formula::Window(window, inner) => write!(f, "{window} {inner}"),
+            Formula::Aggregate { function, terms, condition, comparison, bound, .. } => {
+                write!(f, "#{function} {{ {} : {condition} }} {comparison} {bound}", join(terms, ", "))
+            }
+        }
+    }
+}
+
+impl Display for Case {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let last = if self.ends { self.last.to_string() } else { " ".to_string() };
+        writeln!(
+            f,
+            "#timeline {}..{last}.\nstream p(x). stream q(x). stream r(x, y). stream s. input k(x).",
+            self.first
+        )?;
+        for Rule { head, body, .. } in &self.rules {
+            let head = match head {
+                Head::None => String::new(),
+                Head::Formula(prefix, head) => format!("{prefix} {head}"),
+                Head::Choice(lower, atoms, upper) => {
+                    format!("{} {{ {} }} {}", join(lower, ""), join(atoms, "; "), join(upper, ""))
+                }
+            };
+            writeln!(f, "{head} :- {body}.")?;
+        }
+        self.shown.iter().try_for_each(|name| writeln!(f, "#show {name}."))
+    }
+}
+
+impl Case {
+    pub fn input(&self) -> String {
+        let known = self.known.iter().map(|value| format!("k({value})."));
+        join(
+            known
+                .chain(self.stream.iter().map(|(tick, fact)| format!("@{tick} {}.", show(fact))))
+                .chain([format!("@{}.", self.last)]),
+            " ",
+        )
+    }
+
+    /// For each tick, whether the engine finds an answer, and what it shows; `None` if the checker refuses the program.
+    pub fn run(&self) -> Option<Vec<(bool, BTreeSet<String>)>> {
+        let mut reasoner = Reasoner::new(&tidelog::Program::compile(&self.to_string()).ok()?);
+        self.known.iter().for_each(|&value| reasoner.add("k", &[value.into()]).unwrap());
+        let mut changes = Vec::new();
+        for facts in self.stream.chunk_by(|a, b| a.0 == b.0) {
+            for (tick, (name, values)) in facts {
+                reasoner.push(*tick, name, &values.iter().map(|&value| Value::Int(value)).collect::<Vec<_>>()).unwrap();
+            }
+            changes.extend(reasoner.advance(facts[0].0).unwrap());
+        }
+        changes.extend(reasoner.advance(self.last).unwrap());
+        changes.extend(reasoner.finish().unwrap());
+
+        let mut current = (true, BTreeSet::new());
+        let at_tick = |tick| {
+            for change in changes.iter().filter(|change| change.tick == tick) {
+                current.0 = change.has_answer;
+                change.removed.iter().for_each(|fact| assert!(current.1.remove(&fact.to_string())));
+                change.added.iter().for_each(|fact| assert!(current.1.insert(fact.to_string())));
+            }
+            current.clone()
+        };
+        Some((self.first..=self.last).map(at_tick).collect())
+    }
+}
