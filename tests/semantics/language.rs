@@ -12,7 +12,7 @@ fn tidelog(command: &str, program: &str, stream: &str) -> String {
 }
 
 fn changes(program: &str, stream: &str) -> String {
-    tidelog("run --sorted --timeout 60", program, stream)
+    tidelog("run --sorted --timeout 20", program, stream)
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn an_endless_recursion_meets_the_memory_limit() {
     let output = tidelog("run --max-memory 8M", "n(0). n(X + 1) :- n(X).", "");
     assert_snapshot!(output, @r"
     --- stderr
-    error: the memory limit of 8 MiB was reached (--max-memory) at tick 0, while `n` was growing
+    error: the memory limit of 8192 KiB was reached (--max-memory) at tick 0, while `n` was growing
       in the rule at p.lars:1: n(X + 1) :- n(X).
     --- exit 1
     ");
@@ -204,5 +204,15 @@ fn the_ir_shows_a_window_as_a_lifetime() {
     quiet.2(V0) :- known.1(V0), not quiet.3(V0).
     quiet.3(V0) :- p.0(V0, V1, V2, V3), kept through V2+30.
     show quiet.2.
+    ");
+}
+
+#[test]
+fn a_tick_variable_under_always_is_bound_by_its_own_window() {
+    // The window runs from the tick of the fact, and one tick must be at most 2 before each of its ticks.
+    let program = "stream p. k(a). out(T) :- [rows 1 of p] always [range 2] @T k(a).";
+    assert_snapshot!(changes(program, "@5 p. @9."), @r"
+    @5 +out(5).
+    @8 -out(5).
     ");
 }

@@ -146,7 +146,8 @@ impl Lowering<'_> {
         self.rule.reads_time_as_value = true;
         let rule = self.emit(head, vec![Literal::Atom(row)]);
         let table = self.table(Definition::Rules(vec![rule]), arity + 1);
-        self.notes[table.index()].is_event = true;
+        let notes = &mut self.notes[table.index()];
+        (notes.is_event, notes.follows_clock) = (true, false);
         table
     }
 }

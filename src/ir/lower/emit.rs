@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use super::Lowering;
 use super::flatten::Body;
 use super::goal::{Vars, is_ready};
-use crate::ir::{Atom, Base, Definition, Expr, Lifetime, Literal, Moment, Rule, Var, Waker};
+use crate::ir::{Atom, Base, Before, Definition, Expr, Lifetime, Literal, Moment, Rule, Var, Waker};
 use crate::value::Comparison;
 
 /// The evaluation tick is at least (`true`) or at most the moment.
@@ -87,6 +87,7 @@ impl Lowering<'_> {
             }
         }
         move_limits_to_atoms(&mut limits, &body);
+        self.compare_with_clock(&head, &mut limits, &mut body);
         let clock = self.replace_now(&mut head, &mut body, &limits);
         if clock.is_none()
             && let Some(view) = self.as_one_view(&head, &body, &limits)
@@ -128,6 +129,24 @@ impl Lowering<'_> {
     fn finish(&self, mut head: Vec<Expr>, mut body: Vec<Literal>) -> Rule {
         Numbering::default().rule(&mut head, &mut body);
         Rule { head, body, place: self.rule.place }
+    }
+
+    /// A tick that is computed from the clock moves with it. A view of it would always have something due, and so
+    /// never let the clock rest. Such limits go back to the body.
+    fn compare_with_clock(&self, head: &[Expr], limits: &mut Vec<Limit>, body: &mut Vec<Literal>) {
+        let follows_clock = |atom: &Atom| self.notes[atom.table.index()].follows_clock;
+        let uses_now = replace_base(&mut head.to_vec(), &mut body.clone(), Base::Now, Var(0));
+        let (moving, steady): (Vec<&Atom>, Vec<&Atom>) =
+            body.iter().filter_map(Literal::as_atom).partition(|atom| follows_clock(atom));
+        if uses_now || !moving.is_empty() {
+            let steady: Vars = steady.into_iter().flat_map(Atom::variables).collect();
+            let moved = limits
+                .extract_if(.., |(_, moment)| moment.variable().is_some_and(|variable| !steady.contains(&variable)));
+            let comparison = |(is_lower, moment)| {
+                if is_lower { Before(moment, Moment::now()) } else { Before(Moment::now(), moment) }
+            };
+            body.extend(moved.map(comparison).map(Literal::Before));
+        }
     }
 
     /// Puts a variable for the evaluation tick. If a stream atom is at that tick, its variable serves; else the

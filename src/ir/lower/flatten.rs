@@ -5,7 +5,7 @@
 
 use super::Lowering;
 use super::goal::{Goal, Nested, Role, Vars, tick_bounds, walkable};
-use crate::ir::{Atom, Before, Definition, Expr, FOREVER, GroundHead, Literal, Moment, TableId, Tally, Var};
+use crate::ir::{Atom, Base, Before, Definition, Expr, FOREVER, GroundHead, Literal, Moment, TableId, Tally, Var};
 use crate::value::{Function, MAX_TICK};
 
 /// The body of a flat rule. Only a rule for the solver has the last two.
@@ -90,15 +90,14 @@ impl Lowering<'_> {
         let (low, high) = (extreme(Function::Max, &from), extreme(Function::Min, &to));
         match self.candidates(tick, &from, &to, &(&neighbours & bound)) {
             Some(candidates) => self.add_nested(candidates, bound, body),
-            None => {
-                body.literals.push(Literal::Within(tick, low, high));
-                let is_used = |before: &Before| {
-                    before.variables().filter(|&other| other == tick).count() == 1
-                        && before.variables().all(|other| other == tick || bound.contains(&other))
-                };
-                pending.retain(|goal| !goal.as_before().is_some_and(is_used));
-            }
+            None => body.literals.push(Literal::Within(tick, low, high)),
         }
+        let is_used = |before: &Before| {
+            before
+                .bound_on(Base::Var(tick))
+                .is_some_and(|(_, other)| other.variable().is_none_or(|other| bound.contains(&other)))
+        };
+        pending.retain(|goal| !goal.as_before().is_some_and(is_used));
     }
 
     fn add_nested(&mut self, nested: Nested, bound: &Vars, body: &mut Body) {

@@ -80,17 +80,23 @@ impl Lowering<'_> {
         if !is_open && inner.iter().any(|goal| goal.has_atom(&|atom, _| self.is_recursive(atom.table))) {
             return self.run(tick, inner, ends, mark, frame, goals);
         }
-        if !is_open
-            && let Some(quick) =
-                self.full(tick, inside().collect(), mark, frame).or_else(|| self.cover(tick, &inner, ends, mark, frame))
-        {
-            return goals.extend(quick);
-        }
-        // `not` binds nothing, so the variables get their values from some tick.
-        let mut shared = formula.free_variables();
-        shared.retain(|variable| !locals.contains(variable) && !self.rule.is_blank(*variable));
-        if !shared.is_empty() {
+        let quick = (!is_open).then(|| {
+            self.full(tick, inside().collect(), mark, frame).or_else(|| self.cover(tick, &inner, ends, mark, frame))
+        });
+        // Where `always` does not bind the formula's variables itself, they get their values from some tick. `not`
+        // binds none, and a cover gives a tick variable no bounds.
+        let needs_values = match quick {
+            Some(Some(_)) => formula.any(&|part| matches!(part.shape, Shape::At(Term::Variable(..), _))),
+            _ => formula
+                .free_variables()
+                .iter()
+                .any(|variable| !locals.contains(variable) && !self.rule.is_blank(*variable)),
+        };
+        if needs_values {
             goals.push(self.nest(Role::Exists, mark, vec![inside().collect::<Vec<_>>().into()], Vec::new()));
+        }
+        if let Some(quick) = quick.flatten() {
+            return goals.extend(quick);
         }
         let mut failure = frame.contains(&tick.into());
         failure.push(self.nest(Role::Absent, Var(tick.0 + 1), vec![inner.into()], Vec::new()));

@@ -9,6 +9,8 @@ pub struct Notes {
     pub is_open: bool,
     /// Only the moment at which a row is added counts; rules read it through a view.
     pub is_event: bool,
+    /// It is the clock, or a helper that is computed from it.
+    pub follows_clock: bool,
     /// The latest stratum that it depends on within a tick.
     pub stratum: Option<usize>,
 }
@@ -26,9 +28,19 @@ impl Rule {
 impl Lowering<'_> {
     pub fn new_table(&mut self, mut definition: Definition, arity: usize) -> TableId {
         let is_delayed = definition.is_delayed();
-        let sources = definition.tables_mut().into_iter().filter(|_| !is_delayed);
-        let stratum = sources.filter_map(|source| self.notes[source.index()].stratum).max();
-        self.notes.push(Notes { stratum, is_event: definition == Definition::Arrivals, is_open: false });
+        let sources: Vec<Notes> = definition
+            .tables_mut()
+            .into_iter()
+            .filter(|_| !is_delayed)
+            .map(|source| self.notes[source.index()])
+            .collect();
+        let follows_clock = match definition {
+            Definition::Clock => true,
+            Definition::Expiring(..) => false,
+            _ => sources.iter().any(|source| source.follows_clock),
+        };
+        let stratum = sources.iter().filter_map(|source| source.stratum).max();
+        self.notes.push(Notes { stratum, follows_clock, is_event: definition == Definition::Arrivals, is_open: false });
         self.out.tables.push(Table { name: self.name.clone(), arity, definition, place: self.rule.place });
         TableId(self.notes.len() as u32 - 1)
     }
