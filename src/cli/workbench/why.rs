@@ -1,0 +1,76 @@
+//! `tidelog why`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::check::{Checked, Options, Unit};
+use crate::cli::limits::Limits;
+use crate::cli::running::inputs::{Inputs, tick_argument};
+use crate::cli::{Exit, Outcome, Stop, load};
+use crate::diagnostic::Code;
+use crate::program::{Shape, Term};
+use crate::value::Value;
+use crate::why::{self, Detail, Replay};
+
+pub const EXAMPLES: &str = "Examples:
+  tidelog why alerts.lars day.facts --fact 'alert(lab)' --at 9      the proof, or what is missing
+  tidelog why alerts.lars --input temp=temps.csv --fact 'alert(_)'  any alert, at the last tick";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The program (.lars)
+    program: PathBuf,
+    /// The fact to explain; any formula will do
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    fact: String,
+    /// The tick or time to evaluate at [default: the one after an `@` that starts F, else the last of the input]
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    at: Option<String>,
+    /// Follow at most N facts down from the first
+    #[arg(long, value_name = "N", default_value_t = Detail::default().depth as u16)]
+    depth: u16,
+    /// Show N tuples of each aggregate, and N ticks of each `always`
+    #[arg(long, value_name = "N", default_value_t = Detail::default().examples)]
+    examples: usize,
+    #[command(flatten)]
+    constants: load::Constants,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    arguments.limits.apply(None);
+    let options = Options { questions: vec![why::bare_formula(&arguments.fact)], ..arguments.constants.options() };
+    let Checked { sources, mut diagnostics, unit, questions, .. } = load::check_file(&arguments.program, &options)?;
+    let Unit::Program(program) = unit else {
+        return Err(Stop::Error("`why` explains programs; for a network, use `tidelog simulate --trace`".into()));
+    };
+    diagnostics.retain(|found| {
+        found.is_error() || found.code == Code::UndefinedRelation || !why::is_about_question(found, &sources)
+    });
+    load::tell_diagnostics(&diagnostics, &why::as_typed(&sources));
+    let mut errors = diagnostics.iter().filter(|found| found.is_error()).peekable();
+    let question = match &questions[..] {
+        [question] if errors.peek().is_none() => question,
+        _ if errors.any(|error| !why::is_about_question(error, &sources)) => return Err(Stop::Reported),
+        _ => return Err(Stop::Usage("`--fact` takes one fact or formula, such as 'alert(lab)'".into())),
+    };
+    let at = arguments.at.as_ref().map(|at| tick_argument("--at", at, &program)).transpose()?;
+    let arrivals = arguments.inputs.read_all(&program, &sources)?;
+    let replay = Replay::new(&program, &arrivals);
+    let tick = match (at, &question.body.shape) {
+        _ if program.timeless => replay.first,
+        (Some(tick), _) | (None, &Shape::At(Term::Value(Value::Int(tick)), _)) => tick,
+        _ => replay.last(),
+    };
+    replay.check_tick(tick).map_err(Stop::Error)?;
+    let detail = Detail { depth: arguments.depth.into(), examples: arguments.examples };
+    let explanation = why::explain(replay, &sources, question, tick, detail)
+        .map_err(|error| Stop::Error(error.describe(&sources, program.clock.as_ref())))?;
+    let mut out = io::stdout().lock();
+    out.write_all(explanation.to_string().as_bytes())?;
+    out.flush()?;
+    Ok(if explanation.holds == Some(true) { Exit::Success } else { Exit::Negative })
+}

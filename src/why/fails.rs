@@ -1,0 +1,158 @@
+//! Why a formula does not hold: the first part of it that fails.
+
+use super::Explainer;
+use super::facts::Goal;
+use super::holds::is_conclusion;
+use super::oracle::{Step, all};
+use super::scene::{Scene, truth};
+use super::tree::Line;
+use crate::diagnostic::Span;
+use crate::program::{Formula, Kind, Shape, Term};
+use crate::value::Value;
+
+impl Explainer<'_> {
+    /// `formula` holds in `scene` for no values of its unbound variables.
+    pub(super) fn fails(&self, formula: &Formula, scene: &Scene) -> Step<Vec<Line>> {
+        let line = || Line::verdict(false, self.show_formula(formula, scene));
+        Ok(match &formula.shape {
+            Shape::And(parts) => self.first_failure(parts, &[], scene)?.unwrap_or_default(),
+            Shape::Or(sides) => vec![line().over(all(sides.iter().map(|side| self.fails(side, scene)))?.concat())],
+            Shape::Atom(atom) => {
+                let is_undefined = |term: &Term| scene.value(term).is_none() && scene.binds(term);
+                let goal = Goal::read(false, atom, scene, self.replay.program);
+                let is_anywhere = scene.is_top() || self.replay.program[atom.relation].kind.is_background();
+                vec![if atom.arguments.iter().any(is_undefined) {
+                    line().aside("an argument has no result")
+                } else if is_anywhere || self.is_in_window(scene, formula.span)? {
+                    Line::link(goal)
+                } else {
+                    Line::verdict(false, self.show_goal(&goal)).aside("that tick is outside the window")
+                }]
+            }
+            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => vec![line()],
+            Shape::Not { inner, .. } => {
+                let example = self.ask(inner, scene)?.first();
+                let proof = example.map_or(Ok(Vec::new()), |scene| self.holds(inner, &scene))?;
+                if is_conclusion(formula) { proof } else { vec![line().over(proof)] }
+            }
+            Shape::Aggregate(aggregate) => vec![self.aggregate(line(), aggregate, formula, scene)?],
+            _ => vec![self.fails_under_prefixes(line(), formula, scene)?],
+        })
+    }
+
+    fn is_in_window(&self, scene: &Scene, span: Span) -> Step<bool> {
+        Ok(!self.ask(&truth(span), &scene.at(scene.reference))?.is_empty())
+    }
+
+    /// Completes `line`, which quotes the formula from its first prefix operator on.
+    fn fails_under_prefixes(&self, line: Line, formula: &Formula, scene: &Scene) -> Step<Line> {
+        match &formula.shape {
+            Shape::Window(window, inner) => {
+                let scene = scene.within(window, self.replay.first);
+                let (has_tick, inside) =
+                    (self.ask(&truth(formula.span), &scene), self.fails_under_prefixes(line.clone(), inner, &scene));
+                if has_tick?.is_empty() { Ok(line.aside("the window has no tick")) } else { inside }
+            }
+            Shape::At(tick, inner) if scene.binds(tick) => {
+                let Some(tick) = scene.value(tick).and_then(|tick| tick.as_int()) else {
+                    return Ok(line.aside("no tick follows the `@`"));
+                };
+                if self.is_in_window(&scene.at(tick), formula.span)? {
+                    return self.fails_under_prefixes(line, inner, &scene.at(tick));
+                }
+                let whole = if scene.is_top() { "timeline" } else { "window" };
+                Ok(line.aside(format!("{} is outside the {whole}", self.replay.show(tick))))
+            }
+            Shape::Some(inner) | Shape::At(_, inner) => self.fails_at_every_tick(line, formula, inner, scene),
+            Shape::Always(inner) => {
+                let opposite = Shape::Not { inner: inner.clone(), locals: scene.unbound(inner) };
+                match self.witness(&Formula::new(opposite, inner.span), scene)? {
+                    Some(tick) => {
+                        let line = line.aside(format!("it fails at {}", self.replay.show(tick)));
+                        self.fails_under_prefixes(line, inner, &scene.at(tick))
+                    }
+                    None => Ok(line.aside("no one value fits at every tick")),
+                }
+            }
+            _ => Ok(line.over(self.fails(formula, scene)?)),
+        }
+    }
+
+    /// For `some`, or an `@` with an unbound variable: explains the tick at which `inner` came closest.
+    fn fails_at_every_tick(&self, line: Line, formula: &Formula, inner: &Formula, scene: &Scene) -> Step<Line> {
+        let is_event = |part: &&Formula| {
+            part.as_atom().is_some_and(|atom| self.replay.program[atom.relation].kind == Kind::Stream)
+        };
+        let event = inner.conjuncts().iter().find(is_event).filter(|_| inner.conjuncts().len() > 1);
+        let events = event.map_or(Ok(None), |event| self.ticks_where(event, scene));
+        let window = self.ticks_where(&truth(formula.span), scene)?.unwrap_or_default();
+        let line = match window[..] {
+            [first, .., last] => {
+                line.aside(format!("at no tick from {} to {}", self.replay.show(first), self.replay.show(last)))
+            }
+            _ => line,
+        };
+        let nearest = window.iter().min_by_key(|tick| tick.abs_diff(scene.reference)).copied();
+        let tick = events?.and_then(|ticks| ticks.last().copied()).or(nearest).unwrap_or(scene.reference);
+        let scene = match &formula.shape {
+            Shape::At(Term::Variable(variable, _), _) => scene.with(&[*variable], &[Value::Int(tick)]),
+            _ => scene.clone(),
+        };
+        self.fails_under_prefixes(line, inner, &scene.at(tick))
+    }
+
+    /// The parts of a conjunction that hold together, and then the first that does not. `head` has further parts, which
+    /// say that the head is the wanted fact. `None` if all hold.
+    pub(super) fn first_failure(&self, body: &[Formula], head: &[Formula], scene: &Scene) -> Step<Option<Vec<Line>>> {
+        let parts = self.in_binding_order(body.iter().chain(head).collect(), scene);
+        let prefixes = all((1..=parts.len()).map(|count| {
+            let prefix = conjunction(&parts[..count]);
+            self.can_ask(&prefix, scene).then(|| self.ask(&prefix, scene)).transpose()
+        }))?;
+        let mut example = scene.clone();
+        let mut ways = 1;
+        for (count, &part) in parts.iter().enumerate() {
+            let Some(instances) = &prefixes[count] else { continue };
+            if let Some(first) = instances.first() {
+                (example, ways) = (first, instances.len());
+                continue;
+            }
+            let is_written = |part: &&&Formula| !head.contains(part) && !is_interval(part, scene);
+            let held = parts[..count].iter().filter(is_written);
+            let mut lines: Vec<Line> =
+                held.map(|part| Line::verdict(true, self.show_formula(part, &example))).collect();
+            if let Some(last) = lines.last_mut().filter(|_| ways > 1) {
+                last.aside = Some(format!("one of {ways} ways to get this far"));
+            }
+            if head.contains(part) {
+                let gives = self.show_formula(part, &example);
+                lines.push(Line::remark(format!("but then the head is {gives}")));
+            } else {
+                lines.extend(self.fails(part, &example)?);
+            }
+            return Ok(Some(lines));
+        }
+        Ok(None)
+    }
+
+    /// The parts in the order of the text, except that each waits for those that bind its variables.
+    fn in_binding_order<'f>(&self, mut waiting: Vec<&'f Formula>, scene: &Scene) -> Vec<&'f Formula> {
+        let mut ordered = Vec::new();
+        while !waiting.is_empty() {
+            let is_ready = |part: &&Formula| self.can_ask(&conjunction(&[&ordered[..], &[*part]].concat()), scene);
+            let next = waiting.iter().position(is_ready).unwrap_or(0);
+            ordered.push(waiting.remove(next));
+        }
+        ordered
+    }
+}
+
+fn conjunction(parts: &[&Formula]) -> Formula {
+    let span = parts.iter().map(|part| part.span).reduce(Span::to).unwrap_or_default();
+    Formula::and(parts.iter().copied().cloned(), span)
+}
+
+/// Whether the checker added the formula for an interval such as `1..5`.
+pub fn is_interval(formula: &Formula, scene: &Scene) -> bool {
+    matches!(&formula.shape, Shape::Within(Term::Variable(each, _), ..) if scene.variables[each.index()].name.is_empty())
+}

@@ -1,0 +1,59 @@
+//! Runs the `test` blocks of a program.
+
+use super::{Detail, Line, Probe, Replay, explain};
+use crate::diagnostic::{Place, Sources};
+use crate::engine;
+use crate::input::Arrival;
+use crate::program::{Fact, Program, Test};
+use crate::value::Tick;
+
+/// A statement of a test that is not met.
+pub struct Failure {
+    pub place: Place,
+    /// The tick of an expectation.
+    pub tick: Option<Tick>,
+    pub cause: Line,
+}
+
+/// Runs the program on the stream facts of `test` alone.
+pub fn run(program: &Program, sources: &Sources, test: &Test) -> Result<Vec<Failure>, engine::Error> {
+    let arrival = |fact: &Fact| Arrival {
+        relation: Some(fact.relation),
+        tick: fact.tick,
+        values: fact.values.clone(),
+        file: sources.name(fact.place.file).into(),
+        line: sources.position(fact.place.file, fact.place.span.start).0 as u64,
+    };
+    let mut arrivals: Vec<Arrival> = test.facts.iter().map(arrival).collect();
+    arrivals.sort_by_key(|arrival| arrival.tick);
+    let replay = Replay::new(program, &arrivals);
+    for fact in &test.facts {
+        if let Some(Err(cause)) = fact.tick.map(|tick| replay.check_tick(tick)) {
+            return Ok(vec![Failure { place: fact.place, tick: None, cause: Line::remark(cause) }]);
+        }
+    }
+
+    let probes: Vec<Probe> =
+        test.expectations.iter().map(|(tick, question)| Probe { question: question.clone(), tick: *tick }).collect();
+    let mut failures = Vec::new();
+    for (probe @ Probe { question, tick }, reply) in probes.iter().zip(replay.judge(&probes)?) {
+        let (mut replay, mut holds) = (replay, !reply.rows.is_empty());
+        // Without a `#timeline`, an expectation before the first fact is judged on a timeline that starts with it.
+        if program.timeline.is_none() && *tick < replay.first {
+            replay.first = *tick;
+            holds = replay.judge(std::slice::from_ref(probe))?.iter().any(|reply| !reply.rows.is_empty());
+        }
+        let cause = match replay.check_tick(*tick) {
+            Err(cause) => Line::remark(cause),
+            Ok(()) if holds => continue,
+            Ok(()) => match explain(replay, sources, question, *tick, Detail::default())? {
+                Line { holds: Some(true), text, .. } => {
+                    Line::remark(format!("{text} is output at this tick, and formulas see it from the next one on"))
+                }
+                cause => cause,
+            },
+        };
+        failures.push(Failure { place: question.origin.place(question.body.span), tick: Some(*tick), cause });
+    }
+    Ok(failures)
+}
