@@ -34,17 +34,31 @@ impl Space {
         let ground = network.ground(input);
         let home = |effect: &Effect, node| if let Effect::Send(to) = effect { network.node(to) } else { Some(node) };
         let atoms = |body: &[Literal], wanted: bool| -> Vec<String> {
-            body.iter().filter_map(|each| if let Literal::Atom(atom, sign) = each { (*sign == wanted).then(|| atom.to_string()) } else { None }).collect()
+            body.iter()
+                .filter_map(|each| {
+                    if let Literal::Atom(atom, sign) = each {
+                        (*sign == wanted).then(|| atom.to_string())
+                    } else {
+                        None
+                    }
+                })
+                .collect()
         };
         let mut possible = BTreeSet::new();
-        let is_possible = |rule: &&crate::naive::Rule, possible: &BTreeSet<_>| atoms(&rule.body, true).into_iter().all(|fact| possible.contains(&(rule.node, fact)));
+        let is_possible = |rule: &&crate::naive::Rule, possible: &BTreeSet<_>| {
+            atoms(&rule.body, true).into_iter().all(|fact| possible.contains(&(rule.node, fact)))
+        };
         // Without recursion, no chain of rules is longer than the list of them.
         for _ in &network.rules {
-            let heads = ground.iter().filter(|rule| is_possible(rule, &possible)).filter_map(|rule| Some((home(&rule.effect, rule.node)?, rule.head.to_string())));
+            let heads = ground
+                .iter()
+                .filter(|rule| is_possible(rule, &possible))
+                .filter_map(|rule| Some((home(&rule.effect, rule.node)?, rule.head.to_string())));
             possible = heads.collect();
         }
         let facts = Some(Vec::from_iter(possible.clone())).filter(|facts| facts.len() <= Bits::BITS as usize)?;
-        let mut space = Space { facts, instances: Vec::new(), readable: vec![0; network.nodes.len()], messages: 0, outputs: 0 };
+        let mut space =
+            Space { facts, instances: Vec::new(), readable: vec![0; network.nodes.len()], messages: 0, outputs: 0 };
         for rule in ground.iter().filter(|rule| is_possible(rule, &possible)) {
             let head = home(&rule.effect, rule.node).map_or(0, |node| space.bits(node, [&rule.head.to_string()]));
             let [needs, bars] = [true, false].map(|sign| space.bits(rule.node, &atoms(&rule.body, sign)));
@@ -71,7 +85,8 @@ impl Space {
     pub fn hopes(&self, state: Bits) -> Bits {
         let (mut pending, mut seen) = (vec![state], HashSet::from([state]));
         while let Some(state) = pending.pop() {
-            let next = subsets(self.readable[0]).map(|delivered| state | (self.heads(0, state | delivered) & !self.messages));
+            let next =
+                subsets(self.readable[0]).map(|delivered| state | (self.heads(0, state | delivered) & !self.messages));
             pending.extend(next.filter(|&next| seen.insert(next)));
         }
         seen.into_iter().fold(0, |all, state| all | state) & self.outputs
@@ -86,7 +101,11 @@ impl Space {
             for (node, readable) in self.readable.iter().enumerate() {
                 for delivered in subsets(once & readable) {
                     let (heads, left) = (self.heads(node, state | delivered), (once & !delivered) | twice);
-                    let next = (state | (heads & !self.messages), left | (heads & wanted), (twice & !delivered) | (left & heads));
+                    let next = (
+                        state | (heads & !self.messages),
+                        left | (heads & wanted),
+                        (twice & !delivered) | (left & heads),
+                    );
                     pending.extend(seen.insert(next).then_some(next));
                 }
             }

@@ -67,7 +67,8 @@ pub fn network(language: Language, random: &mut Rng) -> Network {
     let (messages, inputs) = (relations("m", random.usize(2..=4), random), relations("a", 2, random));
     let mut network = Network { nodes, messages, inputs, rules: Vec::new() };
     // Each message has a usual addressee, so that most rules can fire. Most go to the first node, which has the state.
-    let homes: Vec<usize> = network.messages.iter().map(|_| random.usize(..network.nodes.len() + 2).saturating_sub(2)).collect();
+    let homes: Vec<usize> =
+        network.messages.iter().map(|_| random.usize(..network.nodes.len() + 2).saturating_sub(2)).collect();
     let state = [relations("s", random.usize(1..=3), random), relations("out", random.usize(1..=2), random)].concat();
     for message in 0..homes.len() {
         for _ in 0..random.usize(1..=2) {
@@ -76,7 +77,13 @@ pub fn network(language: Language, random: &mut Rng) -> Network {
             network.rules.push(rule);
         }
     }
-    let mut readable: Relations = network.messages.iter().zip(&homes).filter(|(_, home)| **home == 0).map(|(message, _)| message.clone()).collect();
+    let mut readable: Relations = network
+        .messages
+        .iter()
+        .zip(&homes)
+        .filter(|(_, home)| **home == 0)
+        .map(|(message, _)| message.clone())
+        .collect();
     readable.extend(readable.is_empty().then(|| network.messages[0].clone()));
     for head in 0..state.len() {
         for _ in 0..random.usize(1..=2) {
@@ -94,14 +101,23 @@ fn send_rule(network: &Network, homes: &[usize], message: usize, random: &mut Rn
     let node = relayed.map_or_else(|| terms.random.usize(..network.nodes.len()), |relayed| homes[relayed]);
     let mut read = vec![terms.binding(relayed.map_or(&network.inputs, |relayed| &network.messages[relayed..=relayed]))];
     if terms.sometimes(20) {
-        read.push(terms.binding(&[&network.inputs, &network.messages[..message], &[("all".into(), 1), ("id".into(), 1)]].concat()));
+        read.push(terms.binding(
+            &[&network.inputs, &network.messages[..message], &[("all".into(), 1), ("id".into(), 1)]].concat(),
+        ));
     }
     let body = read.into_iter().map(|atom| Literal::Atom(atom, true)).chain(terms.filters(&network.inputs)).collect();
-    let to = terms.bound.last().cloned().filter(|_| terms.sometimes(10)).unwrap_or(network.nodes[homes[message]].into());
+    let to =
+        terms.bound.last().cloned().filter(|_| terms.sometimes(10)).unwrap_or(network.nodes[homes[message]].into());
     Rule { node, effect: Effect::Send(to), head: terms.testing(&network.messages[message..=message]), body }
 }
 
-fn state_rule(network: &Network, messages: &[(String, usize)], state: &[(String, usize)], head: usize, random: &mut Rng) -> Rule {
+fn state_rule(
+    network: &Network,
+    messages: &[(String, usize)],
+    state: &[(String, usize)],
+    head: usize,
+    random: &mut Rng,
+) -> Rule {
     let mut terms = Terms { random, bound: Vec::new() };
     let count = [0, 1, 1, 1, 1, 2][terms.random.usize(..6)];
     let mut body: Vec<Literal> = (0..count).map(|_| Literal::Atom(terms.binding(messages), true)).collect();
@@ -143,13 +159,21 @@ fn generalise(rule: &mut Rule, network: &Network, state: &[(String, usize)], lan
 
 /// Nodes and inputs, and `query` rules for `p::out`, whose atoms have their node in their name.
 pub fn queries(random: &mut Rng) -> (Network, Vec<Rule>) {
-    let network = Network { nodes: vec!["p", "q", "r"], messages: Vec::new(), inputs: relations("a", 2, random), rules: Vec::new() };
-    let located = |node: &&str| network.inputs.iter().map(|(name, arity)| (format!("{node}::{name}"), *arity)).collect::<Relations>();
+    let network = Network {
+        nodes: vec!["p", "q", "r"],
+        messages: Vec::new(),
+        inputs: relations("a", 2, random),
+        rules: Vec::new(),
+    };
+    let located = |node: &&str| {
+        network.inputs.iter().map(|(name, arity)| (format!("{node}::{name}"), *arity)).collect::<Relations>()
+    };
     let readable: Relations = network.nodes.iter().flat_map(located).chain([("all".into(), 1)]).collect();
     let result = [("p::out".to_string(), random.usize(0..=2))];
     let rule = |_| {
         let mut terms = Terms { random, bound: Vec::new() };
-        let mut body: Vec<Literal> = (0..terms.random.usize(1..=3)).map(|_| Literal::Atom(terms.binding(&readable), true)).collect();
+        let mut body: Vec<Literal> =
+            (0..terms.random.usize(1..=3)).map(|_| Literal::Atom(terms.binding(&readable), true)).collect();
         body.extend((0..3).flat_map(|_| terms.filters(&readable)));
         Rule { node: 0, effect: Effect::Output, head: terms.testing(&result), body }
     };
@@ -160,8 +184,16 @@ pub fn queries(random: &mut Rng) -> (Network, Vec<Rule>) {
 /// Each possible fact over `values` is there with the chance `percent`.
 pub fn input(network: &Network, values: &[&str], percent: usize, random: &mut Rng) -> Facts {
     let facts = |(name, arity): &(String, usize)| {
-        let row = |number: usize| (0..*arity as u32).map(|column| values[number / values.len().pow(column) % values.len()].into()).collect();
-        (0..values.len().pow(*arity as u32)).map(|number| Atom { name: name.clone(), terms: row(number) }.to_string()).collect::<Vec<_>>()
+        let row = |number: usize| {
+            (0..*arity as u32).map(|column| values[number / values.len().pow(column) % values.len()].into()).collect()
+        };
+        (0..values.len().pow(*arity as u32))
+            .map(|number| Atom { name: name.clone(), terms: row(number) }.to_string())
+            .collect::<Vec<_>>()
     };
-    network.nodes.iter().map(|_| network.inputs.iter().flat_map(facts).filter(|_| random.usize(..100) < percent).collect()).collect()
+    network
+        .nodes
+        .iter()
+        .map(|_| network.inputs.iter().flat_map(facts).filter(|_| random.usize(..100) < percent).collect())
+        .collect()
 }

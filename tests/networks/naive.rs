@@ -50,7 +50,11 @@ pub type Facts = Vec<BTreeSet<String>>;
 
 impl fmt::Display for Atom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.terms.is_empty() { f.write_str(&self.name) } else { write!(f, "{}({})", self.name, self.terms.join(",")) }
+        if self.terms.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}({})", self.name, self.terms.join(","))
+        }
     }
 }
 
@@ -89,7 +93,9 @@ impl Rule {
     pub fn instances(&self, domain: &BTreeSet<String>) -> Vec<Rule> {
         let ending = self.ending();
         let [xs, ys, zs] = VARIABLES.map(|name| domain.iter().take(if ending.contains(name) { usize::MAX } else { 1 }));
-        xs.flat_map(|x| ys.clone().map(move |y| (x, y))).flat_map(|(x, y)| zs.clone().map(move |z| self.with([x, y, z]))).collect()
+        xs.flat_map(|x| ys.clone().map(move |y| (x, y)))
+            .flat_map(|(x, y)| zs.clone().map(move |z| self.with([x, y, z])))
+            .collect()
     }
 }
 
@@ -122,7 +128,11 @@ impl Network {
 
     /// The values of the input, the constant that rules may use, and the names of the nodes.
     pub fn domain(&self, input: &Facts) -> BTreeSet<String> {
-        let values = input.iter().flatten().flat_map(|fact| fact.split(['(', ',', ')']).skip(1)).filter(|value| !value.is_empty());
+        let values = input
+            .iter()
+            .flatten()
+            .flat_map(|fact| fact.split(['(', ',', ')']).skip(1))
+            .filter(|value| !value.is_empty());
         values.chain(["k"]).chain(self.nodes.iter().copied()).map(String::from).collect()
     }
 
@@ -167,18 +177,22 @@ impl<'a> Run<'a> {
     /// Panics if a message is not in the buffer.
     pub fn step(&mut self, node: usize, messages: Vec<String>) {
         for message in &messages {
-            let position = self.buffers[node].iter().position(|copy| copy == message).expect("the message is in the buffer");
+            let position =
+                self.buffers[node].iter().position(|copy| copy == message).expect("the message is in the buffer");
             self.buffers[node].remove(position);
         }
         self.history[node].push(messages);
-        let heard = |atom: &Atom, range: usize| self.history[node].iter().rev().take(range + 1).flatten().any(|fact| *fact == atom.to_string());
+        let heard = |atom: &Atom, range: usize| {
+            self.history[node].iter().rev().take(range + 1).flatten().any(|fact| *fact == atom.to_string())
+        };
         let is_held = |fact: String| self.memory[node].contains(&fact) || self.outputs[node].contains(&fact);
         let holds = |literal: &Literal| match literal {
             Literal::Atom(atom, sign) => (heard(atom, 0) || is_held(atom.to_string())) == *sign,
             Literal::Lately(atom, sign, range) => heard(atom, *range) == *sign,
             Literal::Unequal(left, right) => left != right,
         };
-        let fired: Vec<&Rule> = self.instances.iter().filter(|rule| rule.node == node && rule.body.iter().all(holds)).collect();
+        let fired: Vec<&Rule> =
+            self.instances.iter().filter(|rule| rule.node == node && rule.body.iter().all(holds)).collect();
         let heads = |effect: Effect| -> BTreeSet<String> {
             fired.iter().filter(|rule| rule.effect == effect).map(|rule| rule.head.to_string()).collect()
         };
@@ -198,5 +212,10 @@ impl<'a> Run<'a> {
 
 /// Facts as the lines of a facts file.
 pub fn lines(network: &Network, facts: &Facts) -> BTreeSet<String> {
-    network.nodes.iter().zip(facts).flat_map(|(node, facts)| facts.iter().map(move |fact| format!("{node}::{fact}."))).collect()
+    network
+        .nodes
+        .iter()
+        .zip(facts)
+        .flat_map(|(node, facts)| facts.iter().map(move |fact| format!("{node}::{fact}.")))
+        .collect()
 }

@@ -104,31 +104,41 @@ pub fn run(arguments: &Arguments) -> Outcome {
     saved.into_iter().chain(drawn).try_for_each(|written| written).map(|()| exit)
 }
 
+/// How the runs of several seeds compare.
+enum Comparison<'a> {
+    Alike(Run<'a>),
+    Unsettled(Run<'a>, u64),
+    Different(String),
+}
+
 fn compare<'a>(first_seed: u64, runs: u64, start: impl Fn() -> Run<'a>) -> Outcome {
-    let (last, is_settled, disagreement) = with_progress(|progress| {
-        let mut first = start();
-        let mut is_settled = first.settle(first_seed, progress)?;
-        let expected = BTreeSet::from_iter(first.simulator.outputs());
-        for seed in (1..runs).map(|number| first_seed.wrapping_add(number)) {
-            if !is_settled {
-                break;
+    let comparison = with_progress(|progress| {
+        let mut first: Option<Run<'a>> = None;
+        for seed in (0..runs).map(|number| first_seed.wrapping_add(number)) {
+            let mut run = start();
+            if !run.settle(seed, &|steps| progress(format!("seed {seed}: {steps}")))? {
+                return Ok(Comparison::Unsettled(run, seed));
             }
-            let mut other = start();
-            is_settled = other.settle(seed, &|steps| progress(format!("seed {seed}: {steps}")))?;
-            let found = BTreeSet::from_iter(other.simulator.outputs());
-            if is_settled && found != expected {
+            let found = BTreeSet::from_iter(run.simulator.shown());
+            let first = first.get_or_insert(run);
+            let expected = BTreeSet::from_iter(first.simulator.shown());
+            if found != expected {
                 let only = |seed: u64, own: &BTreeSet<_>, other| {
                     first.lines(own.difference(other), &format!("only with --seed {seed}: "))
                 };
-                let text = only(first_seed, &expected, &found) + &only(seed, &found, &expected);
-                return Ok((first, true, Some(format!("seeds {first_seed} and {seed} disagree\n{text}"))));
+                let facts = only(first_seed, &expected, &found) + &only(seed, &found, &expected);
+                return Ok(Comparison::Different(format!("seeds {first_seed} and {seed} disagree\n{facts}")));
             }
         }
-        Ok::<_, Stop>((first, is_settled, None))
-    })?;
-    match disagreement {
-        Some(text) => Ok(print(&text).map(|()| Exit::Negative)?),
-        None => last.finish(is_settled),
+        Ok::<_, Stop>(Comparison::Alike(first.unwrap_or_else(&start)))
+    });
+    match comparison? {
+        Comparison::Alike(run) => run.finish(true),
+        Comparison::Unsettled(run, seed) => {
+            remark("note", &format!("the comparison ends at --seed {seed}"));
+            run.finish(false)
+        }
+        Comparison::Different(text) => Ok(print(&text).map(|()| Exit::Negative)?),
     }
 }
 
