@@ -204,7 +204,10 @@ impl<'a> World<'a> {
     /// Matches the atoms that are `left`, the one with the fewest candidates first.
     fn join(&self, rule: &Rule, left: &[&Atom], binding: &Binding, visit: &mut Visit<'_>) -> Result<Next, Breach> {
         limits::check()?;
-        if rule.body.iter().any(|literal| self.refutes(literal, binding)) {
+        let is_out_of_order = |[first, second]: &[Term; 2]| {
+            second.value(binding).is_some_and(|second| first.value(binding) > Some(second))
+        };
+        if rule.twins.iter().any(is_out_of_order) || rule.body.iter().any(|literal| self.refutes(literal, binding)) {
             return Ok(Next::Binding);
         }
         let candidates = left.iter().map(|atom| self.table(atom.relation).candidates(&atom.terms, binding));

@@ -160,6 +160,7 @@ impl Reasons<'_, '_> {
             head,
             body: Vec::new(),
             variables: symbols.len(),
+            twins: Vec::new(),
             place: Default::default(),
         };
         let mut draft = Draft { flat: logic.flat, rule, equal: Vec::new() };

@@ -6,50 +6,18 @@
 //! For a simple network this loses nothing. For any other, a literal that is not conjunctive is left out of its rule,
 //! so the rules derive all that the network can, and perhaps more.
 
+mod rule;
+
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+pub use rule::{Atom, Literal, RelationId, Rule, Term};
 
 use super::world::Table;
 use super::{Fact, Input, NodeId, Row, Set};
-use crate::diagnostic::Place;
 use crate::graph;
 use crate::program::{self, Effect, Formula, Kind, Network, Shape, Type};
 use crate::value::{Comparison, Value};
-
-/// A position in [`Flat::relations`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RelationId(pub usize);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Term {
-    Variable(usize),
-    Value(Value),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Atom {
-    pub relation: RelationId,
-    pub terms: Vec<Term>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Literal {
-    Positive(Atom),
-    Negated(Atom, Place),
-    Unequal([Term; 2]),
-}
-
-#[derive(Clone, Debug)]
-pub struct Rule {
-    /// Where it fires.
-    pub node: NodeId,
-    pub head: Atom,
-    pub body: Vec<Literal>,
-    /// The variables are numbered below this, perhaps with gaps.
-    pub variables: usize,
-    pub place: Place,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -94,62 +62,6 @@ impl std::ops::Index<RelationId> for Flat {
 
     fn index(&self, relation: RelationId) -> &Relation {
         &self.relations[relation.0]
-    }
-}
-
-impl Literal {
-    pub fn atom(&self) -> Option<&Atom> {
-        match self {
-            Literal::Positive(atom) | Literal::Negated(atom, _) => Some(atom),
-            Literal::Unequal(_) => None,
-        }
-    }
-
-    pub fn is_positive(&self) -> bool {
-        matches!(self, Literal::Positive(_))
-    }
-
-    pub fn terms(&self) -> &[Term] {
-        match self {
-            Literal::Positive(atom) | Literal::Negated(atom, _) => &atom.terms,
-            Literal::Unequal(sides) => sides,
-        }
-    }
-
-    fn terms_mut(&mut self) -> &mut [Term] {
-        match self {
-            Literal::Positive(atom) | Literal::Negated(atom, _) => &mut atom.terms,
-            Literal::Unequal(sides) => sides,
-        }
-    }
-}
-
-impl Rule {
-    pub fn positive(&self) -> impl Iterator<Item = &Atom> {
-        self.body.iter().filter(|literal| literal.is_positive()).filter_map(Literal::atom)
-    }
-
-    pub fn terms(&self) -> impl Iterator<Item = &Term> {
-        self.head.terms.iter().chain(self.body.iter().flat_map(Literal::terms))
-    }
-
-    pub fn replace(&mut self, old: &Term, new: &Term) {
-        let terms = self.head.terms.iter_mut().chain(self.body.iter_mut().flat_map(Literal::terms_mut));
-        terms.filter(|term| *term == old).for_each(|term| *term = new.clone());
-    }
-
-    pub fn without(&self, is_left_out: impl Fn(&Literal) -> bool) -> Rule {
-        let mut rule = self.clone();
-        rule.body.retain(|literal| !is_left_out(literal));
-        rule
-    }
-
-    /// Leaves out the literals with a variable that no positive atom binds. Fails if the head has such a variable.
-    pub fn without_unbound(mut self) -> Option<Rule> {
-        let bound: Set<Term> = self.positive().flat_map(|atom| atom.terms.iter().cloned()).collect();
-        let is_bound = |term: &Term| matches!(term, Term::Value(_)) || bound.contains(term);
-        self.body.retain(|literal| literal.terms().iter().all(is_bound));
-        self.head.terms.iter().all(is_bound).then_some(self)
     }
 }
 
@@ -329,7 +241,7 @@ impl Flat {
         }
         let head = source.head_atom()?;
         let head = Atom { relation: relation(head)?, terms: head.arguments.iter().map(term).collect() };
-        Some(Rule { node, head, body, variables, place: source.place() })
+        Some(Rule { node, head, body, variables, twins: Vec::new(), place: source.place() })
     }
 
     /// Settles what the tables alone can settle. That removes `id(N)`, and most of a broadcast's conditions.
@@ -349,6 +261,7 @@ impl Flat {
         }
         if rule.body.iter().all(|literal| self.truth(literal) != Some(false)) {
             rule.body.retain(|literal| self.truth(literal).is_none());
+            rule.find_twins();
             self.relations[rule.head.relation.0].rules.push(rule);
         }
     }
