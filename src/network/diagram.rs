@@ -3,7 +3,6 @@
 //! What a step receives and does is written to the right of its row, where no arrow crosses it. An arrow takes the
 //! colour of its message's name, and shows the message itself when the pointer rests on it.
 
-use std::collections::VecDeque;
 use std::fmt::Write;
 
 use hashbrown::HashMap;
@@ -44,20 +43,21 @@ fn shortened(text: &str) -> String {
 
 /// For a sending step, a receiving step and a message's name, the messages that travel so.
 ///
-/// Copies are alike, so each delivery is taken to be of the oldest. Of several from one node, only the first is drawn.
+/// Copies are alike, so each delivery is taken to be of the newest, which keeps arrows short. Of several copies from
+/// one node, only the last is drawn.
 fn arrows(events: &[Event]) -> Map<(usize, usize, &str), Vec<&Fact>> {
-    let (mut waiting, mut arrows) = (HashMap::<(NodeId, &Fact), VecDeque<usize>>::new(), Map::<_, Vec<_>>::default());
+    let (mut waiting, mut arrows) = (HashMap::<(NodeId, &Fact), Vec<usize>>::new(), Map::<_, Vec<_>>::default());
     for (position, event) in events.iter().enumerate() {
         for (message, copies) in &event.step.deliver {
             let (sent_at, mut senders) = (waiting.entry((event.step.node, message)).or_default(), Set::default());
-            for from in sent_at
-                .drain(..sent_at.len().min(*copies as usize))
+            let taken = sent_at.drain(sent_at.len().saturating_sub(*copies as usize)..);
+for from in taken.rev()
                 .filter(|&from| senders.insert(events[from].step.node))
             {
                 arrows.entry((from, position, &*message.name)).or_default().push(message);
             }
         }
-        event.sent.iter().for_each(|(to, message)| waiting.entry((*to, message)).or_default().push_back(position));
+        event.sent.iter().for_each(|(to, message)| waiting.entry((*to, message)).or_default().push(position));
     }
     arrows
 }
@@ -132,9 +132,9 @@ impl Canvas<'_> {
         let mut parallel = HashMap::<_, f64>::new();
         for ((from, to, name), messages) in arrows(events) {
             let (start, end) = (self.x(events[from].step.node), self.x(events[to].step.node));
-            // Arrows between the same two steps, and those from a node to itself, bend away from each other.
+            // Arrows bend away from others between the same two steps, and around the nodes that they pass.
             let earlier = parallel.entry((from, to)).and_modify(|count| *count += 1.0).or_default();
-            let bend = 14.0 * *earlier;
+            let bend = 14.0 * *earlier + if (start - end).abs() > 1.5 * self.lane { 22.0 } else { 0.0 };
             let (aside, down) = if start == end { (self.lane / 2.0 + bend, 0.0) } else { (0.0, bend) };
             let middle = ((start + end) / 2.0 + aside, (y(from) + y(to)) / 2.0 + down);
             let path = format!("M{start:.1} {:.1}Q{:.1} {:.1} {end:.1} {:.1}", y(from), middle.0, middle.1, y(to));

@@ -31,14 +31,42 @@ fn a_query_reads_only_inputs_and_writes_only_its_own_result() {
         "query a::r(X) :- b::item(X). query a::s(X) :- a::r(X).",
     ]
     .map(|query| run(&format!("{NODES}{query}"), "check net.tdn").stderr.lines().next().unwrap_or("").to_string());
-    assert_snapshot!(errors.join("\n"), @"");
+    assert_snapshot!(errors.join("\n"), @"
+    error[unknown-name]: in a `query` rule, `item` needs its node
+    error[unknown-name]: in a `query` rule, `r` needs its node
+    error[unknown-name]: `items` is not an input of this node
+    error[arity-mismatch]: `item` has 1 column, not 2
+    error[not-conjunctive]: a `query` rule cannot have a comparison other than `!=`
+    error[not-conjunctive]: a `query` rule cannot have `_` under `not`
+    error[type-mismatch]: a value of type int does not fit the column `value: text` of `t`
+    error[type-mismatch]: `one` does not fit the column `value: int` of `n`
+    error[kind-conflict]: `n` is an input, so no `query` can derive it
+    error[kind-conflict]: `r` is the result of a `query`, so no rule can read it
+    error[unknown-name]: `r` is not an input of this node
+    ");
 }
 
 #[test]
 fn distribute_keeps_the_rest_of_the_file() {
     let network = "#const k = 5.\nmessage r_probe.\nnode a { input pair(left, right). query a::r(X) :- a::pair(X, Y), \
                    not b::item(Y), X != \"k\". } % mine\nnode b { input item(value). output up :- r_probe. }\n";
-    assert_snapshot!(run(network, "distribute net.tdn"), @"");
+    assert_snapshot!(run(network, "distribute net.tdn"), @r#"
+    #const k = 5.
+    message r_probe.
+    node a { input pair(left, right). %* query a::r(X) :- a::pair(X, Y), not b::item(Y), X != "k". *% } % mine
+    node b { input item(value). output up :- r_probe. }
+
+    message r_probe2(x, y).
+    message r_reply(x).
+
+    node a {
+        send r_probe2(X, Y) to b :- pair(X, Y), X != "k".
+        output r(X) :- r_reply(X).
+    }
+    node b {
+        send r_reply(X) to a :- r_probe2(X, Y), not item(Y).
+    }
+    "#);
 }
 
 #[test]
@@ -68,7 +96,11 @@ fn extract_merges_cases_and_drops_needless_rules() {
 fn extract_spells_out_tables() {
     let network = "node a { input item(value). vip(1). vip(2). output in(X) :- item(X), vip(X). output out(X) :- item(X), not vip(X), not all(X). }
                    node b { }";
-    assert_snapshot!(extracted(network), @"");
+    assert_snapshot!(extracted(network), @"
+    query a::in(1) :- a::item(1).
+    query a::in(2) :- a::item(2).
+    query a::out(X) :- a::item(X), not all(X), X != 1, X != 2.
+    ");
 }
 
 #[test]

@@ -48,7 +48,20 @@ fn tables_cycles_through_not_and_blanks_in_messages_are_simple() {
 fn a_cycle_across_nodes_is_shown_whole() {
     let network = "#simple.\nmessage ping(n).\nmessage pong(n).\n\
                    node a { send ping(X) to b :- pong(X). }\nnode b { send pong(X) to a :- ping(X). }\n";
-    assert_snapshot!(run(network, "check net.tdn"), @"");
+    assert_snapshot!(run(network, "check net.tdn"), @"
+    --- stderr
+    error[not-recursion-free]: a simple network cannot have recursion: `pong` → `ping` → `pong`
+      ┌─ net.tdn:4:31
+      │
+    4 │ node a { send ping(X) to b :- pong(X). }
+      │                               ^^^^^^^ at a, `pong` leads to `ping`
+    5 │ node b { send pong(X) to a :- ping(X). }
+      │                               ------- at b, `ping` leads to `pong`
+      │
+      = help: a cycle can follow a chain of any length, so a race may need an input of any size; give each hop a message of its own, so that every chain of messages ends
+
+    --- exit 1
+    ");
 }
 
 #[test]

@@ -28,7 +28,26 @@ fn rescued(block: &str, rescues: &[String]) -> String {
 
 #[test]
 fn a_race_is_told_with_its_rule() {
-    assert_snapshot!(run(RACE, "verify net.tdn"), @"");
+    assert_snapshot!(run(RACE, "verify net.tdn"), @"
+    inconsistent
+    Whether shop::ship(1) comes out depends on the order of steps.
+
+    Take this input:
+      desk::cancelled(1). desk::ordered(1).
+
+    This run outputs it:
+      1. desk: heartbeat; sends cancel(1), order(1) to shop
+      2. shop: receives order(1); outputs ship(1)
+
+    After this run, it can never come:
+      1. desk: heartbeat; sends cancel(1), order(1) to shop
+      2. shop: receives cancel(1); inserts void(1)
+
+    The race is in this rule of shop (net.tdn:11):
+      output ship(Id) :- order(Id), not void(Id).
+    The first run uses it while `not void(Id)` holds. The second adds void(1) at step 2, for good.
+    --- exit 3
+    ");
 }
 
 #[test]
@@ -108,7 +127,13 @@ fn the_time_limit_ends_a_hard_case_as_unknown() {
     let holes: String = (0..13).map(|hole| format!("node a {{ place({hole}). }}")).collect();
     let placed: String = (0..14).map(|own| format!(", hole(V{own}, H{own}), place(H{own})")).collect();
     let network = rescued(&(at_least(14) + &placed), &["hole(V, H), hole(W, H), V != W".into()]) + &holes;
-    assert_snapshot!(run(&network, "verify net.tdn --timeout 1"), @"");
+    assert_snapshot!(run(&network, "verify net.tdn --timeout 1"), @"
+    unknown
+    The network is simple and can be decided, but the time limit of 1 s was reached (--timeout).
+    --- stderr
+    note: the time limit of 1 s was reached (--timeout)
+    --- exit 4
+    ");
 }
 
 #[test]
@@ -127,7 +152,30 @@ fn a_negation_behind_a_plain_rule_is_not_monotone() {
 #[test]
 fn a_race_through_delete_is_proved() {
     let network = RACE.replace("insert void(Id)", "stock(7). delete stock(Id)").replace("not void(Id)", "stock(Id)");
-    assert_snapshot!(run(&network, "verify net.tdn"), @"");
+    assert_snapshot!(run(&network, "verify net.tdn"), @"
+    inconsistent
+    Whether shop::ship(7) comes out depends on the order of steps.
+
+    Take this input:
+      desk::cancelled(7). desk::ordered(7).
+
+    This run outputs it:
+      1. desk: heartbeat; sends cancel(7), order(7) to shop
+      2. shop: receives order(7); outputs ship(7)
+
+    After this run, it can never come:
+      1. desk: heartbeat; sends cancel(7), order(7) to shop
+      2. shop: receives cancel(7); deletes stock(7)
+
+    The race is in this rule of shop (net.tdn:11):
+      output ship(Id) :- order(Id), stock(Id).
+    The first run uses it while stock(7) is in memory. The second deletes that at step 2.
+
+    The network is not simple, so the decision procedure does not apply:
+      net.tdn:10: a simple network cannot have a fact for memory [not-conjunctive]
+      net.tdn:10: a simple network cannot `delete` [not-inflationary]
+    --- exit 3
+    ");
 }
 
 #[test]
@@ -143,5 +191,14 @@ fn a_race_through_an_aggregate_is_proved_by_exploring() {
 fn an_output_that_is_only_late_is_no_race() {
     // Delivering both messages at once holds `ship` back, but `order` can always come alone later.
     let network = RACE.replace("insert void(Id) :- cancel(Id).", "").replace("not void(Id)", "not cancel(Id)");
-    assert_snapshot!(run(&format!("{network}desk::ordered(1). desk::cancelled(1)."), "verify net.tdn --given"), @"");
+    assert_snapshot!(run(&format!("{network}desk::ordered(1). desk::cancelled(1)."), "verify net.tdn --given"), @"
+    unknown
+    Monotonicity does not prove it consistent, and no race was proved.
+    The search took 200 random runs on the given input.
+    Some runs output shop::ship(1) and others did not, but those may only have been too short or unlucky.
+
+    The network is not simple, so the decision procedure does not apply:
+      net.tdn:11: a simple network cannot negate the message `cancel` [not-message-positive]
+    --- exit 4
+    ");
 }
