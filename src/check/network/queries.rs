@@ -69,6 +69,10 @@ impl Checker<'_> {
     }
 
     fn program(&self, reference: &Reference) -> Checked<&Program> {
+        if let Some((name, _)) = reference.name.split_once('#') {
+            let message = format!("`{name}` is private to its template, so a `query` rule cannot name it");
+            return Err(self.error(Code::KindConflict, reference.span, message).help("make it a parameter").into());
+        }
         let name = reference.node.as_ref().map(|(name, _)| name);
         let node = self.network.nodes.iter().find(|node| Some(&node.name) == name).ok_or_else(|| {
             let message = format!("in a `query` rule, `{}` needs its node", reference.name);

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use hashbrown::HashSet;
 
-use super::{atom, block, rule};
+use super::{atom, block, laid_out, rule};
 use crate::check::{Checked, Options, Unit, check};
 use crate::db::Database;
 use crate::diagnostic::{FileId, Sources};
@@ -38,7 +38,7 @@ pub fn distribute(network: &Network, sources: &Sources) -> BTreeMap<FileId, Stri
         text.replace_range(place.span.range(), &comment);
     }
     if !network.queries.is_empty() {
-        let added = Writer::new(network, sources).write_all();
+        let added = laid_out(Writer::new(network, sources).write_all());
         texts.entry(FileId(0)).and_modify(|text| *text = format!("{}\n\n{added}", text.trim_end()));
     }
     texts

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use super::{atom, block, cover, generalise, rule};
+use super::{atom, block, cover, generalise, laid_out, rule};
 use crate::limits::Breach;
 use crate::network::flat::{Atom, Flat, Literal, RelationId, Rule, Term};
 use crate::network::runs::{Arrival, Runs};
@@ -32,7 +32,7 @@ pub fn extract(network: &Network, progress: Progress<'_>) -> Result<String, Brea
         text += if lines.is_empty() { "" } else { "\n" };
         lines.iter().for_each(|line| _ = writeln!(text, "{line}"));
     }
-    Ok(text)
+    Ok(laid_out(text))
 }
 
 /// A name that can be written, also for a relation that is private to a template.

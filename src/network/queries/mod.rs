@@ -10,6 +10,11 @@ pub use extract::extract;
 
 use super::listed;
 
+/// The text as `tidelog fmt` would leave it.
+fn laid_out(text: String) -> String {
+    crate::syntax::format::format(&text).unwrap_or(text)
+}
+
 /// An atom as a program writes it.
 fn atom<T: std::fmt::Display>(name: &str, terms: impl IntoIterator<Item = T>) -> String {
     let terms = listed(terms);

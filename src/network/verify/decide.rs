@@ -81,10 +81,10 @@ fn find_race<'a>(runs: &mut Runs<'a>, name: &str, progress: Progress<'_>) -> Res
     progress(format!("{name}: describing the runs of {} facts", runs.cone.len()));
     runs.add_run(true)?;
     runs.add_run(false)?;
-    let (unknowns, mut refuted) = (runs.logic.unknowns(), 0u64);
+    let (unknowns, mut round) = (runs.logic.unknowns(), 1u64);
     let mut tell = || {
-        progress(format!("{name}: looking for a race among {unknowns} values, {refuted} candidates refuted"));
-        refuted += 1;
+        progress(format!("{name}: looking for a race among {unknowns} values, round {round}"));
+        round += 1;
     };
     match runs.solve(&[runs.logic.without_nulls], &mut tell)? {
         None if runs.logic.has_typed_columns() => runs.solve(&[], &mut tell),
