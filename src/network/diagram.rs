@@ -51,9 +51,7 @@ fn arrows(events: &[Event]) -> Map<(usize, usize, &str), Vec<&Fact>> {
         for (message, copies) in &event.step.deliver {
             let (sent_at, mut senders) = (waiting.entry((event.step.node, message)).or_default(), Set::default());
             let taken = sent_at.drain(sent_at.len().saturating_sub(*copies as usize)..);
-for from in taken.rev()
-                .filter(|&from| senders.insert(events[from].step.node))
-            {
+            for from in taken.rev().filter(|&from| senders.insert(events[from].step.node)) {
                 arrows.entry((from, position, &*message.name)).or_default().push(message);
             }
         }

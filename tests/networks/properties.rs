@@ -139,7 +139,7 @@ fn races_in_other_networks_are_real() {
         write_input(&folder, &network, &generate::input(&network, &["1", "k"], 70, &mut random));
         races += usize::from(verdict(&folder, &network, "in.facts --given", &mut random) == "inconsistent");
     }
-    assert!(races >= 1, "only {races} races");
+    assert!(races >= 2, "only {races} races");
 }
 
 #[test]

@@ -184,7 +184,28 @@ fn a_race_through_an_aggregate_is_proved_by_exploring() {
         "output ship(Id) :- order(Id), not void(Id).",
         "output open :- order(_), #count { Id : void(Id) } = 0.",
     );
-    assert_snapshot!(run(&network, "verify net.tdn"), @"");
+    assert_snapshot!(run(&network, "verify net.tdn"), @"
+    inconsistent
+    Whether shop::open comes out depends on the order of steps.
+
+    Take this input:
+      desk::cancelled(1). desk::ordered(1).
+
+    This run outputs it:
+      1. desk: heartbeat; sends cancel(1), order(1) to shop
+      2. shop: receives order(1); outputs open
+
+    After this run, it can never come:
+      1. desk: heartbeat; sends cancel(1), order(1) to shop
+      2. shop: receives cancel(1); inserts void(1)
+
+    No rule for it (net.tdn:11) can output it after the second run.
+    From there the nodes can reach 4 states at most, and none has the fact.
+
+    The network is not simple, so the decision procedure does not apply:
+      net.tdn:11: a simple network cannot have an aggregate [not-conjunctive]
+    --- exit 3
+    ");
 }
 
 #[test]

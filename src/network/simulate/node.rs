@@ -173,10 +173,14 @@ impl Node {
 
     /// Copies of a node with equal fingerprints behave alike from now on. `None` if that cannot be told.
     pub fn fingerprint(&self) -> Option<Vec<u8>> {
+        // The choices that the solver keeps from the last tick are not part of the engine's fingerprint.
+        if self.program().relations.iter().any(|relation| relation.guessed) {
+            return None;
+        }
         if self.tick == 0 {
             return Some(Vec::new());
         }
         let wait = self.fixed.stream.last().map_or(0, |(last, _)| (last + 1 - self.tick).max(0));
-        Some([None::<Vec<u8>>?, wait.to_le_bytes().to_vec()].concat())
+        Some([self.engine.fingerprint().ok()?, wait.to_le_bytes().to_vec()].concat())
     }
 }
