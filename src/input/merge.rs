@@ -14,7 +14,7 @@ use super::reader::{Content, Job, Setup};
 use super::source::{Progress, Source};
 use super::{Error, Notes, Options, Request, table};
 use crate::diagnostic::Sources;
-use crate::limits;
+use crate::limits::{self, Breach};
 use crate::program::{Kind, Program, RelationId};
 use crate::value::{Tick, Value};
 
@@ -23,6 +23,8 @@ const LEAST_BYTES_FOR_THREAD: u64 = 64 << 10;
 const MOST_FILE_THREADS: usize = 8;
 /// An input that never waits still pauses this often, so that rare output does not sit in a buffer.
 const LONGEST_WITHOUT_PAUSE: Duration = Duration::from_millis(100);
+/// When memory runs out, the engine gets this long to notice first, since it can name the rule that is growing.
+const FETCHES_OVER_LIMIT: u8 = 3;
 
 /// The stream facts of a program and all its inputs.
 pub struct Input {
@@ -33,6 +35,7 @@ pub struct Input {
     current: usize,
     last_pause: Instant,
     has_paused: bool,
+    fetches_over_limit: u8,
     pub progress: Arc<Progress>,
     /// To be told at once, by whoever takes them.
     pub warnings: Vec<String>,
@@ -117,6 +120,7 @@ impl Input {
             current: 0,
             last_pause: Instant::now(),
             has_paused: false,
+            fetches_over_limit: 0,
             progress,
             warnings: Vec::new(),
             notes: Notes::default(),
@@ -150,7 +154,11 @@ impl Input {
                 (self.has_paused, self.last_pause) = (true, Instant::now());
                 return Ok(Event::Pause { floor });
             }
-            limits::check()?;
+            self.fetches_over_limit = match limits::check() {
+                Ok(()) => 0,
+                Err(Breach::Memory) if self.fetches_over_limit < FETCHES_OVER_LIMIT => self.fetches_over_limit + 1,
+                Err(breach) => return Err(breach.into()),
+            };
             feed.fetch()?;
             self.notes.absorb(&mut feed.batch.notes, &mut self.warnings);
             first.0.0 = feed.position();

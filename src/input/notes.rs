@@ -26,21 +26,23 @@ pub(super) enum Note {
     Empty {
         file: Arc<str>,
     },
-    Nulls {
-        relation: Arc<str>,
-        column: Arc<str>,
-    },
-    NullWords {
-        relation: Arc<str>,
-        column: Arc<str>,
-    },
-    CommaNumbers {
+    Cells {
+        remark: Remark,
         relation: Arc<str>,
         column: Arc<str>,
     },
     NoRoomOnDisk,
     BadRows,
     LateRows,
+}
+
+/// A cell that is null, or is read as text though it looks like something else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Remark {
+    Null,
+    NullWord,
+    Number,
+    Boolean,
 }
 
 /// How often each note applied, with its first example.
@@ -105,15 +107,16 @@ impl Note {
                 format!("`{file}` has bytes that are not UTF-8; they were read as Windows-1252")
             }
             Note::Empty { file } => format!("`{file}` is empty"),
-            Note::Nulls { relation, column } => format!("column `{column}` of `{relation}` had {}", counted("null")),
-            Note::NullWords { relation, column } => format!(
-                "column `{column}` of `{relation}` had {} like `{example}`, read as text; `--null '{example}'` makes that null",
-                counted("cell")
-            ),
-            Note::CommaNumbers { relation, column } => format!(
-                "column `{column}` of `{relation}` had {} like `{example}`, read as text; declare it `float` if they are numbers",
-                counted("cell")
-            ),
+            Note::Cells { remark, relation, column } => {
+                let remedy = match remark {
+                    Remark::Null => return format!("column `{column}` of `{relation}` had {}", counted("null")),
+                    Remark::NullWord => format!("`--null '{example}'` makes that null"),
+                    Remark::Number => "declare it as `int` or `float` for numbers, or else as `text`".into(),
+                    Remark::Boolean => format!("`{column} = #lower(…)` gives `true` and `false`"),
+                };
+                let cells = counted("cell");
+                format!("column `{column}` of `{relation}` had {cells} like `{example}`, read as text; {remedy}")
+            }
             Note::NoRoomOnDisk => format!(
                 "cannot write a temporary file ({example}), so rows wait in memory; set `TMPDIR`, or pass `--lateness`"
             ),

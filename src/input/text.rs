@@ -62,7 +62,9 @@ impl Text {
         // The caller scans a long row again after each call, so its text is doubled, as far as that needs no waiting.
         let wanted = self.buffer.len() + if unfinished > BLOCK_BYTES { unfinished } else { 1 };
         while !self.is_finished && self.buffer.len() < wanted {
-            limits::check()?;
+            if self.buffer.len() > 2 * BLOCK_BYTES {
+                limits::check()?;
+            }
             let start = self.buffer.len();
             let has_more = self.decoder.read(&mut self.buffer);
             self.is_finished = !has_more.map_err(|error| Error::unreadable(&self.source.name, error))?;

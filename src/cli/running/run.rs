@@ -10,13 +10,14 @@ use super::session::{Common, Session};
 use crate::cli::{Exit, Outcome, Stop, machine, tell};
 use crate::diagnostic::{counted, printable};
 use crate::engine::{self, Engine};
+use crate::files;
 use crate::input::{self, driver};
+use crate::limits::{self, Breach};
 use crate::output::plot::Plot;
 use crate::output::report::{Emit, Failure, Report, Stance, Style};
 use crate::output::{Format, Pipe, Printer};
 use crate::program::{Program, Rule, Shape, Window};
 use crate::value::Tick;
-use crate::{files, limits};
 
 pub const EXAMPLES: &str = "Examples:
   tidelog run trams.lars trams.facts
@@ -109,7 +110,11 @@ impl driver::Observer for Watcher<'_> {
         if (self.evaluated < 4096 || self.evaluated.is_multiple_of(64)) && self.last_flush.elapsed() > LONGEST_DELAY {
             self.pause()?;
         }
-        limits::check().map_err(|breach| Stop::Error(format!("{breach} after tick {}", self.session.show(tick))))
+        match limits::check() {
+            // The engine says more about memory: which rule is growing.
+            Ok(()) | Err(Breach::Memory) => Ok(()),
+            Err(breach) => Err(Stop::Error(format!("{breach} after tick {}", self.session.show(tick)))),
+        }
     }
 
     fn unchanged_through(&mut self, tick: Tick) -> Result<(), Stop> {

@@ -5,11 +5,13 @@ use std::path::Path;
 use super::scan::{Argument, Scanner, comment_length, statement_length};
 use crate::check::{self, Unit};
 use crate::db::Database;
+use crate::engine::{self, Engine, Ticks};
 use crate::input::quoted;
 use crate::input::text::count_lines;
 use crate::limits::MAX_ROW_BYTES;
+use crate::program::{Effect, Kind, Relation, RelationId, Rule};
 use crate::syntax::lexer::{self, Token};
-use crate::value::{Clock, MAX_TICK, Tick};
+use crate::value::{Clock, MAX_TICK, Tick, Value};
 
 /// A fact, or a time alone.
 pub struct Statement<'a> {
@@ -140,7 +142,7 @@ impl Statements {
         }
     }
 
-    /// Reads a statement with the checker, which knows ranges, pools, arithmetic and what to say about mistakes.
+    /// Reads a statement as a program of its own. The checker knows ranges, pools, arithmetic and what to say about mistakes.
     fn parse(&self, text: &str, visit: &mut impl FnMut(Statement<'_>) -> Result<(), Flaw>) -> Result<(), Flaw> {
         let (tick, start) = self.time(text)?;
         let mut scanner = Scanner::new(&text[start..], None);
@@ -180,13 +182,25 @@ impl Statements {
             return Err(Flaw { message: error.message, help: error.help });
         }
         let Unit::Program(program) = checked.unit else { return Err(no_fact()) };
-        if !program.rules.is_empty() || program.relations.iter().any(|relation| relation.mapping.is_some()) {
+        let has_body = lexer::tokens(atom).any(|(token, _)| token == Token::If);
+        let is_atom = |rule: &Rule| rule.effect == Effect::Plain && rule.head_atom().is_some();
+        let is_plain = |relation: &Relation| relation.kind == Kind::Background;
+        if has_body || !program.rules.iter().all(is_atom) || !program.relations.iter().all(is_plain) {
             return Err(no_fact());
         }
-        let facts = program.facts.iter().map(|fact| {
-            (program[fact.relation].name.to_string(), fact.values.iter().cloned().map(Argument::Value).collect())
-        });
-        Ok(facts.collect())
+        let written = |relation: RelationId, values: Vec<Value>| {
+            (program[relation].name.to_string(), values.into_iter().map(Argument::Value).collect())
+        };
+        if program.rules.is_empty() {
+            return Ok(program.facts.iter().map(|fact| written(fact.relation, fact.values.clone())).collect());
+        }
+        // The checker leaves ranges to the engine.
+        let mut engine = Engine::new(&program, &engine::Options::default());
+        engine.start(0);
+        engine.advance(0).map_err(|error| Flaw::new(error.describe(&checked.sources, None)))?;
+        let mut found = engine.answer(Ticks::Current);
+        crate::output::sort_facts(&program, &mut found);
+        Ok(found.into_iter().map(|fact| written(fact.relation, fact.values)).collect())
     }
 }
 

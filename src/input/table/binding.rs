@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::cells::{Cells, Datum, Gravity, Problem, Read, in_range, is_null_word};
+use super::cells::{Cells, Datum, Gravity, Problem, Read, in_range, remark_on};
 use super::header::{Format, Layout, Needs};
-use super::numbers::is_literal;
 use super::plain::{Field, Plain};
 use super::record::{Cell, Form, Record};
 use super::terms::{Origin, RowScope, read_as_written};
 use super::timing::TimeColumns;
 use crate::input::batch::{BACKGROUND, Batch, Label};
-use crate::input::notes::{Note, Notes};
+use crate::input::notes::{Note, Notes, Remark};
 use crate::input::reader::Job;
 use crate::input::{Error, quoted};
 use crate::program::{Column, Formula, Kind, Mapping, Relation, RelationId, Source, Term, Type};
@@ -47,13 +46,6 @@ enum Timing {
     Background,
     Columns(TimeColumns),
     Term(Term),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Remark {
-    Null,
-    NullWord,
-    CommaNumber,
 }
 
 /// Adds what a relation asks of a table. The columns of `at` come first, which counts if there is no header.
@@ -225,11 +217,7 @@ impl Binding {
         {
             Datum::Int(int) => batch.push_int(int),
             Datum::Text(text) => {
-                if is_null_word(text) {
-                    self.remarks.push((at, Remark::NullWord));
-                } else if column.type_ == Type::Any && is_comma_number(text) {
-                    self.remarks.push((at, Remark::CommaNumber));
-                }
+                self.remarks.extend(remark_on(text, column.type_).map(|remark| (at, remark)));
                 batch.push_text(text);
             }
             other => {
@@ -267,25 +255,12 @@ impl Binding {
     pub fn report(&mut self, file: &Arc<str>, notes: &mut Notes) {
         for ((at, remark), (count, example)) in self.tally.drain(..) {
             let (relation, column) = (self.name.clone(), self.columns[at].0.name.clone());
-            let note = match remark {
-                Remark::Null => Note::Nulls { relation, column },
-                Remark::NullWord => Note::NullWords { relation, column },
-                Remark::CommaNumber => Note::CommaNumbers { relation, column },
-            };
-            notes.add(note, count, || example);
+            notes.add(Note::Cells { remark, relation, column }, count, || example);
         }
         if let Some(number) = self.cells.odd_seconds.take() {
             notes.add(Note::OddSeconds { file: file.clone() }, 1, || number);
         }
     }
-}
-
-#[inline(always)]
-pub fn is_comma_number(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'-' | b'0'..=b'9', .., b'0'..=b'9'])
-        && text.len() < 32
-        && text.contains(',')
-        && is_literal(&text.replace([',', '.'], "1"), b'.')
 }
 
 fn tick_of(term: &Term, mut scope: RowScope<'_>) -> Read<Option<Tick>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::numbers::{Mark, Marks, Misfit, is_literal, short_int};
 use super::record::{Cell, Form};
+use crate::input::notes::Remark;
 use crate::input::reader::Setup;
 use crate::input::{TimeUnit, quoted};
 use crate::program::Type;
@@ -85,6 +86,26 @@ impl Problem {
 #[inline]
 pub fn is_null_word(text: &str) -> bool {
     matches!(text, "NA" | "N/A" | "NaN" | "NULL" | "\\N")
+}
+
+/// What is worth a note about a cell that is read as text.
+#[inline]
+pub fn remark_on(text: &str, type_: Type) -> Option<Remark> {
+    match text.as_bytes() {
+        _ if is_null_word(text) => Some(Remark::NullWord),
+        _ if type_ != Type::Any => None,
+        b"TRUE" | b"FALSE" | b"True" | b"False" => Some(Remark::Boolean),
+        [b'-' | b'.' | b'0'..=b'9', ..] if text.len() < 32 && looks_like_number(text) => Some(Remark::Number),
+        _ => None,
+    }
+}
+
+/// `2,5`, `.5` or a JSON string of digits, but not `007` or `10.0.0.1`.
+fn looks_like_number(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    unsigned.bytes().all(|byte| matches!(byte, b'.' | b',' | b'0'..=b'9'))
+        && !matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..])
+        && (unsigned.contains(',') || unsigned.parse::<f64>().is_ok())
 }
 
 /// Reads the cells of one file, and remembers the habits that they show.

@@ -75,14 +75,18 @@ impl Layout {
                 Error::at(&text.source.name, text.line, "this is JSON, but not JSON Lines: one object on each line");
             return Err(error.help("convert it with `jq -c '.[]'` if it is a list, else with `jq -c .`"));
         }
-        if first_line.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}'])) {
-            let mut names = needs.columns.clone();
-            let times =
-                TIME_NAMES.iter().filter(|time| needs.wants_time && !needs.columns.iter().any(|name| name == *time));
-            names.extend(times.map(|time| time.to_string()));
-            return Ok(Some(Layout { format: Format::Json, names, line: text.line }));
+        if opens_json_object(first_line) {
+            return Ok(Some(Layout::of_json(needs, text.line)));
         }
         if by_position { Layout::by_position(text, needs) } else { Layout::by_header(text, needs) }.map(Some)
+    }
+
+    fn of_json(needs: &Needs, line: u64) -> Layout {
+        let mut names = needs.columns.clone();
+        let times =
+            TIME_NAMES.iter().filter(|time| needs.wants_time && !needs.columns.iter().any(|name| name == *time));
+        names.extend(times.map(|time| time.to_string()));
+        Layout { format: Format::Json, names, line }
     }
 
     fn by_position(text: &mut Text, needs: &Needs) -> Result<Layout, Error> {
@@ -113,6 +117,9 @@ impl Layout {
                 break;
             }
             let Some(line_length) = text.next_line()? else { break };
+            if opens_json_object(unpadded(&text.rest()[..line_length])) {
+                return Ok(Layout::of_json(needs, text.line));
+            }
             let mut readings = Vec::new();
             for separator in SEPARATORS {
                 readings.extend(cells(text, separator)?.map(|(names, bytes)| (separator, names, bytes)));
@@ -208,6 +215,10 @@ impl Needs {
         let counts_time = self.wants_time && (!self.can_lack_time || self.has_time(names));
         self.found_in(names) == self.columns.len() + usize::from(counts_time)
     }
+}
+
+fn opens_json_object(line: &str) -> bool {
+    line.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
 }
 
 /// The cells of the next row, as names, and its length; `None` if it is malformed with this separator.

@@ -19,15 +19,35 @@ pub fn cut(line: &str, paths: &[String], cut: &mut Cut) {
     if line.is_empty() {
         return;
     }
-    cut.spans.resize(paths.len(), Span::MISSING);
-    let mut matches = smallvec::smallvec![Match::None; paths.len()];
-    if let Err(error) = (Object { paths, depth: 0, within: None, matches: &mut matches, cut }).read(line) {
-        let cause = error.to_string().replace(" at line 1 column ", " at byte ");
-        let cause = if error.is_eof() { format!("it is cut off ({cause})") } else { cause };
-        cut.flaw = Some(format!("this line is not a JSON object: {cause}, in {}", crate::input::quoted(line)));
-    } else if let Some(twice) = matches.iter().position(|found| matches!(found, Match::Twice { .. })) {
-        cut.flaw = Some(format!("the key `{}` appears twice", paths[twice]));
+    let read = |line: &str, cut: &mut Cut| {
+        cut.spans.clear();
+        cut.spans.resize(paths.len(), Span::MISSING);
+        let mut matches = smallvec::smallvec![Match::None; paths.len()];
+        Object { paths, depth: 0, within: None, matches: &mut matches, cut }.read(line)?;
+        Ok(matches.iter().position(|found| matches!(found, Match::Twice { .. })))
+    };
+    match read(line, cut).or_else(|error: serde_json::Error| read(&with_null_for_nan(line), cut).map_err(|_| error)) {
+        Ok(twice) => cut.flaw = twice.map(|twice| format!("the key `{}` appears twice", paths[twice])),
+        Err(error) => {
+            let cause = error.to_string().replace(" at line 1 column ", " at byte ");
+            let cause = if error.is_eof() { format!("it is cut off ({cause})") } else { cause };
+            cut.flaw = Some(format!("this line is not a JSON object: {cause}, in {}", crate::input::quoted(line)));
+        }
     }
+}
+
+/// `NaN` is not JSON, but Python writes it for a missing number.
+fn with_null_for_nan(line: &str) -> String {
+    let (mut mended, mut is_in_string, mut is_escaped) = (String::new(), false, false);
+    for character in line.chars() {
+        mended.push(character);
+        is_in_string ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        if !is_in_string && mended.ends_with("NaN") {
+            mended.replace_range(mended.len() - 3.., "null");
+        }
+    }
+    mended
 }
 
 /// How well a path has been matched. As in a header, a key spelled exactly so wins.

@@ -3,8 +3,7 @@
 //! It stops at the first row with anything unusual about it, such as a quote, padding, a null or a mistake, and leaves
 //! that row to the general path. So it decides nothing, and can only agree with it.
 
-use super::binding::is_comma_number;
-use super::cells::{Cells, Datum, is_null_word};
+use super::cells::{Cells, Datum, remark_on};
 use super::delimited::split_plain;
 use super::record::{Cell, Form};
 use crate::input::batch::{Batch, Label};
@@ -105,15 +104,16 @@ fn read_tight<'a>(text: &'a str, type_: Type, cells: &mut Cells) -> Option<Datum
     }
     match cells.read(Cell { text, form: Form::Bare }, type_).ok()? {
         Datum::Null => None,
-        Datum::Text(text) if is_null_word(text) || (type_ == Type::Any && is_comma_number(text)) => None,
+        Datum::Text(text) if remark_on(text, type_).is_some() => None,
         datum => Some(datum),
     }
 }
 
-/// Text that is neither padded, nor a number, nor a word for null.
+/// Text that is neither padded, nor a number, nor a word that calls for a note.
 #[inline(always)]
 fn is_word(cell: &[u8]) -> bool {
-    cell.first().is_some_and(|&first| first.is_ascii_alphabetic() && (first != b'N' || cell.len() > 4))
+    cell.first()
+        .is_some_and(|&first| first.is_ascii_alphabetic() && (cell.len() > 5 || !matches!(first, b'N' | b'T' | b'F')))
         && cell.last().is_some_and(u8::is_ascii_graphic)
 }
 
