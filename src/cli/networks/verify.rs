@@ -62,7 +62,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let drawn = match (&arguments.diagram, &report.verdict) {
         (Some(path), Verdict::Inconsistent(race)) => save(path, &race.draw(&network)),
         (Some(path), _) => {
-            Ok(remark("note", &format!("there is no race to draw, so `{}` is not written", path.display())))
+            remark("note", &format!("there is no race to draw, so `{}` is not written", path.display()));
+            Ok(())
         }
         (None, _) => Ok(()),
     };

@@ -36,6 +36,11 @@ pub struct Coverage {
     effort: usize,
 }
 
+struct Run {
+    steps: Vec<Step>,
+    outputs: Set<(NodeId, Fact)>,
+}
+
 pub fn search(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict {
     let (mut coverage, mut random, mut tried) = (Coverage::default(), Rng::with_seed(0), Set::default());
     let constants = constants(judge.network);
@@ -65,15 +70,15 @@ pub fn search(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict
 
 fn race_on(judge: &Judge<'_>, input: Input, coverage: &mut Coverage) -> Option<Race> {
     let count = if judge.inputs == Inputs::Given { RUNS_FOR_GIVEN_INPUT } else { RUNS_FOR_EACH_INPUT };
-    let (mut runs, mut suspects) = (Vec::<(Vec<Step>, Set<(NodeId, Fact)>)>::new(), Set::default());
+    let (mut runs, mut suspects) = (Vec::new(), Set::default());
     while runs.len() < count && coverage.effort <= EFFORT {
         runs.push(random_run(judge, &input, coverage)?);
         let (latest, earlier) = runs.split_last()?;
         for (producing, blocking) in earlier.iter().flat_map(|other| [(other, latest), (latest, other)]) {
-            for (node, fact) in producing.1.difference(&blocking.1) {
+            for (node, fact) in producing.outputs.difference(&blocking.outputs) {
                 if suspects.len() < SUSPECTS * count / RUNS_FOR_EACH_INPUT && suspects.insert((*node, fact.clone())) {
                     coverage.suspect.get_or_insert_with(|| (*node, fact.clone()));
-                    let runs = [producing.0.clone(), blocking.0.clone()];
+                    let runs = [producing.steps.clone(), blocking.steps.clone()];
                     if let Some(race) =
                         judge.report(Witness { node: *node, fact: fact.clone(), input: input.clone(), runs })
                     {
@@ -86,8 +91,8 @@ fn race_on(judge: &Judge<'_>, input: Input, coverage: &mut Coverage) -> Option<R
     None
 }
 
-/// The steps of a run, and its outputs. `None` if it meets an error, such as an overflow.
-fn random_run(judge: &Judge<'_>, input: &Input, coverage: &mut Coverage) -> Option<(Vec<Step>, Set<(NodeId, Fact)>)> {
+/// `None` if the run meets an error, such as an overflow.
+fn random_run(judge: &Judge<'_>, input: &Input, coverage: &mut Coverage) -> Option<Run> {
     let mut simulator = judge.start(input);
     let (mut scheduler, mut steps) = (Scheduler::new(&simulator, coverage.runs as u64), Vec::new());
     while steps.len() < STEPS_FOR_EACH_NODE * judge.network.nodes.len()
@@ -99,7 +104,7 @@ fn random_run(judge: &Judge<'_>, input: &Input, coverage: &mut Coverage) -> Opti
         steps.push(step);
     }
     coverage.runs += 1;
-    Some((steps, simulator.outputs().into_iter().collect()))
+    Some(Run { steps, outputs: simulator.outputs().into_iter().collect() })
 }
 
 /// The values that the rules and tables mention, and the neighbours of ints that are compared.
