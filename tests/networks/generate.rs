@@ -148,8 +148,8 @@ fn generalise(rule: &mut Rule, network: &Network, state: &[(String, usize)], lan
     let bound = rule.head.terms.iter().filter(|term| VARIABLES.contains(&term.as_str())).cloned().collect();
     let mut terms = Terms { random, bound };
     let sign = terms.random.bool();
-    match terms.random.usize(..8) {
-        0 | 1 if rule.effect == Effect::Insert => rule.effect = Effect::Delete,
+    match terms.random.usize(..14) {
+        0 | 1 | 5 if rule.effect == Effect::Insert => rule.effect = Effect::Delete,
         2 => rule.body.push(Literal::Atom(terms.testing(&network.messages), sign)),
         3 => rule.body.push(Literal::Atom(terms.testing(state), sign)),
         4 => rule.body.push(Literal::Lately(terms.testing(&network.messages), sign, terms.random.usize(..3))),

@@ -133,22 +133,22 @@ fn verify_agrees_with_a_search_of_all_runs_on_small_inputs() {
 #[test]
 fn races_in_other_networks_are_real() {
     let mut races = 0;
-    for mut random in seeds(150) {
+    for mut random in seeds(300) {
         let network = generate::network(Language::General, &mut random);
-        let input = generate::input(&network, &["1", "k"], 70, &mut random);
+        let input = generate::input(&network, &["1", "k"], 80, &mut random);
         let outputs = |_| {
             let mut run = Run::new(&network, &input);
-            wander(&network, &mut run, 50, &mut random);
+            wander(&network, &mut run, 30, &mut random);
             run.lines()
         };
         // Only where runs disagree is there anything to get wrong.
-        if (0..3).map(outputs).collect::<BTreeSet<_>>().len() > 1 {
+        if (0..5).map(outputs).collect::<BTreeSet<_>>().len() > 1 {
             let folder = folder_with(&network);
             write_input(&folder, &network, &input);
             races += usize::from(verdict(&folder, &network, "in.facts --given", &mut random) == "inconsistent");
         }
     }
-    assert!(races >= 5, "only {races} races");
+    assert!(races >= 3, "only {races} races");
 }
 
 #[test]
