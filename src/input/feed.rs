@@ -143,6 +143,7 @@ impl Feed {
         let setup = &self.job.setup;
         if setup.options.live
             && self.job.source.is_pipe()
+            && self.job.has_times()
             && matches!(self.supply, Supply::Thread { .. })
             && self.last_arrival.elapsed() >= TRANSIT
             && let Some(tick) = setup.wall_clock(TRANSIT)

@@ -72,6 +72,11 @@ impl Order {
     /// Whether to keep a run.
     fn check(&mut self, run: &Run, batch: &mut Batch, job: &Job) -> Result<bool, Error> {
         let tick = run.label.tick;
+        if tick == BACKGROUND && self.latest.0 != BACKGROUND && self.latest.1.is_none() {
+            let error =
+                Error::at(&job.source.name, run.line, "this fact of an `input` came after the first tick of `--live`");
+            return Err(error.help("give such facts in a file, or as a table"));
+        }
         if tick == BACKGROUND {
             return Ok(true);
         }

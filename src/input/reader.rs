@@ -1,7 +1,7 @@
 //! Reads one input into batches, and finds out what can be promised about their order.
 //!
-//! A file may be in any order, so nothing of it can be evaluated before all its times have been seen. A plain table is
-//! first skimmed for its times, which is quick, and if they are in order it is simply read again. Any other file is
+//! A file may be in any order, so nothing of it can be evaluated before all its times have been seen. A facts file or
+//! plain table is first skimmed for its times, which is quick, and if they are in order it is simply read again. Any other file is
 //! parsed once, into a [`Spool`].
 
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use super::source::Source;
 use super::spool::Spool;
 use super::table::TableRows;
 use super::{Error, Options};
+use crate::limits;
 use crate::program::{Kind, Relation, RelationId, Timeline};
 use crate::value::{Clock, Tick};
 
@@ -60,7 +61,7 @@ pub enum Content {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
     Whole,
-    /// A table gives only the times, and passes over rows whose time is unreadable.
+    /// Gives only the times. It may pass over a bad row, or fail at one, or at anything else that it is unsure of.
     Times,
 }
 
@@ -78,9 +79,15 @@ pub trait Rows: Send {
 impl Job {
     fn open(&self, pass: Pass) -> Result<Box<dyn Rows>, Error> {
         Ok(match &self.content {
-            Content::Facts => Box::new(FactRows::open(self)?),
+            Content::Facts => Box::new(FactRows::open(self, pass)?),
             Content::Table { is_log, relations } => Box::new(TableRows::open(self, *is_log, relations, pass)?),
         })
+    }
+
+    /// Whether it is anything but a table for `input` relations.
+    pub fn has_times(&self) -> bool {
+        let Content::Table { relations, .. } = &self.content else { return true };
+        relations.iter().any(|(id, _)| self.setup.relations[id.index()].kind == Kind::Stream)
     }
 
     /// Whether all of the input must be seen before its first tick.
@@ -90,9 +97,7 @@ impl Job {
             && match &self.content {
                 // The facts of an `input` may stand anywhere in a file, and are needed first.
                 Content::Facts => options.lateness.is_none() || all.iter().any(|relation| relation.kind == Kind::Input),
-                Content::Table { relations, .. } => {
-                    options.lateness.is_none() && relations.iter().any(|(id, _)| all[id.index()].kind == Kind::Stream)
-                }
+                Content::Table { .. } => options.lateness.is_none() && self.has_times(),
             }
     }
 
@@ -122,6 +127,7 @@ impl Disorder {
         let (mut batch, mut has_more) = (Batch::default(), true);
         while has_more && self.lateness < enough {
             batch.clear();
+            limits::check()?;
             has_more = rows.read(&mut batch)?;
             self.add(&batch);
         }
@@ -221,7 +227,8 @@ impl Reader {
             return Ok(Stage::Reading(self.job.open(Pass::Whole)?));
         }
         let mut times = self.job.open(Pass::Times)?;
-        let is_known_to_be_in_order = times.is_quick() && Disorder::default().skim(&mut *times, 1)? == 0;
+        let is_known_to_be_in_order =
+            times.is_quick() && Disorder::default().skim(&mut *times, 1).is_ok_and(|lateness| lateness == 0);
         let rows = self.job.open(Pass::Whole)?;
         Ok(if is_known_to_be_in_order { Stage::Reading(rows) } else { Stage::Spooling(rows) })
     }

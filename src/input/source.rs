@@ -38,7 +38,8 @@ impl Source {
             return Err(Error::unreadable(&name, "it is a folder"));
         }
         // The files that a kernel makes up claim to be empty.
-        let length = Some(metadata.len()).filter(|&length| metadata.is_file() && length > 0);
+        let is_empty = || File::open(path).and_then(|mut file| file.read(&mut [0])).is_ok_and(|count| count == 0);
+        let length = Some(metadata.len()).filter(|&length| metadata.is_file() && (length > 0 || is_empty()));
         Ok(Source { name, path: Some(path.to_owned()), length, progress: Arc::default() })
     }
 

@@ -158,6 +158,9 @@ impl Printer {
 
 /// JSON allows DEL and the C1 controls as they are, but a terminal would obey them.
 fn json_text(out: &mut String, text: &str) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        return out.extend(["\"", text, "\""]);
+    }
     for character in serde_json::Value::from(text).to_string().chars() {
         if character.is_control() {
             out.push_str(&format!("\\u{:04x}", u32::from(character)))

@@ -87,7 +87,7 @@ impl Rows {
     #[inline]
     fn push(&mut self, relation: RelationId, is_added: bool, row: &[Word]) {
         self.heads.push((relation, is_added, self.words.len()..self.words.len() + row.len()));
-        self.words.extend(row.iter().copied());
+        self.words.extend_from_slice(row);
     }
 
     fn push_values(&mut self, (relation, values): &(RelationId, Vec<Value>), is_added: bool, heap: &mut Heap) {

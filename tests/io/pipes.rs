@@ -118,3 +118,13 @@ fn a_signal_ends_the_output_after_a_whole_tick() {
         assert_eq!(running.child.wait().unwrap().signal(), Some(signal));
     }
 }
+
+#[test]
+fn the_wall_clock_waits_for_the_table_of_an_input() {
+    let program = "#clock 50ms. #timeline 0.. . input known(x). seen(X) :- [range 1] some known(X).";
+    let mut running = Running::start(program, "--input known=- --live --until 0");
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    running.send("x\npump\n");
+    drop(running.child.stdin.take());
+    assert_eq!(running.line(), "@1970-01-01T00:00:00Z +seen(pump).");
+}

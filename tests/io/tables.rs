@@ -30,8 +30,8 @@ fn a_table_gives_the_same_facts_however_it_was_saved() {
 }
 
 #[test]
-fn quoting_every_cell_changes_nothing() {
-    // Unquoted rows take a short cut, which quoted ones never do.
+fn quoting_and_padding_change_nothing() {
+    // Padded rows never take the short cut that the others may.
     let texts = ["elm", "N", "NA", "TRUE", "x y", "é", "", "007", "-4", "12", "0", "2.5", "1e3", "-", "1234567890123"];
     let numbers = ["0", "7", "-31", "007", "12345678", "123456789", "9223372036854775807", "", "NA", "4.0", "x"];
     let mut random = fastrand::Rng::with_seed(3);
@@ -41,13 +41,14 @@ fn quoting_every_cell_changes_nothing() {
             [(row / 7).to_string(), pick(&texts), pick(&texts), pick(&numbers), pick(&numbers)]
         })
         .collect();
-    let [plain, quoted] = ["", "\""].map(|quote| {
+    let [plain, quoted, padded] = ["", "\"", " "].map(|quote| {
         let lines = rows.iter().map(|row| format!("{quote}{}{quote}\n", row.join(&format!("{quote},{quote}"))));
         let table = format!("t,a,b,c,d\n{}", lines.collect::<String>());
         read("stream r(n = #row, a: text, b, c: int, d: float).", table, "--bad-rows skip")
     });
     assert_eq!(plain.stdout.lines().count(), rows.iter().filter(|row| row[3] != "x" && row[4] != "x").count());
     assert_eq!(plain.to_string(), quoted.to_string());
+    assert_eq!(plain.to_string(), padded.to_string());
 }
 
 #[test]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::located;
-use super::scan::Argument;
-use super::statements::{Flaw, Statement, Statements};
+use super::scan::{Argument, Scanner, comment_length, statement_length};
+use super::statements::{Flaw, Statement, Statements, is_space};
 use crate::diagnostic::counted;
 use crate::input::batch::{BACKGROUND, Batch, Label};
 use crate::input::notes::Note;
-use crate::input::reader::{Job, Rows};
+use crate::input::reader::{Job, Pass, Rows};
 use crate::input::text::Text;
 use crate::input::{Error, quoted};
 use crate::program::{Kind, Relation, RelationId, Type};
@@ -20,6 +20,7 @@ pub struct FactRows {
     text: Text,
     statements: Statements,
     target: Target,
+    pass: Pass,
 }
 
 struct Target {
@@ -31,19 +32,51 @@ struct Target {
 }
 
 impl FactRows {
-    pub fn open(job: &Job) -> Result<FactRows, Error> {
+    pub fn open(job: &Job, pass: Pass) -> Result<FactRows, Error> {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, relation) in job.setup.relations.iter().enumerate() {
             by_name.entry(relation.name.clone()).or_default().push(RelationId(index as u32));
         }
         let target = Target { job: job.clone(), by_name, has_ticks: false, is_hopeless: false };
-        Ok(FactRows { text: Text::open(&job.source)?, statements: Statements::new(job.setup.clock.as_ref()), target })
+        Ok(FactRows {
+            text: Text::open(&job.source)?,
+            statements: Statements::new(job.setup.clock.as_ref()),
+            target,
+            pass,
+        })
+    }
+
+    /// Reads only the times, and fails at a fact that has none and stands after one that has.
+    fn skim(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        loop {
+            let (rest, is_last) = (self.text.rest(), self.text.is_finished);
+            let length = match rest.chars().next() {
+                None => return Ok(()),
+                Some(space) if is_space(space) => Some(space.len_utf8()),
+                Some('%') => comment_length(rest, is_last),
+                Some(_) => statement_length(rest, is_last),
+            };
+            let Some(length) = length else { return Ok(()) };
+            let mut scanner = Scanner::new(&rest[..length], self.target.job.setup.clock.as_ref());
+            if let Some(tick) = scanner.eat(b'@').then(|| scanner.tick()).flatten() {
+                self.target.has_ticks = true;
+                batch.end_row(0, Label { tick, lane: 0, relation: None }, 0);
+            } else if rest.starts_with('@')
+                || (self.target.has_ticks && !rest.starts_with(|first| is_space(first) || first == '%'))
+            {
+                return Err(Error::unreadable(&self.text.source.name, "its order cannot be told from its times alone"));
+            }
+            self.text.consume(length, 0);
+        }
     }
 }
 
 impl Rows for FactRows {
     fn read(&mut self, batch: &mut Batch) -> Result<bool, Error> {
         self.text.fill()?;
+        if self.pass == Pass::Times {
+            return self.skim(batch).map(|()| !self.text.is_finished);
+        }
         loop {
             let mut add = |statement: Statement<'_>| self.target.add(&statement, self.text.line, batch);
             let Some(step) = self.statements.step(self.text.rest(), self.text.is_finished, &mut add) else { break };
@@ -60,6 +93,10 @@ impl Rows for FactRows {
             self.text.note_encoding(&mut batch.notes);
         }
         Ok(!self.text.is_finished)
+    }
+
+    fn is_quick(&self) -> bool {
+        true
     }
 }
 

@@ -27,20 +27,22 @@ impl Argument {
 pub struct Scanner<'a> {
     text: &'a str,
     pub at: usize,
+    pub has_passed_a_line_end: bool,
     clock: Option<&'a Clock>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str, clock: Option<&'a Clock>) -> Scanner<'a> {
-        Scanner { text, at: 0, clock }
+        Scanner { text, at: 0, has_passed_a_line_end: false, clock }
     }
 
-    /// The next byte after any spaces, or 0. Line ends are not skipped, so what is scanned lies on one line.
+    /// The next byte after any spaces, or 0.
     #[inline]
     pub fn peek(&mut self) -> u8 {
         loop {
             match self.text.as_bytes().get(self.at) {
                 Some(b' ' | b'\t') => self.at += 1,
+                Some(b'\r' | b'\n') => (self.at, self.has_passed_a_line_end) = (self.at + 1, true),
                 next => return next.copied().unwrap_or(0),
             }
         }
@@ -196,7 +198,8 @@ pub fn comment_length(text: &str, is_last: bool) -> Option<usize> {
 pub fn statement_length(text: &str, is_last: bool) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut at = 0;
-    while at < bytes.len() {
+    while let Some(next) = bytes[at..].iter().position(|byte| matches!(byte, b'.' | b'\n' | b'%' | b'"')) {
+        at += next;
         at += match bytes[at..] {
             [b'.', b'.', ..] | [b'.', b'0'..=b'9', ..] => 2,
             [b'.', _, ..] => return Some(at + 1),

@@ -81,17 +81,22 @@ impl Statements {
                 None => is_last.then(|| Step::over(text, Err(Flaw::new("this comment is never closed with `*%`")))),
             };
         }
-        if let Some((statement, bytes)) = self.scan(text, is_last) {
+        if let Some((statement, bytes, inner_lines)) = self.scan(text, is_last) {
             let ends_line = text.as_bytes().get(bytes) == Some(&b'\n');
             let outcome = if bytes > MAX_ROW_BYTES { Err(too_long()) } else { visit(statement) };
-            return Some(Step { bytes: bytes + usize::from(ends_line), lines: u64::from(ends_line), outcome });
+            return Some(Step {
+                bytes: bytes + usize::from(ends_line),
+                lines: inner_lines + u64::from(ends_line),
+                outcome,
+            });
         }
         let text = &text[..statement_length(text, is_last)?];
         Some(Step::over(text, if text.len() > MAX_ROW_BYTES { Err(too_long()) } else { self.parse(text, visit) }))
     }
 
+    /// A statement of literals, with its length and the line ends in it.
     #[inline]
-    fn scan<'a>(&'a mut self, text: &'a str, is_last: bool) -> Option<(Statement<'a>, usize)> {
+    fn scan<'a>(&'a mut self, text: &'a str, is_last: bool) -> Option<(Statement<'a>, usize, u64)> {
         self.arguments.clear();
         let mut scanner = Scanner::new(text, self.clock.as_ref());
         let tick = if scanner.eat(b'@') { Some(scanner.tick()?) } else { None };
@@ -105,7 +110,9 @@ impl Statements {
             }
         }
         let statement = Statement { tick, node, name: &text[name], arguments: &self.arguments, text };
-        scanner.full_stop(is_last).then_some((statement, scanner.at))
+        let lines =
+            |scanner: &Scanner<'_>| if scanner.has_passed_a_line_end { count_lines(&text[..scanner.at]) } else { 0 };
+        scanner.full_stop(is_last).then(|| (statement, scanner.at, lines(&scanner)))
     }
 
     /// The time of the statement that `text` starts with, and where the rest of it starts.
@@ -204,7 +211,7 @@ impl Statements {
     }
 }
 
-fn is_space(character: char) -> bool {
+pub fn is_space(character: char) -> bool {
     character.is_whitespace() || character == '\u{feff}'
 }
 

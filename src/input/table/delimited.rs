@@ -1,6 +1,7 @@
 //! Cuts a row of CSV, or of the same with another separator.
 //!
-//! A line without quotes is cut where it lies, a block of bytes at a time. Quotes follow RFC 4180. The CSV crates are
+//! A line is *simple* if its quotes only wrap whole cells that have no separator in them. It is cut where it lies, a
+//! block of bytes at a time. Any other line follows RFC 4180, and is copied. The CSV crates are
 //! not used here because they never fail: they would read a quote that is never closed, or one with padding before it,
 //! as some other table. The tests hold this module against `csv-core` on well-formed input.
 
@@ -9,76 +10,81 @@ use crate::input::text::{count_lines, line_length};
 
 const BLOCK: usize = 32;
 
-/// A bit for each byte of a block that is the separator, and one for each that is a line end or a quote.
+/// A bit for each byte of a block that is `wanted`.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn classify(block: &[u8; BLOCK], separator: u8) -> (u32, u32) {
+fn find(block: &[u8; BLOCK], wanted: u8) -> u32 {
     use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi8};
     // SAFETY: SSE2 is part of x86-64, and each unaligned load reads one half of `block`.
-    let find = |byte: u8| unsafe {
-        let half = |at: usize| {
-            let bytes = _mm_loadu_si128(block[at..].as_ptr().cast());
-            (_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8))) as u32) << at
-        };
-        half(0) | half(BLOCK / 2)
-    };
-    (find(separator), find(b'\n') | find(b'"'))
+    unsafe {
+        let (low, high) = (_mm_loadu_si128(block.as_ptr().cast()), _mm_loadu_si128(block[BLOCK / 2..].as_ptr().cast()));
+        let wanted = _mm_set1_epi8(wanted as i8);
+        (_mm_movemask_epi8(_mm_cmpeq_epi8(low, wanted)) | _mm_movemask_epi8(_mm_cmpeq_epi8(high, wanted)) << 16) as u32
+    }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-fn classify(block: &[u8; BLOCK], separator: u8) -> (u32, u32) {
-    let find =
-        |wanted: u8| block.iter().enumerate().fold(0, |bits, (at, &byte)| bits | u32::from(byte == wanted) << at);
-    (find(separator), find(b'\n') | find(b'"'))
+fn find(block: &[u8; BLOCK], wanted: u8) -> u32 {
+    block.iter().enumerate().fold(0, |bits, (at, &byte)| bits | u32::from(byte == wanted) << at)
 }
 
 /// Cuts the row that `text` starts with, and returns whether it is whole. A table of one column has `\n` as separator.
 #[inline(always)]
 pub fn cut(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> bool {
-    cut_unquoted(text.as_bytes(), separator, cut) || cut_any(text, is_last, separator, cut).is_some()
-}
-
-#[inline(always)]
-fn cut_unquoted(bytes: &[u8], separator: u8, cut: &mut Cut) -> bool {
     cut.start(false);
-    let mut start = 0;
-    let next = visit_ends(bytes, 0, separator, |end| {
-        cut.spans.push(Span { start: std::mem::replace(&mut start, end + 1), end, form: Form::Bare });
+    let add = |span| {
+        cut.spans.push(span);
         Some(())
-    });
-    next.map(|next| cut.bytes = next).is_some()
+    };
+    let next = visit_cells(text.as_bytes(), 0, separator, add);
+    next.map(|next| cut.bytes = next).or_else(|| cut_any(text, is_last, separator, cut)).is_some()
 }
 
-/// Finds the cells of the line at `from`, if it has no quotes and one cell fewer than `starts` is long. Each cell ends
-/// one byte before the next start. Returns where the next line starts.
+/// Finds the cells of the line at `from`, if it is simple and has as many as `spans`. Returns where the next line starts.
 #[inline(always)]
-pub fn split_plain(bytes: &[u8], from: usize, separator: u8, starts: &mut [usize]) -> Option<usize> {
-    let mut unset = starts.iter_mut();
-    *unset.next()? = from;
-    let next = visit_ends(bytes, from, separator, |end| unset.next().map(|start| *start = end + 1))?;
+pub fn split_simple(bytes: &[u8], from: usize, separator: u8, spans: &mut [Span]) -> Option<usize> {
+    let mut unset = spans.iter_mut();
+    let next = visit_cells(bytes, from, separator, |found| unset.next().map(|span| *span = found))?;
     unset.next().is_none().then_some(next)
 }
 
-/// Visits the end of each cell in the line at `from`, and returns where the next line starts. It gives up at a quote,
-/// and in the last block of the text.
+/// Visits the cells of the line at `from`, and returns where the next line starts. It gives up if the line is not
+/// simple, and in the last block of the text.
 #[inline(always)]
-fn visit_ends(bytes: &[u8], from: usize, separator: u8, mut visit: impl FnMut(usize) -> Option<()>) -> Option<usize> {
-    let mut at = from;
+fn visit_cells(bytes: &[u8], from: usize, separator: u8, mut visit: impl FnMut(Span) -> Option<()>) -> Option<usize> {
+    // The quotes so far that have not turned out to be the first and last byte of a cell.
+    let (mut at, mut start, mut loose_quotes) = (from, from, 0);
     loop {
-        let (mut separators, stops) = classify(bytes.get(at..)?.first_chunk()?, separator);
-        separators &= stops.wrapping_sub(1) & !stops;
-        while separators != 0 {
-            visit(at + separators.trailing_zeros() as usize)?;
-            separators &= separators - 1;
+        let block = bytes.get(at..)?.first_chunk()?;
+        let line_ends = find(block, b'\n');
+        let in_line = line_ends.wrapping_sub(1) & !line_ends;
+        let (mut separators, quotes) = (find(block, separator) & in_line, find(block, b'"') & in_line);
+        if quotes != 0 {
+            loose_quotes += quotes.count_ones() as usize;
         }
-        if stops != 0 {
-            let stop = at + stops.trailing_zeros() as usize;
-            visit(stop - usize::from(stop > from && bytes[stop - 1] == b'\r'))?;
-            return (bytes[stop] == b'\n').then_some(stop + 1);
+        while separators != 0 {
+            let end = at + separators.trailing_zeros() as usize;
+            visit(simple_cell(bytes, start, end, &mut loose_quotes))?;
+            (start, separators) = (end + 1, separators & (separators - 1));
+        }
+        if line_ends != 0 {
+            let stop = at + line_ends.trailing_zeros() as usize;
+            let end = stop - usize::from(stop > start && bytes[stop - 1] == b'\r');
+            visit(simple_cell(bytes, start, end, &mut loose_quotes))?;
+            return (loose_quotes == 0).then_some(stop + 1);
         }
         at += BLOCK;
     }
+}
+
+#[inline(always)]
+fn simple_cell(bytes: &[u8], start: usize, end: usize, loose_quotes: &mut usize) -> Span {
+    if *loose_quotes >= 2 && matches!(bytes[start..end], [b'"', .., b'"']) {
+        *loose_quotes -= 2;
+        return Span { start: start + 1, end: end - 1, form: Form::Quoted };
+    }
+    Span { start, end, form: Form::Bare }
 }
 
 fn cut_any(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> Option<()> {
@@ -151,8 +157,19 @@ mod tests {
 
     #[test]
     fn well_formed_rows_are_cut_as_csv_core_cuts_them_wherever_the_text_stops() {
-        let cells =
-            ["", "a", "é", "a longer cell than a block is wide", "5\" pipe", "\"\"", "\" a,\"\"b\"\"\"", "\"x\r\ny\""];
+        let cells = [
+            "",
+            "a",
+            "é",
+            "a longer cell than a block is wide",
+            "5\" pipe",
+            "\"\"",
+            "\"q\"",
+            "\",\"",
+            "\"\"\",\"\"\"",
+            "\" a,\"\"b\"\"\"",
+            "\"x\r\ny\"",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
             let mut text = String::new();

@@ -40,19 +40,19 @@ pub enum Format {
 }
 
 /// Whether two names differ only in case, and in spaces or hyphens for `_`.
+#[inline]
 pub fn is_same_name(one: &str, other: &str) -> bool {
-    if let (Some(a), Some(b)) = (one.bytes().next(), other.bytes().next())
-        && a.is_ascii_alphanumeric()
-        && b.is_ascii_alphanumeric()
-        && !a.eq_ignore_ascii_case(&b)
-    {
-        return false;
+    // JSON has its names on every line, and most differ in their ASCII letters.
+    let fold = |byte: u8| if matches!(byte, b'-' | b' ' | b'\t'..=b'\r') { b'_' } else { byte.to_ascii_lowercase() };
+    if one.is_ascii() && other.is_ascii() {
+        let (one, other) = (one.trim_ascii(), other.trim_ascii());
+        return one.len() == other.len() && one.bytes().zip(other.bytes()).all(|(a, b)| fold(a) == fold(b));
     }
     fn words(name: &str) -> impl Iterator<Item = char> {
         let gap = |character: char| if character == '-' || character.is_whitespace() { '_' } else { character };
         name.trim().chars().map(gap).flat_map(char::to_lowercase)
     }
-    one == other || words(one).eq(words(other))
+    words(one).eq(words(other))
 }
 
 impl Layout {

@@ -78,12 +78,12 @@ impl Object<'_> {
     }
 
     fn entry(&mut self, key: &str, value: &str) -> serde_json::Result<()> {
-        let mut deeper = None;
+        let (mut deeper, is_object) = (None, value.starts_with('{'));
         for (index, path) in self.paths.iter().enumerate() {
-            let Some(rest) = path.strip_prefix(self.within.unwrap_or("")) else { continue };
+            let Some(rest) = self.within.map_or(Some(&path[..]), |within| path.strip_prefix(within)) else { continue };
             if is_same_name(rest, key) {
                 self.take(index, rest == key, value)?;
-            } else if value.starts_with('{')
+            } else if is_object
                 && let Some((dot, _)) = rest.match_indices('.').find(|&(dot, _)| is_same_name(&rest[..dot], key))
             {
                 deeper = Some(&path[..self.depth + dot + 1]);

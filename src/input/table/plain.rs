@@ -1,11 +1,11 @@
-//! The quick way through a table: unquoted lines of the right width, whose cells go straight into columns.
+//! The quick way through a table: simple lines of the right width, whose cells go straight into columns.
 //!
-//! It stops at the first row with anything unusual about it, such as a quote, padding, a null or a mistake, and leaves
+//! It stops at the first row with anything unusual about it, such as an escape, padding, a null or a mistake, and leaves
 //! that row to the general path. So it decides nothing, and can only agree with it.
 
 use super::cells::{Cells, Datum, remark_on};
-use super::delimited::split_plain;
-use super::record::{Cell, Form};
+use super::delimited::split_simple;
+use super::record::{Cell, Form, Span};
 use crate::input::batch::{Batch, Label};
 use crate::program::Type;
 
@@ -19,8 +19,8 @@ pub struct Plain {
     separator: u8,
     time: Option<usize>,
     fields: Vec<Field>,
-    /// Where each cell of the line at hand starts, and where one more would.
-    starts: Vec<usize>,
+    /// The cells of the line at hand.
+    spans: Vec<Span>,
 }
 
 /// Where the quick way starts.
@@ -35,7 +35,7 @@ pub struct Start<'a> {
 
 impl Plain {
     pub fn new(separator: u8, width: usize, time: Option<usize>, fields: Vec<Field>) -> Plain {
-        Plain { separator, time, fields, starts: vec![0; width + 1] }
+        Plain { separator, time, fields, spans: vec![Span::MISSING; width] }
     }
 
     pub fn reads_text(&self) -> bool {
@@ -46,14 +46,14 @@ impl Plain {
     #[inline(never)]
     pub fn read(&mut self, start: Start<'_>, cells: &mut Cells, batch: &mut Batch) -> (usize, u64) {
         let Start { text, copy, mut label, line, rows_before } = start;
-        let (bytes, starts, fields) = (text.as_bytes(), &mut self.starts[..], &self.fields[..]);
+        let (bytes, spans, fields) = (text.as_bytes(), &mut self.spans[..], &self.fields[..]);
         let has_nulls = !cells.setup.options.nulls.is_empty();
         let (mut at, mut rows, mut last_time) = (0, 0, &[][..]);
         // The first cell and the first row of the run at hand.
         let mut run = (batch.next_row(), 0);
-        'rows: while let Some(next) = split_plain(bytes, at, self.separator, starts) {
+        'rows: while let Some(next) = split_simple(bytes, at, self.separator, spans) {
             if let Some(index) = self.time {
-                let (from, to) = (starts[index], starts[index + 1] - 1);
+                let Span { start: from, end: to, .. } = spans[index];
                 if !is_same(last_time, &bytes[from..to]) {
                     let Some(Datum::Int(tick)) = read_tight(&text[from..to], Type::Time, cells) else { break };
                     if tick != label.tick {
@@ -69,7 +69,7 @@ impl Plain {
                     batch.push_int((rows_before + rows + 1) as i64);
                     continue;
                 };
-                let (from, to) = (starts[index], starts[index + 1] - 1);
+                let Span { start: from, end: to, .. } = spans[index];
                 let cell = &bytes[from..to];
                 match type_ {
                     Type::Int | Type::Any if !has_nulls && let Some(int) = digits(bytes, from, cell.len()) => {

@@ -30,6 +30,7 @@ struct Table {
     least_width: usize,
     bindings: Vec<Binding>,
     plain: Option<Plain>,
+    is_wide: bool,
     pass: Pass,
     bad_rows: Policy,
     cut: Cut,
@@ -54,6 +55,7 @@ impl TableRows {
         let has_short_cut = bindings.len() == 1 && !job.setup.keeps_lines;
         let table = Table {
             plain: has_short_cut.then(|| bindings[0].plain(&layout, pass == Pass::Times)).flatten(),
+            is_wide: layout.names.len() > 2 * (needs.columns.len() + 1),
             bindings,
             least_width: layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
             layout,
@@ -90,7 +92,8 @@ impl Rows for TableRows {
     }
 
     fn is_quick(&self) -> bool {
-        !self.text.is_packed() && self.table.as_ref().is_some_and(|table| table.plain.is_some())
+        // Unpacking a wide table twice costs more than keeping the few columns that are needed.
+        self.table.as_ref().is_some_and(|table| table.plain.is_some() && !(table.is_wide && self.text.is_packed()))
     }
 }
 
