@@ -69,7 +69,9 @@ pub fn search(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict
 }
 
 fn race_on(judge: &Judge<'_>, input: Input, coverage: &mut Coverage) -> Option<Race> {
-    let count = if judge.inputs == Inputs::Given { RUNS_FOR_GIVEN_INPUT } else { RUNS_FOR_EACH_INPUT };
+    let is_only_input =
+        judge.inputs == Inputs::Given || judge.flat.relations.iter().all(|each| each.kind != Kind::Input);
+    let count = if is_only_input { RUNS_FOR_GIVEN_INPUT } else { RUNS_FOR_EACH_INPUT };
     let (mut runs, mut suspects) = (Vec::new(), Set::default());
     while runs.len() < count && coverage.effort <= EFFORT {
         runs.push(random_run(judge, &input, coverage)?);
