@@ -1,0 +1,9 @@
+//! `tidelog analyze`, `equiv` and `certain`.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod analyze;
+mod certain;
+mod certain_reference;
+mod equiv;
