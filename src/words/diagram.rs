@@ -15,6 +15,9 @@ const RADIUS: f64 = 17.0;
 const LINE: f64 = 14.0;
 const MOST_LINES: usize = 6;
 const LONGEST_LINE: usize = 40;
+const INK: &str = "#222";
+/// An arrow and its label share one, which tells them from those that they cross.
+const COLOURS: [&str; 5] = ["#1a56a8", "#b3400b", "#17703a", "#8033a0", "#665500"];
 
 /// The labels of the transitions from one state to another.
 fn arrows(machine: &Transducer, states: usize) -> BTreeMap<(State, State), Vec<String>> {
@@ -76,6 +79,25 @@ impl std::fmt::Display for Point {
     }
 }
 
+/// An arrow from one state to another.
+struct Curve {
+    tail: Point,
+    bend: Point,
+    head: Point,
+}
+
+impl Curve {
+    /// It bends to its left, so that the arrows there and back stay apart.
+    fn new(from: Point, to: Point, lines: &[String]) -> Curve {
+        let bend = from.towards(to, 0.5).moved(from.angle_to(to) - PI / 2.0, 30.0 + half_size(lines).1);
+        Curve { tail: from.moved(from.angle_to(bend), RADIUS), bend, head: to.moved(to.angle_to(bend), RADIUS) }
+    }
+
+    fn at(&self, share: f64) -> Point {
+        self.tail.towards(self.bend, share).towards(self.bend.towards(self.head, share), share)
+    }
+}
+
 /// Lines are drawn first and labels on top of them. The picture grows to hold both.
 #[derive(Default)]
 struct Canvas {
@@ -86,21 +108,20 @@ struct Canvas {
 }
 
 impl Canvas {
-    fn arrow(&mut self, path: &str) {
-        _ = writeln!(self.lines, "<path d=\"{path}\" fill=\"none\" stroke=\"#667\" marker-end=\"url(#head)\"/>");
+    fn arrow(&mut self, path: &str, colour: &str) {
+        _ = writeln!(self.lines, "<path d=\"{path}\" fill=\"none\" stroke=\"{colour}\" marker-end=\"url(#head)\"/>");
     }
 
-    /// Writes `lines` around the first of `places` where they cover least.
-    fn label(&mut self, places: &[Point], lines: &[String]) {
+    /// Writes `lines` around the first of `places` where they cover least, of other labels and of `obstacles`.
+    fn label(&mut self, places: &[Point], lines: &[String], obstacles: &[Point], colour: &str) {
         let (half_width, half_height) = half_size(lines);
         let corners =
             |at: &Point| (Point(at.0 - half_width, at.1 - half_height), Point(at.0 + half_width, at.1 + half_height));
         let covered = |at: &&Point| {
             let (low, high) = corners(at);
-            self.taken
-                .iter()
-                .filter(|(from, to)| low.0 < to.0 && from.0 < high.0 && low.1 < to.1 && from.1 < high.1)
-                .count()
+            let meets = |from: &Point, to: &Point| low.0 < to.0 && from.0 < high.0 && low.1 < to.1 && from.1 < high.1;
+            let boxes = self.taken.iter().filter(|(from, to)| meets(from, to)).count();
+            (boxes, obstacles.iter().filter(|point| meets(point, point)).count())
         };
         let Some(centre) = places.iter().min_by_key(covered) else { return };
         let (Point(left, top), width, height) = (corners(centre).0, 2.0 * half_width, 2.0 * half_height);
@@ -109,15 +130,15 @@ impl Canvas {
             "<rect x=\"{left:.1}\" y=\"{top:.1}\" width=\"{width:.1}\" height=\"{height:.1}\" fill=\"white\" opacity=\"0.85\"/>"
         );
         for (row, line) in lines.iter().enumerate() {
-            self.text(Point(centre.0, top + LINE * (row as f64 + 0.5)), line);
+            self.text(Point(centre.0, top + LINE * (row as f64 + 0.5)), line, colour);
         }
         self.taken.push(corners(centre));
     }
 
-    fn text(&mut self, Point(x, y): Point, text: &str) {
+    fn text(&mut self, Point(x, y): Point, text: &str, colour: &str) {
         _ = writeln!(
             self.labels,
-            "<text x=\"{x:.1}\" y=\"{:.1}\" text-anchor=\"middle\">{}</text>",
+            "<text x=\"{x:.1}\" y=\"{:.1}\" text-anchor=\"middle\" fill=\"{colour}\">{}</text>",
             y + 4.0,
             escape(text)
         );
@@ -129,17 +150,22 @@ impl Canvas {
             self.labels,
             "<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{RADIUS}\" fill=\"#e4edfb\" stroke=\"#246\"/>"
         );
-        self.text(at, &state.to_string());
+        self.text(at, &state.to_string(), INK);
         self.taken.push((Point(x - RADIUS, y - RADIUS), Point(x + RADIUS, y + RADIUS)));
     }
 
-    /// Bends to its left, so that the arrows there and back stay apart.
-    fn transition(&mut self, from: Point, to: Point, lines: &[String]) {
-        let bend = from.towards(to, 0.5).moved(from.angle_to(to) - PI / 2.0, 30.0 + half_size(lines).1);
-        let (tail, head) = (from.moved(from.angle_to(bend), RADIUS), to.moved(to.angle_to(bend), RADIUS));
-        self.arrow(&format!("M{tail} Q{bend} {head}"));
-        let along = |share| tail.towards(bend, share).towards(bend.towards(head, share), share);
-        self.label(&[0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8].map(along), lines);
+    /// Draws the arrows between states, and then puts each label where it covers the fewest others.
+    fn transitions(&mut self, transitions: &[(Curve, Vec<String>)]) {
+        const SAMPLES: u8 = 60;
+        let samples = |curve: &Curve| (0..SAMPLES).map(|at| curve.at(f64::from(at) / f64::from(SAMPLES))).collect();
+        let points: Vec<Vec<Point>> = transitions.iter().map(|(curve, _)| samples(curve)).collect();
+        for (own, (curve, lines)) in transitions.iter().enumerate() {
+            let colour = COLOURS[own % COLOURS.len()];
+            self.arrow(&format!("M{} Q{} {}", curve.tail, curve.bend, curve.head), colour);
+            let others: Vec<Point> = [&points[..own], &points[own + 1..]].concat().concat();
+            let places = [0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82].map(|share| curve.at(share));
+            self.label(&places, lines, &others, colour);
+        }
     }
 
     /// What stands outside the ring at a state: its loop, and its ending.
@@ -152,11 +178,11 @@ impl Canvas {
                 around(-0.5, 62.0),
                 around(0.5, 62.0),
                 around(0.5, RADIUS)
-            ));
+            ), INK);
         }
         let (half_width, half_height) = half_size(lines);
         let clearance = outward.cos().abs() * half_width + outward.sin().abs() * half_height;
-        self.label(&[around(0.0, clearance + if has_loop { 50.0 } else { RADIUS + 5.0 })], lines);
+        self.label(&[around(0.0, clearance + if has_loop { 50.0 } else { RADIUS + 5.0 })], lines, &[], INK);
     }
 
     fn finish(self, caption: &str) -> String {
@@ -199,11 +225,11 @@ pub fn svg(machine: &Transducer) -> String {
     let states = machine.table.len().min(MOST_DRAWN);
     let mut arrows = arrows(machine, states);
     let widest = arrows.values().map(|lines| half_size(&shortened(lines.clone())).0).fold(0.0, f64::max);
-    let ring = if states == 1 { 0.0 } else { (60.0 + widest) / (PI / states as f64).sin() };
+    let ring = if states == 1 { 0.0 } else { (60.0 + widest + 3.0 * states as f64) / (PI / states as f64).sin() };
     let outward = |state: State| PI + TAU * f64::from(state) / states as f64;
     let place = |state: State| Point(0.0, 0.0).moved(outward(state), ring);
     let mut canvas = Canvas::default();
-    canvas.arrow(&format!("M{} L{}", place(START).moved(-PI * 0.6, 48.0), place(START).moved(-PI * 0.6, RADIUS)));
+    canvas.arrow(&format!("M{} L{}", place(START).moved(-PI * 0.6, 48.0), place(START).moved(-PI * 0.6, RADIUS)), INK);
     for state in 0..states as State {
         canvas.state(place(state), state);
         let looping = arrows.remove(&(state, state));
@@ -212,9 +238,11 @@ pub fn svg(machine: &Transducer) -> String {
             canvas.beside(place(state), outward(state), looping.is_some(), &shortened(lines));
         }
     }
-    for ((from, to), lines) in arrows {
-        canvas.transition(place(from), place(to), &shortened(lines));
-    }
+    let curved = |((from, to), lines): ((State, State), Vec<String>)| {
+        let lines = shortened(lines);
+        (Curve::new(place(from), place(to), &lines), lines)
+    };
+    canvas.transitions(&arrows.into_iter().map(curved).collect::<Vec<_>>());
     let all = counted(machine.table.len(), "state");
     let part = if states < machine.table.len() { format!("the first {states} of ") } else { String::new() };
     canvas.finish(&format!("{part}{all}; an arrow says: letter read / letters printed"))

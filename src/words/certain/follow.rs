@@ -6,8 +6,6 @@
 
 use std::rc::Rc;
 
-use hashbrown::HashMap;
-
 use super::expand::{Expander, add_lengths};
 use super::listing::Listing;
 use super::reading::{Interest, Reading};
@@ -40,13 +38,13 @@ pub struct Follower<'q> {
 
 struct Linear {
     rope: Rope,
-    /// The one place of each part that was not closed when it came into the pattern.
-    used_at: HashMap<PartId, Origin>,
+    /// By part: its one place, if it was not closed when it came into the pattern.
+    used_at: Vec<Option<Origin>>,
 }
 
 impl Linear {
     fn new() -> Linear {
-        Linear { rope: Rope::new(), used_at: HashMap::new() }
+        Linear { rope: Rope::new(), used_at: Vec::new() }
     }
 
     /// What `part` stands for now, or `None` if that repeats an open part.
@@ -56,6 +54,7 @@ impl Linear {
         stream: &Hyperstream,
         part: PartId,
     ) -> Result<Option<Vec<Piece>>> {
+        self.used_at.resize(stream.parts(), None);
         let (mut pieces, mut pending) = (Vec::new(), vec![(part, 0)]);
         while let Some((part, first)) = pending.pop() {
             let Some(items) = stream.items(part, usize::MAX) else {
@@ -71,7 +70,7 @@ impl Linear {
                 pieces.push(Piece::Closed((part, first), expander.tree(stream, &items[first..end])?));
             }
             if let Some((at, inner)) = unclosed {
-                if self.used_at.insert(inner, (part, at)).is_some() {
+                if self.used_at[inner.index()].replace((part, at)).is_some() {
                     return Ok(None);
                 }
                 pending.extend([(part, at + 1), (inner, 0)]);
@@ -82,8 +81,8 @@ impl Linear {
 
     fn address(&mut self, expander: &mut Expander<'_>, stream: &Hyperstream, position: Position) -> Address {
         let ((part, first), position) = self.rope.find(&mut expander.builder, position);
-        let above = std::iter::successors(self.used_at.get(&part), |(outer, _)| self.used_at.get(outer));
-        let mut address = Address(above.map(|(_, item)| *item).collect());
+        let above = std::iter::successors(self.used_at[part.index()], |(outer, _)| self.used_at[outer.index()]);
+        let mut address = Address(above.map(|(_, item)| item).collect());
         address.0.reverse();
         expander.descend(stream, part, first, position, &mut address);
         address

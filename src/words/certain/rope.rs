@@ -3,7 +3,8 @@
 //! The pattern is cut into *stretches*: an open part, or none, with closed runs before and after it. Filling an open
 //! part with letters and one new open part only grows the runs of its stretch, in constant amortised time. A filling
 //! with several open parts adds stretches. These are the leaves of a scapegoat tree, so that the way from one of them
-//! to the root stays logarithmic. Trees that did not change keep their summaries.
+//! to the root stays logarithmic, and a stretch that closes takes in its right sibling again. Trees that did not change
+//! keep their summaries.
 
 use std::rc::Rc;
 
@@ -26,8 +27,9 @@ pub enum Piece {
 struct Run {
     /// Each with the length of the run up to and including it.
     origins: Vec<(Origin, u128)>,
-    /// As in a binary counter, one tree for each bit of the number of pieces; each with the whole run up to it.
+    /// As in a binary counter, one tree for each bit of `added`; each with the whole run up to it.
     trees: Vec<(Rc<Node>, Rc<Node>)>,
+    added: usize,
 }
 
 #[derive(Default)]
@@ -58,9 +60,21 @@ pub struct Rope {
 }
 
 impl Run {
-    fn push(&mut self, builder: &mut Builder, side: Side, origin: Origin, mut tree: Rc<Node>) {
+    fn push(&mut self, builder: &mut Builder, side: Side, origin: Origin, tree: Rc<Node>) {
         self.origins.push((origin, self.length() + tree.length));
-        let carries = self.origins.len().trailing_zeros() as usize;
+        self.add_tree(builder, side, tree);
+    }
+
+    /// Puts `other` at the right end. Both grow to the right.
+    fn append(&mut self, builder: &mut Builder, other: &Run) {
+        let length = self.length();
+        self.origins.extend(other.origins.iter().map(|&(origin, end)| (origin, length + end)));
+        other.whole().into_iter().for_each(|tree| self.add_tree(builder, Side::Right, tree.clone()));
+    }
+
+    fn add_tree(&mut self, builder: &mut Builder, side: Side, mut tree: Rc<Node>) {
+        self.added += 1;
+        let carries = self.added.trailing_zeros() as usize;
         for (older, _) in self.trees.drain(self.trees.len() - carries..).rev() {
             tree = builder.beside(&older, side, &tree);
         }
@@ -135,9 +149,26 @@ impl Rope {
             }
         }
         stretches.push(Box::new(Stretch { after, ..current }));
-        let added = stretches.len() - 1;
+        let (slot, added) = match self.take_in_sibling(builder, slot, &mut stretches[0]) {
+            Some(parent) => (parent, -1),
+            None => (slot, stretches.len() as isize - 1),
+        };
         self.build(slot, stretches);
         self.rebalance_above(slot, added);
+    }
+
+    /// Joins the stretch to the right of `slot` to `stretch`, if that is closed and the other is no larger. Returns
+    /// their parent, where the joined one belongs. So appending a part and then defining it leaves no stretch behind.
+    fn take_in_sibling(&mut self, builder: &mut Builder, slot: usize, stretch: &mut Stretch) -> Option<usize> {
+        let parent = self.slots[slot].parent.filter(|_| stretch.open.is_none() && stretch.after.added == 0)?;
+        let Content::Branch([_, right]) = self.slots[parent].content else { return None };
+        let Content::Stretch(sibling) = &mut self.slots[right].content else { return None };
+        (right != slot && sibling.before.origins.len() <= stretch.before.origins.len()).then_some(())?;
+        let Stretch { before, open, after } = std::mem::take(&mut **sibling);
+        stretch.before.append(builder, &before);
+        (stretch.open, stretch.after) = (open, after);
+        self.free.extend([slot, right]);
+        Some(parent)
     }
 
     /// The closed piece that has the letter at `position`, and the position in that piece.
@@ -196,10 +227,10 @@ impl Rope {
     }
 
     /// Counts `added` stretches in the ancestors of `slot`, and rebuilds the highest that has become lopsided.
-    fn rebalance_above(&mut self, mut slot: usize, added: usize) {
+    fn rebalance_above(&mut self, mut slot: usize, added: isize) {
         let mut lopsided = None;
         while let Some(parent) = self.slots[slot].parent {
-            self.slots[parent].stretches += added;
+            self.slots[parent].stretches = self.slots[parent].stretches.wrapping_add_signed(added);
             self.slots[parent].tree = None;
             if self.slots[slot].stretches > self.slots[parent].stretches * 3 / 4 + 2 {
                 lopsided = Some(parent);
