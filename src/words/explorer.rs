@@ -10,10 +10,10 @@ use hashbrown::HashMap;
 
 use super::automata::{Numbering, START, Search, State, Symbol, Table};
 use super::{NoResult, Result};
-use crate::diagnostic::{Sources, counted};
+use crate::diagnostic::{Place, Sources, counted};
 use crate::engine::{self, Cause, Engine, Options, Ticks, Unshiftable};
 use crate::limits::Breach;
-use crate::program::{self, Formula, Kind, Program, Reach, RelationId, Shape};
+use crate::program::{self, Formula, Head, Kind, Program, Reach, RelationId, Shape};
 use crate::value::{Tick, Value};
 
 /// Engines are kept for this many states that wait to be explored. The others are found again from the start.
@@ -259,44 +259,44 @@ pub fn timed(tick: usize, facts: impl Iterator<Item = String>, is_named: bool) -
 ///
 /// Where the timeline ends with the input, that covers every look at a later tick, even if no stream is read there.
 pub fn delay(program: &Program, sources: &Sources, afterwards: Afterwards) -> Result<usize> {
-    let mut furthest = 0;
+    let sees_end = afterwards == Afterwards::Nothing;
+    let mut furthest = (0, Place::default());
     for rule in &program.rules {
-        let mut probed = rule.clone();
-        if afterwards == Afterwards::Nothing {
-            probed.formulas_mut().into_iter().for_each(|formula| formula.visit_mut(&mut probe_tests));
-            probed.work_out_reach(program.clock.as_ref());
+        let mut rule = rule.clone();
+        // A head that only places one atom is dropped off the timeline, which matters only to those who read there.
+        if let Head::Formula(Formula { shape: Shape::At(_, inner), .. }) = &rule.head
+            && inner.as_atom().is_some()
+        {
+            rule.head = Head::None;
+        }
+        if sees_end {
+            rule.formulas_mut().into_iter().for_each(|formula| formula.visit_mut(&mut probe));
+            rule.work_out_reach(program.clock.as_ref());
         }
         let mut note = |part: &Formula| {
-            let reach = part.as_atom().filter(|_| afterwards == Afterwards::Nothing).map(|atom| atom.reach);
+            let reach = part.as_atom().filter(|_| sees_end).map(|atom| atom.reach);
             let ahead = reach.or_else(|| program.stream_reach(part)).map_or(0, Reach::ahead);
-            furthest = furthest.max(ahead);
-            (ahead > LONGEST_DELAY as i128).then_some((ahead, part.span))
+            if ahead > furthest.0 {
+                furthest = (ahead, rule.origin.place(part.span));
+            }
         };
-        let mut too_far = None;
-        // A head that only places one atom is dropped off the timeline, which matters only to those who read there.
-        let only_places = |head: &&Formula| matches!(&head.shape, Shape::At(_, inner) if inner.as_atom().is_some());
-        for formula in
-            probed.premises().into_iter().chain(probed.conclusions().into_iter().filter(|head| !only_places(head)))
-        {
-            formula.visit(&mut |part| too_far = too_far.or(note(part)));
-        }
-        if let Some((ahead, span)) = too_far {
-            let (text, place) = (sources.snippet(rule.origin.place(span)), sources.location(rule.origin.place(span)));
-            let distance = if Tick::try_from(ahead).is_ok() {
-                format!("{ahead} ticks ahead, which is too far")
-            } else {
-                "ahead without bound".into()
-            };
-            return Err(NoResult::Undecided(format!("`{text}` at {place} looks {distance}")));
-        }
+        rule.premises().into_iter().chain(rule.conclusions()).for_each(|formula| formula.visit(&mut note));
     }
-    Ok(furthest as usize)
+    let (ahead, place) = furthest;
+    usize::try_from(ahead).ok().filter(|&ahead| ahead <= LONGEST_DELAY).ok_or_else(|| {
+        let distance = match Tick::try_from(ahead) {
+            Ok(ticks) => format!("{ticks} ticks ahead, which is too far"),
+            Err(_) => "ahead without bound".into(),
+        };
+        NoResult::Undecided(format!("`{}` at {} looks {distance}", sources.snippet(place), sources.location(place)))
+    })
 }
 
-/// Puts an atom in the place of a test, so that it gets a reach.
-fn probe_tests(formula: &mut Formula) {
-    if matches!(formula.shape, Shape::Compare(..) | Shape::Test(_) | Shape::Within(..)) {
-        *formula = Formula::atom(RelationId(0), Vec::new(), formula.span);
+/// Puts an atom under an operator that moves the reference tick, so that the ticks it moves to get a reach.
+fn probe(formula: &mut Formula) {
+    if let Shape::Some(inner) | Shape::Always(inner) | Shape::At(_, inner) = &mut formula.shape {
+        let probe = Formula::atom(RelationId(0), Vec::new(), formula.span);
+        **inner = Formula::new(Shape::And(vec![probe, (**inner).clone()]), inner.span);
     }
 }
 

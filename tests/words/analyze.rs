@@ -111,7 +111,7 @@ fn outside_the_method_the_reason_is_given() {
         finished.stderr
     });
     assert_snapshot!(reasons.concat(), @"
-    undecided: `s(a)` at p.lars:1 looks ahead without bound
+    undecided: `some s(a)` at p.lars:1 looks ahead without bound
     undecided: each tick must have one answer, but `p.lars` has no answer at tick 1 of the stream `@0 s(b). @1 s(a).`
     undecided: each tick must have one answer, but `p.lars` has several answers at tick 0 of the stream `@0 s(b).`
     undecided: the rule at p.lars:1 computes with a tick other than by adding a constant or taking it modulo one

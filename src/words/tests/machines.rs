@@ -46,6 +46,7 @@ fn ticks_may_be_kept_compared_and_placed() {
         "@(T + 1) on :- [range 3] @T on, @T s(a). @T on :- [range 3] @T s(b). out(a) :- on.",
         "@(now + 1) next :- s(a). out(a) :- @(now + 1) next.",
         "out(X) :- s(X), @(now + 2) 1 < 2.",
+        "out(X) :- s(X), @(now + 2) @(now - 3) s(X).",
         "out(X) :- s(X), now = 9.",
         "gap(2). out(X) :- gap(N), [range 3] @(now - N) s(X).",
         "out(X) :- [rows 1 of s by letter] @T s(X), T < now - 2.",
@@ -64,7 +65,7 @@ fn ticks_may_be_kept_compared_and_placed() {
 #[test]
 fn a_wide_always_has_few_states() {
     let text = "stream s(letter). #show out/1. out(X) :- [range 25] always s(X).";
-    assert_eq!(check_machine(text, &mut Rng::with_seed(3), 1000), Ok(()));
+    assert_eq!(check_machine(text, &mut Rng::with_seed(3), 1500), Ok(()));
 }
 
 /// Over two letters there are only so many values, so memory that does not grow with the stream has an end.
