@@ -172,13 +172,16 @@ impl Canvas {
     fn beside(&mut self, at: Point, outward: f64, has_loop: bool, lines: &[String]) {
         let around = |turn: f64, distance: f64| at.moved(outward + turn, distance);
         if has_loop {
-            self.arrow(&format!(
-                "M{} C{} {} {}",
-                around(-0.5, RADIUS),
-                around(-0.5, 62.0),
-                around(0.5, 62.0),
-                around(0.5, RADIUS)
-            ), INK);
+            self.arrow(
+                &format!(
+                    "M{} C{} {} {}",
+                    around(-0.5, RADIUS),
+                    around(-0.5, 62.0),
+                    around(0.5, 62.0),
+                    around(0.5, RADIUS)
+                ),
+                INK,
+            );
         }
         let (half_width, half_height) = half_size(lines);
         let clearance = outward.cos().abs() * half_width + outward.sin().abs() * half_height;

@@ -2,7 +2,7 @@
 
 use super::Memory;
 use crate::diagnostic::{Place, Span};
-use crate::program::{Atom, Formula, Kind, Program, Reach, RelationId, Rule, Shape, Term, Window};
+use crate::program::{Atom, Formula, Kind, Polarity, Program, Reach, RelationId, Rule, Shape, Term, Window};
 
 /// One place where a relation is read: an atom, or a `rows` window that counts it.
 pub struct Read {
@@ -18,6 +18,12 @@ pub struct Read {
 struct Context<'a> {
     /// The window starts a bounded number of ticks ago.
     is_recent: bool,
+    /// How many ticks before the evaluation tick the reference tick is, if that is a constant.
+    age: Option<i128>,
+    /// Likewise for the end of the window.
+    end_age: Option<i128>,
+    /// A `rows` window decides where the window starts.
+    has_edge: bool,
     /// The operator that moved the reference tick without bound, if one did, and the memory which that takes.
     roaming: Option<(Memory, Span)>,
     /// The `rows` windows that limit the facts: what each counts, and whether by columns.
@@ -41,51 +47,96 @@ pub fn visit(program: &Program, rule: &Rule, visit: &mut dyn FnMut(Read)) {
         formula.visit_variables(&mut |variable, _| uses[variable.index()] += 1);
     }
     let mut walk = Walk { program, rule, uses, visit };
-    rule.premises().into_iter().for_each(|premise| walk.formula(premise, Context::default()));
+    rule.premises()
+        .into_iter()
+        .for_each(|premise| walk.formula(premise, Context { age: Some(0), ..Context::default() }));
 }
 
 impl<'a> Walk<'a> {
     fn formula(&mut self, formula: &'a Formula, mut context: Context<'a>) {
         let span = context.prefix.take().unwrap_or(formula.span);
-        let roams = match &formula.shape {
+        let is_folded = match &formula.shape {
             Shape::Atom(atom) => return self.atom(atom, span, &context),
-            Shape::Some(inner) | Shape::Always(inner) => Some(self.is_folded(inner)),
-            Shape::At(tick, _) if matches!(tick.as_shifted(), Some((Term::Now, _))) => None,
-            // A tick that nothing else uses makes `@T` a `some`.
-            Shape::At(tick, inner) => {
-                Some(tick.as_variable().is_some_and(|tick| self.uses[tick.index()] == 1) && self.is_folded(inner))
+            Shape::Some(inner) => Some(self.is_one_row(inner, &context) || self.is_carried(inner, &context)),
+            Shape::Always(inner) => Some(self.is_carried(inner, &context)),
+            Shape::At(tick, _) if let Some((Term::Now, shift)) = tick.as_shifted() => {
+                context.age = context.age.map(|age| age - shift);
+                None
             }
+            // A tick that nothing else uses makes `@T` a `some`.
+            Shape::At(tick, inner) => Some(
+                tick.as_variable().is_some_and(|tick| self.uses[tick.index()] == 1) && self.is_one_row(inner, &context),
+            ),
             Shape::Window(window, _) => {
                 self.window(window, span, &mut context);
                 None
             }
             _ => None,
         };
-        if let Some(is_folded) = roams.filter(|_| !context.is_recent) {
-            let memory = if is_folded { Memory::Values } else { Memory::Stream };
-            context.roaming = context.roaming.filter(|(outer, _)| *outer >= memory).or(Some((memory, span)));
+        match is_folded {
+            // Each tick is judged once, when it is the evaluation tick.
+            Some(true) if !context.is_recent => {
+                (context.age, context.end_age) = (Some(0), Some(0));
+                context.roaming = context.roaming.or(Some((Memory::Values, span)));
+            }
+            Some(false) if !context.is_recent => {
+                context.age = None;
+                context.roaming =
+                    context.roaming.filter(|(outer, _)| *outer == Memory::Stream).or(Some((Memory::Stream, span)));
+            }
+            Some(_) => context.age = None,
+            None => {}
         }
         let is_prefix = matches!(formula.shape, Shape::Some(_) | Shape::Always(_) | Shape::At(..) | Shape::Window(..));
         context.prefix = is_prefix.then_some(span);
         formula.children().into_iter().for_each(|child| self.formula(child, context.clone()));
     }
 
-    /// Whether `some` or `always` over the whole past needs only one verdict on `formula` for each binding. It does
-    /// if what the formula says of a tick never changes afterwards, and no tick is wanted as a value.
-    fn is_folded(&self, formula: &Formula) -> bool {
-        !formula.any(&|part| match &part.shape {
-            Shape::Atom(atom) => self.program[atom.relation].kind == Kind::Derived || atom.reach.ahead() > 0,
+    /// Whether `some` over the past keeps just one row for each binding, as it does for one atom of a stream.
+    fn is_one_row(&self, formula: &Formula, context: &Context<'_>) -> bool {
+        let is_stream = |atom: &Atom| self.program[atom.relation].kind == Kind::Stream;
+        !context.has_edge
+            && !formula.is_temporal()
+            && matches!(formula.atoms()[..], [(atom, _, Polarity::Positive)] if is_stream(atom))
+    }
+
+    /// Whether the engine carries the verdict of `some` or `always` from tick to tick. It does if the window is the past
+    /// up to this tick or the one before, and what the formula says of a tick never changes afterwards.
+    fn is_carried(&self, formula: &Formula, context: &Context<'_>) -> bool {
+        let changes = |part: &Formula| match &part.shape {
+            Shape::Atom(atom) => !self.is_settled(atom.relation),
             Shape::At(tick, _) => !matches!(tick.as_shifted(), Some((Term::Now, ..=0))),
             Shape::Window(window, _) => matches!(window, Window::Range { ahead: 1.., .. } | Window::Future),
-            _ => false,
-        }) && !formula.any(&|part| part.as_atom().is_none() && keeps_now(part))
+            _ => keeps_now(part),
+        };
+        matches!(context.end_age, Some(0 | 1)) && !context.has_edge && is_cut(formula) && !formula.any(&changes)
+    }
+
+    /// Whether the relation's facts at the evaluation tick are known before the rule is judged, and sure to stay.
+    fn is_settled(&self, relation: RelationId) -> bool {
+        let program = self.program;
+        let can_fail = || {
+            program.rules.iter().any(|rule| rule.head_atom().is_none())
+                || program.relations.iter().any(|other| other.guessed || other.name.starts_with('-'))
+        };
+        let is_below = |head: &Atom| {
+            !self.rule.effect.shapes_answer() || program[relation].stratum < program[head.relation].stratum
+        };
+        match program[relation].kind {
+            Kind::Derived => false,
+            Kind::Recorded => self.rule.head_atom().is_some_and(is_below) && !can_fail(),
+            _ => true,
+        }
     }
 
     fn window(&mut self, window: &'a Window, span: Span, context: &mut Context<'a>) {
+        context.end_age =
+            context.age.map(|age| age.max(context.end_age.unwrap_or(age))).filter(|_| *window == Window::Past);
         match window {
-            Window::All => (context.is_recent, context.rows) = (false, Vec::new()),
+            Window::All => (context.is_recent, context.has_edge, context.rows) = (false, false, Vec::new()),
             Window::Past => {}
             Window::Rows { of, by, reach, .. } => {
+                context.has_edge |= by.is_empty();
                 let is_grouped = !by.is_empty() && !context.is_recent;
                 context.rows.extend(context.roaming.is_none().then_some((of, is_grouped)));
                 let streams = self.program.relation_ids().filter(|&id| self.program[id].kind == Kind::Stream);
@@ -128,4 +179,13 @@ fn keeps_now(formula: &Formula) -> bool {
     matches!(formula.shape, Shape::Compare(..) | Shape::Within(..) | Shape::Aggregate(_))
         && terms.iter().any(|term| term.uses_now())
         && !formula.free_variables().is_empty()
+}
+
+/// Whether each `some` and `always` in the formula has a window of its own, and so stays behind its reference tick.
+fn is_cut(formula: &Formula) -> bool {
+    match &formula.shape {
+        Shape::Window(window, inner) => *window != Window::All || is_cut(inner),
+        Shape::Some(_) | Shape::Always(_) => false,
+        _ => formula.children().into_iter().all(is_cut),
+    }
 }

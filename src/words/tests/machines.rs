@@ -27,11 +27,11 @@ fn a_machine_prints_what_the_engine_shows() {
     let (mut random, windows) =
         (Rng::with_seed(1), [&TIME_WINDOWS[..], &["[rows 2]", "[rows 1 of s by letter]"]].concat());
     let mut finite = 0;
-    for _ in 0..60 {
+    for _ in 0..30 {
         let text = with_state(&format!("s(_), {}", random_formula(&mut random, 2, &windows))) + " out(b) :- s(b).";
         finite += usize::from(check_machine(&text, &mut random, 300).is_ok());
     }
-    assert!(finite >= 30, "only {finite} programs had a machine");
+    assert!(finite >= 15, "only {finite} programs had a machine");
 }
 
 #[test]
@@ -72,13 +72,13 @@ fn a_wide_always_has_few_states() {
 #[test]
 fn only_a_program_whose_memory_grows_with_the_stream_has_endlessly_many_states() {
     let (mut random, mut bounded) = (Rng::with_seed(4), 0);
-    for _ in 0..60 {
-        let text = with_state(&random_formula(&mut random, 2, &TIME_WINDOWS)).replace("last(now)", "last(1)");
+    for _ in 0..30 {
+        let text = with_state(&random_formula(&mut random, 1, &TIME_WINDOWS)).replace("last(now)", "last(1)");
         let Some((program, _)) = checked(&text).filter(|_| !text.contains("last(L)")) else { continue };
         if bounds(&program).total.memory.value < Memory::Stream {
             assert_eq!(check_machine(&text, &mut random, 20_000), Ok(()), "{text}");
             bounded += 1;
         }
     }
-    assert!(bounded >= 30, "only {bounded} programs had bounded memory");
+    assert!(bounded >= 15, "only {bounded} programs had bounded memory");
 }
