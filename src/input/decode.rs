@@ -9,6 +9,7 @@ use encoding_rs::{DecoderResult, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use flate2::read::MultiGzDecoder;
 
 pub const BLOCK_BYTES: usize = 64 << 10;
+const FIRST_BLOCK_BYTES: usize = 4 << 10;
 
 /// The first bytes of files that are no text, and what to do with them.
 const FOREIGN: [(&[u8], &str); 9] = [
@@ -30,6 +31,8 @@ pub struct Decoder {
     /// Its first `filled` bytes are read and not yet decoded.
     raw: Vec<u8>,
     filled: usize,
+    /// It starts small, since a glob may name thousands of small files.
+    block_bytes: usize,
     utf_16: Option<encoding_rs::Decoder>,
     /// Whether lines end with a carriage return alone, once the first line end has told.
     has_bare_returns: Option<bool>,
@@ -61,6 +64,7 @@ impl Decoder {
             bytes: Box::new(Cursor::new(start).chain(bytes)),
             raw: Vec::new(),
             filled: 0,
+            block_bytes: FIRST_BLOCK_BYTES,
             utf_16,
             has_bare_returns: None,
             is_packed,
@@ -76,8 +80,9 @@ impl Decoder {
             return Ok(false);
         }
         let mut raw = std::mem::take(&mut self.raw);
-        raw.resize(raw.len().max(self.filled + BLOCK_BYTES), 0);
-        let count = read_once(&mut self.bytes, &mut raw[self.filled..self.filled + BLOCK_BYTES])?;
+        raw.resize(raw.len().max(self.filled + self.block_bytes), 0);
+        let count = read_once(&mut self.bytes, &mut raw[self.filled..][..self.block_bytes])?;
+        self.block_bytes = (4 * count).clamp(self.block_bytes, BLOCK_BYTES);
         self.is_finished = count == 0;
         let (start, filled) = (text.len(), self.filled + count);
         let used = self.decode(&raw[..filled], text)?;
@@ -158,7 +163,7 @@ fn decidable_length(raw: &[u8]) -> usize {
 
 /// Enough bytes to tell the format by, without waiting for more than a line of a pipe.
 fn first_bytes(bytes: &mut Bytes) -> io::Result<Vec<u8>> {
-    let (mut start, mut block) = (Vec::new(), [0; 4096]);
+    let (mut start, mut block) = (Vec::new(), [0; FIRST_BLOCK_BYTES]);
     while start.len() < 4 && !start.contains(&b'\n') {
         match read_once(bytes, &mut block)? {
             0 => break,

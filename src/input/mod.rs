@@ -29,7 +29,7 @@ pub use facts::{WrittenFact, parse_fact, read_facts};
 pub use merge::{Arrival, Input};
 pub use notes::Notes;
 pub use source::Progress;
-pub use table::{TableRow, read_table};
+pub use table::read_table;
 
 use crate::limits::Breach;
 use crate::value::Tick;

@@ -87,6 +87,12 @@ fn json_is_read_by_path() {
 }
 
 #[test]
+fn a_point_in_json_is_never_in_doubt() {
+    let table = "{\"t\": 1, \"n\": 2.000}\n{\"t\": 2, \"n\": 2.125}";
+    assert_eq!(read("stream r(n: int).", table, "--bad-rows skip").stdout, "@1 r(2).\n");
+}
+
+#[test]
 fn a_table_without_a_header_is_read_by_position() {
     assert_snapshot!(read(GAUGE, "4;Inn;1,5\n", "--no-header"), @r#"@4 r("Inn",1.5)."#);
 }

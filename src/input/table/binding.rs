@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::cells::{Cells, Datum, Gravity, Problem, Read, in_range, remark_on};
 use super::header::{Format, Layout, Needs};
+use super::numbers::Marks;
 use super::plain::{Field, Plain};
 use super::record::{Cell, Form, Record};
 use super::terms::{Origin, RowScope, read_as_written};
@@ -90,7 +91,8 @@ impl Binding {
         };
         let mut cells = Cells::new(job.setup.clone());
         cells.has_decimal_commas = matches!(layout.format, Format::Delimited { separator } if separator != b',');
-        cells.marks.trusts_points = job.source.is_pipe() || !matches!(layout.format, Format::Delimited { .. });
+        cells.marks = if layout.format == Format::Json { Marks::of_json() } else { Marks::default() };
+        cells.marks.trusts_points = job.source.is_pipe() || layout.format == Format::Log;
         Ok(Binding {
             label: Label { tick: BACKGROUND, lane, relation: Some(id) },
             name: relation.name.clone(),

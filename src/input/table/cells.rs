@@ -124,9 +124,7 @@ pub struct Cells {
 
 impl Cells {
     pub fn new(setup: Arc<Setup>) -> Cells {
-        let now = || setup.clock.as_ref()?.local_time(setup.wall_clock(Default::default())?);
-        let present = (setup.options.live && setup.options.year.is_none()).then(now).flatten();
-        let dates = present.map_or_else(|| Dates::starting_in(setup.options.year), Dates::starting_near);
+        let dates = Dates::starting_in(setup.options.year);
         let (marks, last_time) = Default::default();
         Cells { setup, dates, marks, has_decimal_commas: false, last_time, odd_seconds: None }
     }
@@ -159,7 +157,8 @@ impl Cells {
     }
 
     fn any<'a>(&mut self, text: &'a str) -> Read<Datum<'a>> {
-        if !is_literal(text, b'.') && !(self.has_decimal_commas && is_literal(text, b',')) {
+        let is_number = is_literal(text, b'.') || (self.has_decimal_commas && is_literal(text, b','));
+        if !is_number {
             return Ok(Datum::Text(text));
         }
         if !text.bytes().any(|byte| matches!(byte, b'.' | b',' | b'e' | b'E')) {
@@ -234,6 +233,13 @@ impl Cells {
     }
 
     fn new_time(&mut self, text: &str, format: Option<&Arc<str>>) -> Read<Tick> {
+        let setup = &*self.setup;
+        if setup.options.live
+            && setup.options.year.is_none()
+            && let Some((clock, now)) = setup.clock.as_ref().zip(setup.wall_clock(Default::default()))
+        {
+            clock.local_time(now).into_iter().for_each(|now| self.dates.expect_recent(now));
+        }
         let is_number = || short_int(text).is_some() || is_literal(text, b'.') || is_literal(text, b',');
         let tick = match (&self.setup.clock, format) {
             (Some(clock), Some(format)) => self

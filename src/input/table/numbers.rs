@@ -60,6 +60,11 @@ pub struct Marks {
 }
 
 impl Marks {
+    /// For a format whose points are always decimal.
+    pub fn of_json() -> Marks {
+        Marks { is_decimal: [true, false], ..Marks::default() }
+    }
+
     pub fn knows(&self, mark: Mark) -> bool {
         self.is_decimal[mark as usize] || self.groups[mark as usize]
     }

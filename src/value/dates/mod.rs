@@ -69,9 +69,9 @@ impl Dates {
         Dates { first_year: year, ..Dates::default() }
     }
 
-    /// A time without a year lies as near as can be to the one before, and the first to `time`.
-    pub fn starting_near(time: DateTime) -> Dates {
-        Dates { previous: Some(time), first_year: Some(time.year()), ..Dates::default() }
+    /// If the next time has no year, it lies in the twelve months that end about two days after `now`.
+    pub fn expect_recent(&mut self, now: DateTime) {
+        (self.first_year, self.previous) = (Some(now.year()), Some(now.saturating_sub(jiff::Span::new().days(180))));
     }
 
     pub fn supplies_years(&self) -> bool {
@@ -230,6 +230,14 @@ mod tests {
         let found = read_all(Dates::default(), &["02/01/2021", "13/01/2021", "02/01/2021", "01/14/2021"]);
         let day = |day: u8| Ok(format!("2021-01-{day:02}T00:00:00Z"));
         assert_eq!(found, [Err(Trouble::Ambiguous), day(13), day(2), Err(Trouble::Contradictory)]);
+    }
+
+    #[test]
+    fn a_recent_time_without_a_year_is_not_far_in_the_future() {
+        let mut dates = Dates::default();
+        dates.expect_recent(jiff::civil::date(2020, 12, 31).into());
+        assert_eq!(read_all(dates.clone(), &["Mar 1 00:00"]), [Ok("2020-03-01T00:00:00Z".into())]);
+        assert_eq!(read_all(dates, &["Jan 1 00:00"]), [Ok("2021-01-01T00:00:00Z".into())]);
     }
 
     #[test]
