@@ -5,13 +5,9 @@ use std::rc::Rc;
 use super::Explainer;
 use super::oracle::Step;
 use super::replay::{Probe, Reply};
-use super::scene::{Scene, only_at};
+use super::scene::{Scene, only_during};
 use crate::check::can_ask;
-use crate::program::{Formula, Kind, Shape, Term, VariableId};
-use crate::value::Tick;
-
-/// The ticks of a wider window are listed only where they have a stream fact.
-const WIDEST_LISTED: i128 = 20_000;
+use crate::program::{Formula, VariableId};
 
 /// The ways in which a formula holds in a scene.
 pub struct Instances {
@@ -49,7 +45,7 @@ impl Explainer<'_> {
     }
 
     pub(super) fn ask(&self, formula: &Formula, scene: &Scene) -> Step<Instances> {
-        self.put(formula, scene, Some(only_at(scene.evaluated, formula.span)))
+        self.put(formula, scene, Some(only_during(scene.evaluated, scene.evaluated, formula.span)))
     }
 
     /// Judges the formula at all earlier ticks too, so that the reply tells when its truth changed.
@@ -67,36 +63,5 @@ impl Explainer<'_> {
             Rc::default()
         };
         Ok(Instances { scene: scene.clone(), columns, reply })
-    }
-
-    /// The ticks of the window at which `formula` holds, ascending; `None` if there may be too many.
-    pub(super) fn ticks_where(&self, formula: &Formula, scene: &Scene) -> Step<Option<Vec<Tick>>> {
-        let is_event =
-            |part: &Formula| part.as_atom().is_some_and(|atom| self.replay.program[atom.relation].kind == Kind::Stream);
-        if scene.width > WIDEST_LISTED && !formula.conjuncts().iter().any(is_event) {
-            return Ok(None);
-        }
-        self.list_ticks(formula, scene).map(Some)
-    }
-
-    fn list_ticks(&self, formula: &Formula, scene: &Scene) -> Step<Vec<Tick>> {
-        let (mut scene, span) = (scene.clone(), formula.span);
-        let tick = Term::Variable(scene.fresh(span), span);
-        let instances = self.ask(&Formula::new(Shape::At(tick, Box::new(formula.clone())), span), &scene)?;
-        // The newest variable is the last column.
-        let mut ticks: Vec<Tick> = instances.reply.rows.iter().filter_map(|row| row.last()?.as_int()).collect();
-        ticks.sort_unstable();
-        ticks.dedup();
-        Ok(ticks)
-    }
-
-    /// The tick of the window, nearest to the reference tick, at which `formula` holds.
-    pub(super) fn witness(&self, formula: &Formula, scene: &Scene) -> Step<Option<Tick>> {
-        let ticks = match self.ticks_where(formula, scene)? {
-            Some(ticks) => ticks,
-            None if !self.ask(formula, &scene.at(scene.reference))?.is_empty() => vec![scene.reference],
-            None => self.list_ticks(formula, scene)?,
-        };
-        Ok(ticks.into_iter().min_by_key(|tick| tick.abs_diff(scene.reference)))
     }
 }

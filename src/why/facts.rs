@@ -175,13 +175,14 @@ impl<'a> Explainer<'a> {
             return Ok(line.aside(format!("there is no answer at {}", self.replay.show(goal.evaluated))));
         }
         let rules = candidates.iter().map(|derivation| {
-            let Derivation { rule, scene, body, fit } = derivation;
+            let Derivation { rule, head, scene, body, fit } = derivation;
             let despite = match rule.effect {
                 _ if !rule.is_definite() => "the body holds, but this answer chose otherwise",
                 Effect::Insert => "the body holds, but the fact is deleted at the same tick",
                 _ => "the body holds, but not with values that fit here",
             };
-            let lines = self.first_failure(body, fit, scene)?.unwrap_or_else(|| vec![Line::remark(despite)]);
+            let lines =
+                self.first_failure(body, Some((head, fit)), scene)?.unwrap_or_else(|| vec![Line::remark(despite)]);
             Ok(Line::remark(cite(rule.place(), self.sources)).over(lines))
         });
         Ok(line.over(all(rules)?))

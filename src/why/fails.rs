@@ -5,6 +5,7 @@ use super::facts::Goal;
 use super::holds::is_conclusion;
 use super::oracle::{Step, all};
 use super::scene::{Scene, truth};
+use super::ticks::End;
 use super::tree::Line;
 use crate::diagnostic::Span;
 use crate::program::{Formula, Kind, Shape, Term};
@@ -15,7 +16,7 @@ impl Explainer<'_> {
     pub(super) fn fails(&self, formula: &Formula, scene: &Scene) -> Step<Vec<Line>> {
         let line = || Line::verdict(false, self.show_formula(formula, scene));
         Ok(match &formula.shape {
-            Shape::And(parts) => self.first_failure(parts, &[], scene)?.unwrap_or_default(),
+            Shape::And(parts) => self.first_failure(parts, None, scene)?.unwrap_or_default(),
             Shape::Or(sides) => vec![line().over(all(sides.iter().map(|side| self.fails(side, scene)))?.concat())],
             Shape::Atom(atom) => {
                 let is_undefined = |term: &Term| scene.value(term).is_none() && scene.binds(term);
@@ -48,7 +49,7 @@ impl Explainer<'_> {
     fn fails_under_prefixes(&self, line: Line, formula: &Formula, scene: &Scene) -> Step<Line> {
         match &formula.shape {
             Shape::Window(window, inner) => {
-                let scene = scene.within(window, self.replay.first);
+                let scene = scene.within(window);
                 let (has_tick, inside) =
                     (self.ask(&truth(formula.span), &scene), self.fails_under_prefixes(line.clone(), inner, &scene));
                 if has_tick?.is_empty() { Ok(line.aside("the window has no tick")) } else { inside }
@@ -80,20 +81,18 @@ impl Explainer<'_> {
 
     /// For `some`, or an `@` with an unbound variable: explains the tick at which `inner` came closest.
     fn fails_at_every_tick(&self, line: Line, formula: &Formula, inner: &Formula, scene: &Scene) -> Step<Line> {
-        let is_event = |part: &&Formula| {
-            part.as_atom().is_some_and(|atom| self.replay.program[atom.relation].kind == Kind::Stream)
-        };
-        let event = inner.conjuncts().iter().find(is_event).filter(|_| inner.conjuncts().len() > 1);
-        let events = event.map_or(Ok(None), |event| self.ticks_where(event, scene));
-        let window = self.ticks_where(&truth(formula.span), scene)?.unwrap_or_default();
-        let line = match window[..] {
-            [first, .., last] => {
-                line.aside(format!("at no tick from {} to {}", self.replay.show(first), self.replay.show(last)))
+        let event =
+            inner.conjuncts().iter().find(|part| self.is_stream_atom(part)).filter(|_| inner.conjuncts().len() > 1);
+        let event = event.map_or(Ok(None), |event| self.witness(event, scene));
+        let edges = all([End::Earliest, End::Latest].map(|end| self.outermost(&truth(formula.span), scene, end)))?;
+        let (line, nearest) = match edges[..] {
+            [Some(first), Some(last)] if first < last => {
+                let aside = format!("at no tick from {} to {}", self.replay.show(first), self.replay.show(last));
+                (line.aside(aside), scene.reference.clamp(first, last))
             }
-            _ => line,
+            _ => (line, edges[0].unwrap_or(scene.reference)),
         };
-        let nearest = window.iter().min_by_key(|tick| tick.abs_diff(scene.reference)).copied();
-        let tick = events?.and_then(|ticks| ticks.last().copied()).or(nearest).unwrap_or(scene.reference);
+        let tick = event?.unwrap_or(nearest);
         let scene = match &formula.shape {
             Shape::At(Term::Variable(variable, _), _) => scene.with(&[*variable], &[Value::Int(tick)]),
             _ => scene.clone(),
@@ -101,10 +100,16 @@ impl Explainer<'_> {
         self.fails_under_prefixes(line, inner, &scene.at(tick))
     }
 
-    /// The parts of a conjunction that hold together, and then the first that does not. `head` has further parts, which
-    /// say that the head is the wanted fact. `None` if all hold.
-    pub(super) fn first_failure(&self, body: &[Formula], head: &[Formula], scene: &Scene) -> Step<Option<Vec<Line>>> {
-        let parts = self.in_binding_order(body.iter().chain(head).collect(), scene);
+    /// The parts of a conjunction that hold together, and then the first that does not; `None` if all hold. With a
+    /// `head` come further parts, which say that it is the wanted fact.
+    pub(super) fn first_failure(
+        &self,
+        body: &[Formula],
+        head: Option<(&Formula, &[Formula])>,
+        scene: &Scene,
+    ) -> Step<Option<Vec<Line>>> {
+        let fit = head.map_or(&[][..], |(_, fit)| fit);
+        let parts = self.in_binding_order(body.iter().chain(fit).collect(), scene);
         let prefixes = all((1..=parts.len()).map(|count| {
             let prefix = conjunction(&parts[..count]);
             self.can_ask(&prefix, scene).then(|| self.ask(&prefix, scene)).transpose()
@@ -117,22 +122,32 @@ impl Explainer<'_> {
                 (example, ways) = (first, instances.len());
                 continue;
             }
-            let is_written = |part: &&&Formula| !head.contains(part) && !is_interval(part, scene);
-            let held = parts[..count].iter().filter(is_written);
-            let mut lines: Vec<Line> =
-                held.map(|part| Line::verdict(true, self.show_formula(part, &example))).collect();
-            if let Some(last) = lines.last_mut().filter(|_| ways > 1) {
-                last.aside = Some(format!("one of {ways} ways to get this far"));
-            }
-            if head.contains(part) {
-                let gives = self.show_formula(part, &example);
-                lines.push(Line::remark(format!("but then the head is {gives}")));
-            } else {
-                lines.extend(self.fails(part, &example)?);
-            }
+            let failure = match head.filter(|_| fit.contains(part)) {
+                Some((head, _)) => {
+                    Ok(vec![Line::remark(format!("but then the head is {}", self.show_formula(head, &example)))])
+                }
+                None => self.fails(part, &example),
+            };
+            let held = parts[..count].iter().filter(|part| !fit.contains(part) && !is_interval(part, scene));
+            let mut lines = all(held.map(|part| self.holds_briefly(part, &example)))?.concat();
+            lines.extend(
+                (ways > 1).then(|| {
+                    Line::remark(format!("… the first of {ways} ways to get this far, none of which goes on"))
+                }),
+            );
+            lines.extend(failure?);
             return Ok(Some(lines));
         }
         Ok(None)
+    }
+
+    /// Explains an atom of the input, and only quotes anything else.
+    fn holds_briefly(&self, formula: &Formula, scene: &Scene) -> Step<Vec<Line>> {
+        let bare = if let Shape::At(_, inner) = &formula.shape { inner } else { formula };
+        match bare.as_atom().map(|atom| self.replay.program[atom.relation].kind) {
+            Some(Kind::Stream | Kind::Input) => self.holds(formula, scene),
+            _ => Ok(vec![Line::verdict(true, self.show_formula(formula, scene))]),
+        }
     }
 
     /// The parts in the order of the text, except that each waits for those that bind its variables.

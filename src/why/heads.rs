@@ -1,7 +1,7 @@
 //! Finds the rules whose heads could give a fact.
 
 use super::facts::Goal;
-use super::scene::{Scene, only_at};
+use super::scene::{Scene, only_during};
 use crate::diagnostic::Span;
 use crate::program::{Atom, Formula, Head, Program, Rule, Shape, Term};
 use crate::value::{Comparison, Value};
@@ -9,11 +9,12 @@ use crate::value::{Comparison, Value};
 /// One atom in the head of one rule, matched with a fact.
 pub struct Derivation<'a> {
     pub rule: &'a Rule,
+    pub head: &'a Formula,
     /// Binds the variables that the fact settles.
     pub scene: Scene,
     /// The parts of the body, and of the condition in a choice.
     pub body: Vec<Formula>,
-    /// What else must hold for the atom to be the fact. These have the span of the head.
+    /// What else must hold for the atom to be the fact.
     pub fit: Vec<Formula>,
 }
 
@@ -56,7 +57,7 @@ impl Derivation<'_> {
             };
             Formula::new(shape, head)
         };
-        self.fit.push(around.iter().rev().fold(only_at(goal.tick, head), wrap));
+        self.fit.push(around.iter().rev().fold(only_during(goal.tick, goal.tick, head), wrap));
         true
     }
 }
@@ -89,6 +90,7 @@ pub fn derivations<'a>(rule: &'a Rule, goal: &Goal, program: &Program) -> Vec<De
         {
             let mut derivation = Derivation {
                 rule,
+                head,
                 scene: Scene::new(&rule.variables, rule.origin, goal.evaluated, program),
                 body: [rule.body.conjuncts(), condition].concat(),
                 fit: Vec::new(),

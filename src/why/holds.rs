@@ -43,13 +43,13 @@ impl Explainer<'_> {
             tick.map_or(Ok(Vec::new()), |tick| self.holds_under_prefixes(inner, &scene.at(tick)))
         };
         match &formula.shape {
-            Shape::Window(window, inner) => self.holds_under_prefixes(inner, &scene.within(window, self.replay.first)),
+            Shape::Window(window, inner) => self.holds_under_prefixes(inner, &scene.within(window)),
             Shape::At(tick, inner) => at(inner, scene.value(tick).and_then(|tick| tick.as_int())),
             Shape::Some(inner) => at(inner, self.witness(inner, scene)?),
             Shape::Always(inner) => {
                 let Some(ticks) = self.ticks_where(inner, scene)? else {
                     let example = at(inner, self.witness(inner, scene)?)?;
-                    return Ok([vec![Line::remark("… the window's other ticks")], example].concat());
+                    return Ok([vec![Line::remark("… the earlier ticks")], example].concat());
                 };
                 let wanted = if matches!(inner.shape, Shape::Not { .. }) { 1 } else { self.detail.examples };
                 let (hidden, shown) = ticks.split_at(ticks.len().saturating_sub(wanted));

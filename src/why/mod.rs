@@ -16,12 +16,14 @@ mod replay;
 mod scene;
 pub mod testing;
 mod text;
+mod ticks;
 mod tree;
 
 use facts::Goal;
 use oracle::{Oracle, Step};
 pub use replay::{Probe, Replay};
 use scene::Scene;
+pub use text::show_bindings;
 pub use tree::Line;
 
 use crate::diagnostic::{Diagnostic, Sources};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::diagnostic::{Origin, Span};
-use crate::program::{Formula, Program, Question, Scope, Shape, Term, Variable, VariableId, Window};
+use crate::program::{Effect, Formula, Head, Program, Question, Reach, RelationId, Rule, Scope, Shape, Term};
+use crate::program::{Variable, VariableId, Window};
 use crate::value::{Clock, Computed, Function, Operator, Tick, Value};
 
 #[derive(Clone)]
@@ -14,8 +15,6 @@ pub struct Scene {
     pub values: Vec<Option<Value>>,
     pub evaluated: Tick,
     pub reference: Tick,
-    /// The window has at most this many ticks.
-    pub width: i128,
     /// The operators around the part, outermost first.
     path: Vec<Around>,
     clock: Option<Clock>,
@@ -33,10 +32,12 @@ pub fn truth(span: Span) -> Formula {
     Formula::new(Shape::And(Vec::new()), span)
 }
 
-/// Holds where the reference tick is `tick`. Unlike `now = tick`, it lets the engine jump over idle ticks.
-pub fn only_at(tick: Tick, span: Span) -> Formula {
-    let named = Formula::new(Shape::At(Term::Value(Value::Int(tick)), Box::new(truth(span))), span);
-    Formula::new(Shape::Window(Window::Range { back: 0, ahead: 0, step: 1 }, Box::new(named)), span)
+/// Holds where the reference tick is from `first` to `last`. Unlike a comparison with `now`, it lets the engine jump
+/// over idle ticks.
+pub fn only_during(first: Tick, last: Tick, span: Span) -> Formula {
+    let named = Formula::new(Shape::At(Term::Value(Value::Int(first)), Box::new(truth(span))), span);
+    let recent = Shape::Window(Window::Range { back: last - first, ahead: 0, step: 1 }, Box::new(named));
+    Formula::new(Shape::Window(Window::All, Box::new(Formula::new(recent, span))), span)
 }
 
 impl Scene {
@@ -48,7 +49,6 @@ impl Scene {
             values: vec![None; variables.len()],
             evaluated: tick,
             reference: tick,
-            width: i128::MAX,
             path: Vec::new(),
             clock: program.clock.clone(),
         }
@@ -64,19 +64,20 @@ impl Scene {
         scene
     }
 
-    /// `first` is the timeline's first tick.
-    pub fn within(&self, window: &Window, first: Tick) -> Scene {
-        let width = match *window {
-            Window::Range { back, ahead, .. } => i128::from(back) + i128::from(ahead) + 1,
-            Window::Tumble(size) => size.into(),
-            Window::This(unit) | Window::Previous(unit) => self.clock.as_ref().map_or(1, |clock| clock.ticks_in(unit)),
-            Window::Past | Window::Rows { .. } => i128::from(self.reference) - i128::from(first) + 1,
-            Window::Future | Window::All => i128::MAX,
-        };
-        let width = if *window == Window::All { width } else { width.min(self.width) };
-        let mut scene = Scene { width, ..self.clone() };
+    pub fn within(&self, window: &Window) -> Scene {
+        let mut scene = self.clone();
         scene.path.push(Around::Window(window.clone()));
         scene
+    }
+
+    /// Bounds on how far the window's ticks are from the evaluation tick.
+    pub fn reach(&self) -> Reach {
+        let span = Span::default();
+        let anywhere = Formula::new(Shape::Some(Box::new(Formula::atom(RelationId(0), Vec::new(), span))), span);
+        let Question { body, variables, origin, .. } = self.question(&anywhere);
+        let mut rule = Rule { effect: Effect::Ask, head: Head::None, body, variables, origin, span };
+        rule.work_out_reach(self.clock.as_ref());
+        rule.body.atoms().first().map_or(Reach::ALL, |(atom, ..)| atom.reach)
     }
 
     pub fn with(&self, columns: &[VariableId], row: &[Value]) -> Scene {

@@ -1,18 +1,19 @@
 //! Runs the `test` blocks of a program.
 
 use super::{Detail, Line, Probe, Replay, explain};
-use crate::diagnostic::{Place, Sources};
+use crate::diagnostic::{Place, Sources, printable};
 use crate::engine;
 use crate::input::Arrival;
+use crate::output::show_tick;
 use crate::program::{Fact, Program, Test};
 use crate::value::Tick;
 
 /// A statement of a test that is not met.
 pub struct Failure {
-    pub place: Place,
+    place: Place,
     /// The tick of an expectation.
-    pub tick: Option<Tick>,
-    pub cause: Line,
+    tick: Option<Tick>,
+    cause: Line,
 }
 
 /// Runs the program on the stream facts of `test` alone.
@@ -56,4 +57,18 @@ pub fn run(program: &Program, sources: &Sources, test: &Test) -> Result<Vec<Fail
         failures.push(Failure { place: question.origin.place(question.body.span), tick: Some(*tick), cause });
     }
     Ok(failures)
+}
+
+/// One line for the test, and an explanation of each failure.
+pub fn describe(test: &Test, failures: &[Failure], program: &Program, sources: &Sources) -> String {
+    let verdict = if failures.is_empty() { "ok    " } else { "FAILED" };
+    let mut text = format!("{verdict} {}: {}\n", sources.location(test.place), test.name);
+    for Failure { place, tick, cause } in failures {
+        let expected =
+            tick.map_or(String::new(), |tick| format!("expect @{} ", show_tick(tick, program.clock.as_ref())));
+        let statement = sources.snippet(*place).split_whitespace().collect::<Vec<_>>().join(" ");
+        text += &format!("  {}: {expected}{statement}.\n", sources.location(*place));
+        text.extend(cause.to_string().lines().map(|line| format!("    {line}\n")));
+    }
+    printable(&text)
 }

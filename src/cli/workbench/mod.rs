@@ -1,5 +1,6 @@
 //! The commands for working on a program: `why`, `test` and `repl`.
 
+mod repl;
 mod test;
 mod why;
 
@@ -13,11 +14,15 @@ pub enum Command {
     /// Run the `test` blocks of programs
     #[command(after_help = test::EXAMPLES)]
     Test(test::Arguments),
+    /// Enter rules and facts, move in time and ask questions, interactively
+    #[command(after_help = repl::EXAMPLES)]
+    Repl(repl::Arguments),
 }
 
 pub fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Why(arguments) => why::run(&arguments),
         Command::Test(arguments) => test::run(&arguments),
+        Command::Repl(arguments) => repl::run(arguments),
     }
 }

@@ -7,11 +7,9 @@ use crate::check::{Checked, Unit};
 use crate::cli::limits::Limits;
 use crate::cli::running::inputs::note;
 use crate::cli::{Exit, Outcome, Stop, load, report};
-use crate::diagnostic::{Sources, counted, printable};
+use crate::diagnostic::counted;
 use crate::files::programs_below;
-use crate::output::show_tick;
-use crate::program::{Program, Test};
-use crate::why::testing::{self, Failure};
+use crate::why::testing;
 
 pub const EXAMPLES: &str = "Examples:
   tidelog test alerts.lars             run the `test` blocks of one program
@@ -83,20 +81,7 @@ fn run_file(path: &Path, arguments: &Arguments, tally: &mut Tally, out: &mut imp
             Stop::Error(format!("in the test \"{}\": {}", test.name, error.describe(&sources, program.clock.as_ref())))
         })?;
         *(if failures.is_empty() { &mut tally.passed } else { &mut tally.failed }) += 1;
-        out.write_all(printable(&describe(test, &failures, &program, &sources)).as_bytes())?;
+        out.write_all(testing::describe(test, &failures, &program, &sources).as_bytes())?;
     }
     Ok(())
-}
-
-fn describe(test: &Test, failures: &[Failure], program: &Program, sources: &Sources) -> String {
-    let verdict = if failures.is_empty() { "ok    " } else { "FAILED" };
-    let mut text = format!("{verdict} {}: {}\n", sources.location(test.place), test.name);
-    for Failure { place, tick, cause } in failures {
-        let expected =
-            tick.map_or(String::new(), |tick| format!("expect @{} ", show_tick(tick, program.clock.as_ref())));
-        let statement = sources.snippet(*place).split_whitespace().collect::<Vec<_>>().join(" ");
-        text += &format!("  {}: {expected}{statement}.\n", sources.location(*place));
-        text.extend(cause.to_string().lines().map(|line| format!("    {line}\n")));
-    }
-    text
 }
