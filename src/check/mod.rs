@@ -94,6 +94,8 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
     lints::check_relations(&unit, &questions, &mut diagnostics);
 
     diagnostics.retain(|found| !follows_from_syntax_error(found, &undeclared, &sources));
+    // `--show` picks what to look at; it does not make the rest unused.
+    diagnostics.retain(|found| options.show.is_empty() || found.code != crate::diagnostic::Code::UnusedRelation);
     // Pools, templates and blocks for several nodes repeat a statement, and with it its diagnostics.
     let mut seen = HashSet::new();
     diagnostics.retain(|found| !settings.allowed.contains(&found.code) && seen.insert((found.place, found.code)));

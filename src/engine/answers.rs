@@ -98,7 +98,7 @@ impl Engine {
     /// A solver of its own for listing answers, which leaves the choices of the run undisturbed. With it come the
     /// shown facts that all answers have, and the others with their atoms.
     fn explorer(&mut self, ticks: Ticks) -> (Solver, Vec<Found>, Vec<(Found, u32)>) {
-        let mut solver = Solver::new(&self.program, true);
+        let mut solver = Solver::new(&self.program, true, |table| self.state.layout.is_fixed(table));
         solver.take_all(&self.program, &self.state.tables, &mut self.state.heap);
         let (mut fixed, mut open) = (Vec::new(), Vec::new());
         for &relation in self.shown.iter() {
@@ -185,7 +185,7 @@ impl Engine {
         if !violated.is_empty() || self.has_answer() {
             return violated;
         }
-        let mut solver = Solver::new(&self.program, false);
+        let mut solver = Solver::new(&self.program, false, |table| self.state.layout.is_fixed(table));
         solver.take_all(&self.program, &self.state.tables, &mut self.state.heap);
         let instance = |(rule, id): (usize, u32)| {
             let rule = &self.program.ground[rule];

@@ -53,8 +53,8 @@ impl Arrivals {
         Arrivals { streams, order: VecDeque::new(), tick: Tick::MIN, position: 0 }
     }
 
-    #[inline]
-    pub fn push(&mut self, table: TableId, tick: Tick, row: &[Word]) {
+    /// Takes `count` rows that lie one after the other.
+    pub fn push(&mut self, table: TableId, tick: Tick, rows: &[Word], count: usize) {
         let Some(stream) = &mut self.streams[table.index()] else { return };
         if stream.last_tick != Some(tick) {
             stream.last_tick = Some(tick);
@@ -64,9 +64,14 @@ impl Arrivals {
                 self.position = 0;
             }
         }
-        if stream.seen.as_mut().is_none_or(|seen| seen.insert(row).1) {
-            stream.waiting.extend(row.iter().copied().chain([Word::small(tick), Word::small(self.position)]));
-            self.position += 1;
+        let arity = rows.len() / count.max(1);
+        stream.waiting.reserve(rows.len() + 2 * count);
+        for row in (0..count).map(|at| &rows[at * arity..][..arity]) {
+            if stream.seen.as_mut().is_none_or(|seen| seen.insert(row).1) {
+                row.iter().for_each(|&word| stream.waiting.push(word));
+                stream.waiting.extend_from_slice(&[Word::small(tick), Word::small(self.position)]);
+                self.position += 1;
+            }
         }
     }
 

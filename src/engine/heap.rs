@@ -10,10 +10,11 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::Word;
+use super::store::prefetch;
 use crate::value::Value;
 
 /// Below this many bytes, collecting is not worth a walk over all rows.
-const LEAST_GARBAGE: usize = 1 << 20;
+const LEAST_GARBAGE: usize = 12 << 20;
 const BYTES_PER_ENTRY: usize = 64;
 
 #[derive(Clone, Default)]
@@ -22,10 +23,33 @@ pub struct Heap {
     values: Vec<Value>,
     /// Slots, each with the low half of its value's hash.
     lookup: HashTable<(u32, u32)>,
+    /// Short text that was looked up since the last collection, so that it is found with one read of memory. An
+    /// open-addressing table, whose size is 0 or a power of two.
+    short: Vec<Short>,
+    short_len: usize,
     free: Vec<u32>,
     bytes: usize,
     /// The bytes that the last collection kept, plus those of the rows that it had to walk.
     walked: usize,
+}
+
+/// Text of 1 to 16 bytes. Its ends overlap, which with the length tells it from any other.
+#[derive(Clone, Copy, Default)]
+struct Short {
+    ends: [u64; 2],
+    /// 0 in an empty entry.
+    len: u32,
+    slot: u32,
+}
+
+#[inline(always)]
+fn ends(text: &[u8]) -> Option<[u64; 2]> {
+    match text.len() {
+        8..=16 => Some([*text.first_chunk()?, *text.last_chunk()?].map(u64::from_le_bytes)),
+        4..8 => Some([*text.first_chunk()?, *text.last_chunk()?].map(|end| u32::from_le_bytes(end).into())),
+        len @ 1..4 => Some([u64::from(text[0]) << 8 | u64::from(text[len / 2]), text[len - 1].into()]),
+        _ => None,
+    }
 }
 
 /// Spreads the stored half of a hash over the bits that the table uses.
@@ -40,8 +64,44 @@ impl Heap {
         FixedState::default().hash_one(text.as_bytes()) as u32
     }
 
+    /// Whether it pays to call [`Heap::prefetch_text`] ahead of [`Heap::hashed_text`].
+    pub fn is_large(&self) -> bool {
+        self.short_len > 4096
+    }
+
     #[inline]
+    pub fn prefetch_text(&self, hash: u32) {
+        prefetch(&self.short, hash as usize & self.short.len().wrapping_sub(1));
+    }
+
+    #[inline(always)]
     pub fn hashed_text(&mut self, text: &str, hash: u32) -> Word {
+        let Some(ends) = ends(text.as_bytes()) else { return self.any_text(text, hash) };
+        let mask = self.short.len().wrapping_sub(1);
+        let mut at = hash as usize & mask;
+        while let Some(entry) = self.short.get(at).filter(|entry| entry.len > 0) {
+            if entry.ends[0] == ends[0] && entry.ends[1] == ends[1] && entry.len as usize == text.len() {
+                return Word::on_heap(entry.slot);
+            }
+            at = (at + 1) & mask;
+        }
+        self.remember_short(text, hash, ends, at)
+    }
+
+    /// `at` is the empty entry for the text. A full table starts again, empty and twice as large.
+    #[inline(never)]
+    fn remember_short(&mut self, text: &str, hash: u32, ends: [u64; 2], at: usize) -> Word {
+        let word = self.any_text(text, hash);
+        if self.short_len * 2 >= self.short.len() {
+            (self.short, self.short_len) = (vec![Short::default(); (self.short.len() * 2).max(16)], 0);
+        } else if let Some(slot) = word.heap_slot() {
+            self.short[at] = Short { ends, len: text.len() as u32, slot: slot as u32 };
+            self.short_len += 1;
+        }
+        word
+    }
+
+    fn any_text(&mut self, text: &str, hash: u32) -> Word {
         let is_same = |&(slot, known): &(u32, u32)| known == hash && self.values[slot as usize].as_text() == Some(text);
         match self.lookup.find(spread(hash), is_same) {
             Some(&(slot, _)) => Word::on_heap(slot),
@@ -109,6 +169,8 @@ impl Heap {
             }
             is_live[slot as usize]
         });
+        self.short.fill(Short::default());
+        self.short_len = 0;
         self.walked = self.bytes + words_walked;
     }
 }

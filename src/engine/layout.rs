@@ -100,6 +100,10 @@ impl Layout {
         layout
     }
 
+    pub fn is_fixed(&self, table: TableId) -> bool {
+        self.support[table.index()] == Support::Fixed
+    }
+
     pub fn shares_recursion(&self, a: TableId, b: TableId) -> bool {
         self.component_of[a.index()] == self.component_of[b.index()]
     }
@@ -125,10 +129,12 @@ impl Layout {
             for (position, &table) in members.iter().enumerate() {
                 is_fixed[table.index()] = fixed;
                 self.priority[table.index()] = position;
-                if matches!(program[table].definition, Definition::Rules(_)) && !(fixed && only_grows) {
-                    self.support[table.index()] =
-                        if self.is_recursive[component] { Support::Ranked } else { Support::Counted };
-                }
+                self.support[table.index()] = match program[table].definition {
+                    _ if fixed && (only_grows || !self.is_recursive[component]) => Support::Fixed,
+                    Definition::Rules(_) if self.is_recursive[component] => Support::Ranked,
+                    Definition::Rules(_) => Support::Counted,
+                    _ => Support::Wanted,
+                };
             }
         }
     }

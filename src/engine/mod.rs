@@ -114,7 +114,7 @@ impl Engine {
             arrivals: arrivals::Arrivals::new(&program),
             schedule: tick::Schedule::new(count, layout.components.len(), layout.readers.len()),
             solver: has(|definition| matches!(definition, Definition::Unsolved(_)))
-                .map(|_| Box::new(Solver::new(&program, false))),
+                .map(|_| Box::new(Solver::new(&program, false, |table| layout.is_fixed(table)))),
             clock: has(|definition| *definition == Definition::Clock),
             shown: source.shown.iter().map(|shown| shown.relation).collect(),
             shows: shows.into(),
@@ -166,10 +166,14 @@ impl Engine {
 
     /// Adds a stream fact or a delivered message. They come in the order of arrival, and before the first tick that
     /// looks at them is evaluated.
-    #[inline]
     pub fn push(&mut self, relation: RelationId, tick: Tick, row: &[Word]) {
+        self.push_all(relation, tick, row, 1);
+    }
+
+    /// Like [`Engine::push`], for `count` rows that lie one after the other.
+    pub fn push_all(&mut self, relation: RelationId, tick: Tick, rows: &[Word], count: usize) {
         if let Some(table) = self.program.relations[relation.index()].entry {
-            self.arrivals.push(table, tick, row);
+            self.arrivals.push(table, tick, rows, count);
         }
     }
 

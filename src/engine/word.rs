@@ -74,6 +74,12 @@ impl Word {
         self.0 as i64
     }
 
+    /// A one-to-one code that is small for small natural numbers and for values on the heap.
+    #[inline(always)]
+    pub fn compact(self) -> u64 {
+        self.0.rotate_left(1) ^ (self.0 >> 63 << 62)
+    }
+
     #[inline]
     pub fn bits(self) -> u64 {
         self.0

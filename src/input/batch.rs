@@ -179,6 +179,13 @@ impl Batch {
     /// Replaces `words` by the rows of `run`, one after the other.
     pub fn words(&self, run: &Run, heap: &mut Heap, words: &mut Vec<Word>) {
         words.clear();
+        if heap.is_large() {
+            let hashes = self
+                .cells_of(run)
+                .iter()
+                .filter_map(|cell| if let Cell::Text { hash, .. } = cell { Some(*hash) } else { None });
+            hashes.for_each(|hash| heap.prefetch_text(hash));
+        }
         words.extend(self.cells_of(run).iter().map(|&cell| match cell {
             Cell::Word(word) => word,
             Cell::Text { start, end, hash } => heap.hashed_text(&self.text[start as usize..end as usize], hash),

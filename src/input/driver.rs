@@ -112,7 +112,7 @@ impl<O: Observer> Driver<'_, O> {
         let rows = (0..run.rows).map(|row| &self.words[row * run.arity..][..run.arity]);
         match run.label.tick {
             BACKGROUND => rows.for_each(|row| self.engine.add(relation, row)),
-            tick => rows.for_each(|row| self.engine.push(relation, tick, row)),
+            tick => self.engine.push_all(relation, tick, &self.words, run.rows),
         }
     }
 }

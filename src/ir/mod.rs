@@ -98,12 +98,14 @@ pub enum Definition {
     /// The rows of the source during their lifetime, in which variable `i` is column `i`.
     Timed(TableId, Lifetime),
     /// Groups the source by its first `keys` columns, and adds the aggregate of the next. With `possible`, it gives
-    /// the aggregate of every subset instead.
+    /// the aggregate of every subset instead. With tests in `having`, it gives the groups that pass, and null for the
+    /// aggregate.
     Aggregate {
         source: TableId,
         keys: usize,
         aggregator: Aggregator,
         possible: bool,
+        having: Vec<(Comparison, Value)>,
     },
     /// The source's last column is a tick between the bounds. Gives the other columns where no tick is missing.
     Full {

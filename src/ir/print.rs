@@ -105,9 +105,11 @@ impl Program {
             Definition::Last => "the last tick".into(),
             Definition::Clock => "the evaluation tick".into(),
             Definition::Timed(source, lifetime) => format!("{}{lifetime}", label(source)),
-            Definition::Aggregate { source, keys, aggregator, possible } => {
+            Definition::Aggregate { source, keys, aggregator, possible, having } => {
+                let tests: String =
+                    having.iter().map(|(comparison, bound)| format!(", {} {bound}", comparison.symbol())).collect();
                 format!(
-                    "{}#{} of {} by its first {keys}",
+                    "{}#{} of {} by its first {keys}{tests}",
                     if *possible { "possible " } else { "" },
                     aggregator.name(),
                     label(source)

@@ -3,6 +3,7 @@
 //! Clauses cannot be taken out of a solver, so they are switched on by assuming a *selector*. Learnt clauses carry the
 //! selectors of all that they came from, so few are better: what is added together shares one. When part of such a
 //! bundle goes, its selector is switched off for good, and the rest is added again in smaller bundles.
+//! What follows from background alone needs no selector.
 
 use std::collections::BTreeMap;
 
@@ -59,7 +60,7 @@ impl Encoding {
     }
 
     pub fn selector(&self, subject: Subject) -> Lit {
-        self.selectors[&subject]
+        self.selectors.get(&subject).copied().unwrap_or(self.sat.constant(true))
     }
 
     pub fn assumptions(&self) -> Vec<Lit> {
@@ -81,11 +82,18 @@ impl Encoding {
 
     pub fn update(&mut self, ground: &Ground, changes: Changes, heap: &Heap) -> Result<(), Cause> {
         while self.lits.len() < ground.atoms.len() {
-            self.lits.push(self.sat.fresh());
+            let same =
+                ground.synonym(self.lits.len() as AtomId).filter(|&(other, _)| (other as usize) < self.lits.len());
+            let lit = same.map(|other| self.lit(other)).unwrap_or_else(|| self.sat.fresh());
+            self.lits.push(lit);
         }
         let mut fresh: BTreeMap<(bool, usize), Vec<Subject>> = BTreeMap::new();
-        let mut broken = Vec::new();
+        let (mut broken, mut lasting) = (Vec::new(), Vec::new());
         for atom in changes.atoms {
+            if ground.is_lasting_atom(atom) {
+                lasting.push(Subject::Atom(atom));
+                continue;
+            }
             broken.extend(self.selectors.remove(&Subject::Atom(atom)));
             self.tests.remove(&atom);
             let kin = match ground.atoms[atom as usize].meaning {
@@ -100,16 +108,23 @@ impl Encoding {
             if instance.kind == Kind::Formula {
                 self.formulas.take().into_iter().for_each(|old| self.sat.add([!old]));
             }
-            if instance.is_live && matches!(instance.kind, Kind::OneOf | Kind::Formula) {
-                fresh
-                    .entry((true, if self.isolates { id as usize } else { instance.origin.0 }))
-                    .or_default()
-                    .push(Subject::Instance(id));
+            match instance.kind {
+                Kind::OneOf | Kind::Formula if instance.is_live => {
+                    let (rule, _) = instance.origin;
+                    let bundle = match (self.isolates, ground.lasting.rules[rule]) {
+                        (false, true) => &mut lasting,
+                        (false, false) => fresh.entry((true, rule)).or_default(),
+                        (true, _) => fresh.entry((true, id as usize)).or_default(),
+                    };
+                    bundle.push(Subject::Instance(id));
+                }
+                _ => {}
             }
         }
         self.formulas.get_or_insert_with(|| self.sat.fresh());
 
         let mut tallies = Tallies::default();
+        self.add_clauses(&lasting, self.sat.constant(true), ground, heap, &mut tallies)?;
         for selector in broken {
             let Some(mut rest) = self.bundles.remove(&selector) else { continue };
             self.sat.add([!selector]);
@@ -128,9 +143,22 @@ impl Encoding {
         tallies: &mut Tallies,
     ) -> Result<(), Cause> {
         let selector = self.sat.fresh();
-        for &subject in &subjects {
+        self.selectors.extend(subjects.iter().map(|&subject| (subject, selector)));
+        self.add_clauses(&subjects, selector, ground, heap, tallies)?;
+        self.bundles.insert(selector, subjects);
+        Ok(())
+    }
+
+    fn add_clauses(
+        &mut self,
+        subjects: &[Subject],
+        selector: Lit,
+        ground: &Ground,
+        heap: &Heap,
+        tallies: &mut Tallies,
+    ) -> Result<(), Cause> {
+        for &subject in subjects {
             limits::check()?;
-            self.selectors.insert(subject, selector);
             match subject {
                 Subject::Atom(atom) => self.add_atom(atom, selector, ground, heap, tallies)?,
                 Subject::Instance(id) => {
@@ -142,7 +170,6 @@ impl Encoding {
             }
         }
         self.written += subjects.len();
-        self.bundles.insert(selector, subjects);
         Ok(())
     }
 

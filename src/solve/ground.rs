@@ -71,6 +71,7 @@ pub struct Group {
     /// Each with its first term.
     pub tuples: Vec<(AtomId, Word)>,
     tests: Vec<AtomId>,
+    is_lasting: bool,
 }
 
 /// What has to be encoded, or encoded again.
@@ -81,8 +82,29 @@ pub struct Changes {
     pub instances: Vec<InstanceId>,
 }
 
+/// What stays as the first tick makes it.
+#[derive(Clone, Default)]
+pub struct Lasting {
+    /// By ground rule: its instances.
+    pub rules: Vec<bool>,
+    /// By table: the supports of its atoms.
+    tables: Vec<bool>,
+}
+
+impl Lasting {
+    pub fn new(program: &ir::Program, is_fixed: impl Fn(TableId) -> bool) -> Lasting {
+        let rules: Vec<bool> = program.ground.iter().map(|rule| is_fixed(rule.instances)).collect();
+        let mut tables = vec![true; program.tables.len()];
+        for (rule, _) in program.ground.iter().zip(&rules).filter(|(_, is_lasting)| !**is_lasting) {
+            rule.head.clone().atoms_mut().iter().for_each(|atom| tables[atom.table.index()] = false);
+        }
+        Lasting { rules, tables }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Ground {
+    pub lasting: Lasting,
     pub atoms: Vec<Atom>,
     pub instances: Vec<Instance>,
     pub groups: Vec<Group>,
@@ -98,8 +120,8 @@ pub struct Ground {
 }
 
 impl Ground {
-    pub fn new(rules: &[GroundRule]) -> Ground {
-        let mut ground = Ground { instance_at: vec![Vec::new(); rules.len()], ..Ground::default() };
+    pub fn new(rules: &[GroundRule], lasting: Lasting) -> Ground {
+        let mut ground = Ground { lasting, instance_at: vec![Vec::new(); rules.len()], ..Ground::default() };
         for rule in rules {
             if let GroundHead::Defines(atom) = &rule.head {
                 ground.defined.entry(atom.table).or_default();
@@ -119,6 +141,20 @@ impl Ground {
     pub fn find(&self, table: TableId, row: &[Word]) -> Option<AtomId> {
         let (rows, atoms) = self.rows.get(&table)?;
         rows.find(row).map(|id| atoms[id as usize])
+    }
+
+    pub fn is_lasting_atom(&self, atom: AtomId) -> bool {
+        match &self.atoms[atom as usize].meaning {
+            Meaning::Fact(table, _) | Meaning::Defined(table, _) => self.lasting.tables[table.index()],
+            Meaning::Test(test) => self.groups[test.group].is_lasting,
+        }
+    }
+
+    /// The one literal that defines `atom`, if that will never change.
+    pub fn synonym(&self, atom: AtomId) -> Option<(AtomId, bool)> {
+        let [support] = self.atoms[atom as usize].supports[..] else { return None };
+        let Instance { kind: Kind::Defines, body, .. } = &self.instances[support as usize] else { return None };
+        body.first().copied().filter(|_| body.len() == 1 && self.is_lasting_atom(atom))
     }
 
     /// The live instances with `atom` in their head.
@@ -171,7 +207,7 @@ impl Ground {
 
     fn group(&mut self, table: TableId, key: &[Word]) -> usize {
         *self.group_at.entry((table, key.to_vec())).or_insert_with(|| {
-            self.groups.push(Group::default());
+            self.groups.push(Group { is_lasting: self.lasting.tables[table.index()], ..Group::default() });
             self.groups.len() - 1
         })
     }

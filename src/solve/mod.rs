@@ -10,7 +10,7 @@ mod minimal;
 mod tally;
 
 use encode::{Encoding, Subject};
-use ground::{AtomId, Changes, Ground, Kind, Meaning};
+use ground::{AtomId, Changes, Ground, Kind, Lasting, Meaning};
 use hashbrown::{HashMap, HashSet};
 
 use crate::engine::{Cause, Heap, RowId, Table, Word};
@@ -20,9 +20,9 @@ use crate::sat::Lit;
 /// When more than this and half of all are dead, the ground program and the clauses are made anew.
 const LEAST_WASTE: usize = 2000;
 /// A tick may spend this many conflicts on keeping each earlier choice that it can, and as many again on keeping most.
-const PATIENCE: u64 = 100;
+const PATIENCE: u64 = 4;
 /// Likewise for the number of choices that are given up one by one.
-const SINGLE_DROPS: usize = 256;
+const SINGLE_DROPS: usize = 32;
 /// A conflict among at most this many instances is cut down until each of them is needed.
 const SMALL_CONFLICT: usize = 24;
 
@@ -47,7 +47,8 @@ impl Clone for Solver {
 }
 
 impl Solver {
-    pub fn new(program: &Program, explores: bool) -> Solver {
+    /// `is_fixed` tells the tables that never change after the first tick.
+    pub fn new(program: &Program, explores: bool, is_fixed: impl Fn(TableId) -> bool) -> Solver {
         let chosen = program.relations.iter().filter_map(|relation| match program[relation.content?].definition {
             Definition::Chosen(possible) if relation.possible == Some(possible) => {
                 Some((possible, (relation.content?, relation.guessed)))
@@ -58,7 +59,7 @@ impl Solver {
             program.ground.iter().filter(|rule| explores || !rule.only_shows).cloned().collect();
         let is_tight = minimal::is_tight(&rules, program.tables.len());
         Solver {
-            ground: Ground::new(&program.ground),
+            ground: Ground::new(&program.ground, Lasting::new(program, is_fixed)),
             encoding: None,
             explores,
             is_tight,
@@ -91,7 +92,8 @@ impl Solver {
 
     /// Starts afresh from the tables of instances, and remembers only the last answer.
     pub fn take_all(&mut self, program: &Program, tables: &[Table], heap: &mut Heap) {
-        let old = std::mem::replace(&mut self.ground, Ground::new(&program.ground));
+        let fresh = Ground::new(&program.ground, self.ground.lasting.clone());
+        let old = std::mem::replace(&mut self.ground, fresh);
         (self.encoding, self.conflict) = (None, None);
         for (position, rule) in self.rules(program) {
             let table = &tables[rule.instances.index()];

@@ -18,6 +18,8 @@ use crate::value::{Comparison, Value};
 /// Beyond any sum of ints.
 const BEYOND: i128 = i128::MAX / 4;
 
+const FEW_TERMS: usize = 8;
+
 enum Encoded {
     Diagram(Diagram),
     /// `None` stands for an aggregate over nothing.
@@ -189,6 +191,18 @@ impl Diagram {
     }
 
     fn at_least(&mut self, target: i128, sat: &mut Solver) -> Result<Lit, Cause> {
+        // One of many and two of few are spelt out. Once demanded or forbidden, they leave no helper variable open.
+        let lits = || self.terms.iter().map(|&(_, lit)| lit);
+        match (target, self.terms.first()) {
+            (1, _) => return Ok(sat.or(lits())),
+            (2, Some((1, _))) if self.terms.len() <= FEW_TERMS => {
+                let pairs =
+                    lits().enumerate().flat_map(|(at, first)| lits().skip(at + 1).map(move |second| [first, second]));
+                let pairs: Vec<Lit> = pairs.map(|pair| sat.and(pair)).collect();
+                return Ok(sat.or(pairs));
+            }
+            _ => {}
+        }
         let mut pending = vec![(0, target)];
         loop {
             if let Some((_, _, lit)) = self.node(0, target, sat) {

@@ -100,16 +100,11 @@ impl Comparison {
         matches!(self, Comparison::Equal | Comparison::NotEqual)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn accepts(self, ordering: Ordering) -> bool {
-        match self {
-            Comparison::Equal => ordering.is_eq(),
-            Comparison::NotEqual => ordering.is_ne(),
-            Comparison::Less => ordering.is_lt(),
-            Comparison::LessOrEqual => ordering.is_le(),
-            Comparison::Greater => ordering.is_gt(),
-            Comparison::GreaterOrEqual => ordering.is_ge(),
-        }
+        // A bit each for less, equal and greater, so that there is no branch to mispredict.
+        const ACCEPTED: [u8; 6] = [0b010, 0b101, 0b001, 0b011, 0b100, 0b110];
+        ACCEPTED[self as usize] >> (ordering as i8 + 1) & 1 == 1
     }
 
     pub fn holds(self, left: &Value, right: &Value) -> bool {

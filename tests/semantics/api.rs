@@ -65,7 +65,7 @@ fn an_error_in_the_program_is_rendered_with_its_code() {
 fn text_that_is_still_in_a_window_survives_while_other_text_is_freed() {
     let mut reasoner =
         reasoner("stream p(x). stream q(x). both(X) :- q(X), [range 300] some p(X), X != \"never there\".");
-    let name = |tick: i64| Value::from(format!("{tick:0>2000}").as_str());
+    let name = |tick: i64| Value::from(format!("{tick:0>9000}").as_str());
     for tick in 0..3000 {
         reasoner.push(tick, "p", &[name(tick)]).unwrap();
         [tick - 301, tick - 300].into_iter().for_each(|earlier| reasoner.push(tick, "q", &[name(earlier)]).unwrap());

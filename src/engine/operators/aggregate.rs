@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Flow, NO_ROW, Row, Total, entry};
+use super::{Flow, NO_ROW, Row, Total, by_group, entry, extended};
 use crate::engine::store::{RowId, RowSet};
 use crate::engine::{Cause, Word};
 use crate::limits;
 use crate::program::Aggregator;
-use crate::value::Value;
+use crate::value::{Comparison, Value};
 
 #[derive(Clone, Copy)]
 struct Group {
@@ -38,11 +38,10 @@ impl Aggregate {
         Aggregate { aggregator, possible, keys: RowSet::new(keys), groups, totals, terms, rows, changed }
     }
 
-    pub fn update(&mut self, mut flow: Flow<'_>) -> Result<(), Cause> {
+    pub fn update(&mut self, having: &[(Comparison, Value)], mut flow: Flow<'_>) -> Result<(), Cause> {
         let keys = self.keys.arity();
-        for (id, is_added) in flow.delta.iter() {
-            let (row, change) = (flow.source.row(id), if is_added { 1 } else { -1 });
-            let (id, _) = self.keys.insert(&row[..keys]);
+        by_group(&mut self.keys, flow.source, flow.delta, |id, row, is_added| {
+            let change = if is_added { 1 } else { -1 };
             let group = entry(&mut self.groups, id, EMPTY);
             group.tuples = group.tuples.wrapping_add_signed(change);
             if !std::mem::replace(&mut group.is_changed, true) {
@@ -57,26 +56,28 @@ impl Aggregate {
                     tally(entry(&mut self.terms, id, BTreeMap::new()), flow.heap.value(row[keys]).into_owned(), change)
                 }
             }
-        }
-        for id in std::mem::take(&mut self.changed) {
+        });
+        let mut changed = std::mem::take(&mut self.changed);
+        for id in changed.drain(..) {
             if self.possible {
                 self.list_possible(id, &mut flow)?
             } else {
-                self.report(id, &mut flow)?
+                self.report(id, having, &mut flow)?
             }
             self.groups[id as usize].is_changed = false;
             if self.groups[id as usize].tuples == 0 {
                 self.keys.remove(id);
             }
         }
+        self.changed = changed;
         Ok(limits::check()?)
     }
 
     fn result_row(&self, id: RowId, result: Word) -> Row {
-        self.keys.row(id).iter().copied().chain([result]).collect()
+        extended(self.keys.row(id), [result])
     }
 
-    fn report(&mut self, id: RowId, flow: &mut Flow<'_>) -> Result<(), Cause> {
+    fn report(&mut self, id: RowId, having: &[(Comparison, Value)], flow: &mut Flow<'_>) -> Result<(), Cause> {
         let (at, Group { tuples, row, .. }) = (id as usize, self.groups[id as usize]);
         let result = match self.aggregator {
             _ if tuples == 0 => None,
@@ -86,7 +87,9 @@ impl Aggregate {
             Aggregator::Min => self.terms[at].keys().next().cloned(),
             Aggregator::Max => self.terms[at].keys().next_back().cloned(),
         };
-        let result = result.map(|value| flow.heap.word(&value));
+        let passes = |value: &Value| having.iter().all(|(comparison, bound)| comparison.holds(value, bound));
+        let result =
+            result.filter(passes).map(|value| if having.is_empty() { flow.heap.word(&value) } else { Word::NULL });
         if row != NO_ROW && flow.out.row(row).last() == result.as_ref() {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Flow, earliest, entry};
+use super::{Flow, by_group, earliest, entry};
 use crate::engine::store::{RowId, RowSet};
 use crate::ir::{Base, Moment, Timebase};
 use crate::value::Tick;
@@ -26,12 +26,6 @@ impl Full {
         Full { keys: RowSet::new(keys), ticks, full, width: 0, changed, is_changed, due: None }
     }
 
-    fn touch(&mut self, id: RowId) {
-        if !std::mem::replace(entry(&mut self.is_changed, id, false), true) {
-            self.changed.push((id, *entry(&mut self.ticks, id, 0)));
-        }
-    }
-
     pub fn update(&mut self, from: &[Moment], to: &[Moment], flow: Flow<'_>) {
         let first = from.iter().map(|from| from.evaluate(0, flow.time)).max().unwrap_or(flow.time.start);
         let last = earliest(to, &[], flow.time);
@@ -44,12 +38,17 @@ impl Full {
             std::cmp::Ordering::Equal => Vec::new(),
             std::cmp::Ordering::Greater => self.full.keys().copied().collect(),
         };
-        affected.into_iter().for_each(|id| self.touch(id));
-        for (id, is_added) in flow.delta.iter() {
-            let (group, _) = self.keys.insert(&flow.source.row(id)[..self.keys.arity()]);
-            self.touch(group);
-            self.ticks[group as usize] += if is_added { 1 } else { -1 };
-        }
+        let mut change = |group: RowId, by: i64| {
+            let ticks = entry(&mut self.ticks, group, 0);
+            if !std::mem::replace(entry(&mut self.is_changed, group, false), true) {
+                self.changed.push((group, *ticks));
+            }
+            *ticks += by;
+        };
+        affected.into_iter().for_each(|group| change(group, 0));
+        by_group(&mut self.keys, flow.source, flow.delta, |group, _, is_added| {
+            change(group, if is_added { 1 } else { -1 })
+        });
         for (group, before) in self.changed.drain(..) {
             let ticks = self.ticks[group as usize];
             self.is_changed[group as usize] = false;

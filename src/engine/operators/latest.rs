@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use super::history::Expiry;
 use super::{NO_ROW, Row, entry, with_ticks};
-use crate::engine::State;
-use crate::engine::store::{RowId, RowSet, Table};
+use crate::engine::store::{AHEAD, Key, RowId, RowSet, Table};
+use crate::engine::{State, Word};
 use crate::ir::{FOREVER, Rows, TableId};
 use crate::value::Tick;
 
@@ -27,18 +27,20 @@ fn arrivals(rows: &Rows, tables: &[Table], into: &mut Vec<(Tick, i64, TableId, R
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Kept {
     pub partitions: RowSet,
     /// By partition: the tick and the row of its latest facts, oldest first. A fact of another stream has no row.
     pub latest: Vec<VecDeque<(Tick, RowId)>>,
     pub expiry: Expiry,
     arrivals: Vec<(Tick, i64, TableId, RowId)>,
+    own_rows: Vec<Word>,
+    keys: Vec<Word>,
 }
 
 impl Kept {
     pub fn new(keys: usize) -> Kept {
-        Kept { partitions: RowSet::new(keys), latest: Vec::new(), expiry: Expiry::default(), arrivals: Vec::new() }
+        Kept { partitions: RowSet::new(keys), ..Kept::default() }
     }
 
     pub fn update(&mut self, table: TableId, rows: &Rows, stream: TableId, history: bool, state: &mut State) {
@@ -47,11 +49,30 @@ impl Kept {
         let [source, out] =
             state.tables.get_disjoint_mut([stream.index(), table.index()]).expect("an operator is not its own source");
         let (tick_column, last_column) = (source.rows.arity() - 2, source.rows.arity());
-        let key = |row: &[_]| -> Row { rows.by.iter().map(|&column| row[column]).collect() };
+        let key = |row: &[Word]| {
+            let mut key = Row::new();
+            rows.by.iter().for_each(|&column| key.push(row[column]));
+            key
+        };
+        // The rows and the keys are all put together first, so that their slots can be fetched ahead.
+        let (mut own_rows, mut keys) = (std::mem::take(&mut self.own_rows), std::mem::take(&mut self.keys));
+        for &id in &source.delta.added {
+            let row = source.row(id);
+            row.iter().for_each(|&word| own_rows.push(word));
+            own_rows.push(Word::small(FOREVER));
+            rows.by.iter().for_each(|&column| keys.push(row[column]));
+        }
+        let own_row = |at: usize| own_rows.get(at * (last_column + 1)..(at + 1) * (last_column + 1));
+        let key_at = |at: usize| &keys[at * rows.by.len()..][..rows.by.len()];
         for &(tick, _, from, id) in &self.arrivals {
-            let row = (from == stream).then(|| source.row(id));
-            let own = row.map_or(NO_ROW, |row| self.expiry.insert(&with_ticks(row, [FOREVER]), retention, out, time));
-            let (partition, _) = self.partitions.insert(&row.map(key).unwrap_or_default());
+            let (at, is_own) = (id as usize, from == stream);
+            if let Some(later) = own_row(at + AHEAD).filter(|_| is_own) {
+                out.rows.prefetch_slot(Key::of_row(later));
+                self.partitions.prefetch_slot(Key::of_row(key_at(at + AHEAD)));
+            }
+            let own =
+                own_row(at).filter(|_| is_own).map_or(NO_ROW, |row| self.expiry.insert(row, retention, out, time));
+            let (partition, _) = self.partitions.insert(key_at(at));
             let latest = entry(&mut self.latest, partition, VecDeque::new());
             if let Some((since, displaced)) = (latest.len() as i64 == rows.count).then(|| latest.pop_front()).flatten()
                 && displaced != NO_ROW
@@ -68,6 +89,9 @@ impl Kept {
             }
             latest.push_back((tick, own));
         }
+        own_rows.clear();
+        keys.clear();
+        (self.own_rows, self.keys) = (own_rows, keys);
         // A fact that no window reaches any more is older than those that matter, so it displaces none of them.
         self.expiry.run(out, time.now, |out, id| {
             let row = out.row(id);

@@ -22,7 +22,7 @@ pub use sum::Total;
 pub use timed::Timed;
 
 use super::rules::{Plans, tick_of};
-use super::store::{Delta, RowId, Table};
+use super::store::{AHEAD, Delta, Key, RowId, RowSet, Table};
 use super::{Cause, Heap, State, Word};
 use crate::ir::{Definition, FOREVER, Lifetime, Moment, TableId, Timebase};
 use crate::value::Tick;
@@ -99,8 +99,8 @@ impl Operator {
             (Operator::Timed(timed), Definition::Timed(source, lifetime)) => {
                 timed.update(lifetime, state.flow(*source, delta, table))
             }
-            (Operator::Aggregate(aggregate), Definition::Aggregate { source, .. }) => {
-                aggregate.update(state.flow(*source, delta, table))?
+            (Operator::Aggregate(aggregate), Definition::Aggregate { source, having, .. }) => {
+                aggregate.update(having, state.flow(*source, delta, table))?
             }
             (Operator::Full(full), Definition::Full { source, from, to }) => {
                 full.update(from, to, state.flow(*source, delta, table))
@@ -174,8 +174,32 @@ fn entry<T: Clone>(items: &mut Vec<T>, id: RowId, default: T) -> &mut T {
 
 type Row = smallvec::SmallVec<[Word; 8]>;
 
-/// `row` with some ticks after it.
-#[inline]
+/// `row` with some more words after it.
+#[inline(always)]
+fn extended<const N: usize>(row: &[Word], more: [Word; N]) -> Row {
+    let mut extended = Row::from_slice(row);
+    more.into_iter().for_each(|word| extended.push(word));
+    extended
+}
+
+#[inline(always)]
 fn with_ticks<const N: usize>(row: &[Word], ticks: [Tick; N]) -> Row {
-    row.iter().copied().chain(ticks.map(Word::small)).collect()
+    extended(row, ticks.map(Word::small))
+}
+
+/// Finds or makes the group of each changed row, which is named by the row's first columns, and passes it on with
+/// the row and whether that was added.
+#[inline(always)]
+fn by_group(keys: &mut RowSet, source: &Table, delta: &Delta, mut take: impl FnMut(RowId, &[Word], bool)) {
+    let width = keys.arity();
+    for (ids, is_added) in [(&delta.removed, false), (&delta.added, true)] {
+        for (at, &id) in ids.iter().enumerate() {
+            if let Some([soon, .., later]) = ids.get(at + AHEAD..at + 2 * AHEAD).filter(|_| keys.len() > 4096) {
+                source.rows.prefetch_row(*later);
+                keys.prefetch_slot(Key::of_row(&source.row(*soon)[..width]));
+            }
+            let row = source.row(id);
+            take(keys.insert(&row[..width]).0, row, is_added);
+        }
+    }
 }

@@ -99,11 +99,16 @@ fn apply(operator: Operator, left: Word, right: Word, heap: &mut Heap) -> Comput
     Ok(result.map(|value| heap.word(&value)))
 }
 
-#[inline]
+#[inline(always)]
 pub fn compare(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> bool {
     match (left.as_int(), right.as_int()) {
         (Some(a), Some(b)) => comparison.accepts(a.cmp(&b)),
         _ if comparison.tests_identity() => (left == right) == (comparison == Comparison::Equal),
-        _ => comparison.holds(&heap.value(left), &heap.value(right)),
+        _ => order(comparison, left, right, heap),
     }
+}
+
+#[inline(never)]
+fn order(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> bool {
+    comparison.holds(&heap.value(left), &heap.value(right))
 }

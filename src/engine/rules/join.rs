@@ -2,7 +2,7 @@
 
 use super::code::{Code, Register, compare};
 use super::plan::{Access, Pattern, Plan, Probe, Step, Sum};
-use crate::engine::store::{RowId, Table, hash_words, ordinal_of_float};
+use crate::engine::store::{AHEAD, Key, RowId, Table, ordinal_of_float};
 use crate::engine::{Cause, Heap, Word};
 use crate::ir::Timebase;
 use crate::limits;
@@ -12,18 +12,20 @@ use crate::value::{Fault, Value};
 #[derive(Clone, Default)]
 pub struct Heads {
     pub words: Vec<Word>,
-    /// For each head, the highest rank among its premises.
+    /// For a ranked table: for each head, the highest rank among its premises.
     pub ranks: Vec<u64>,
+    count: usize,
 }
 
 impl Heads {
     pub fn len(&self) -> usize {
-        self.ranks.len()
+        self.count
     }
 
     pub fn clear(&mut self) {
         self.words.clear();
         self.ranks.clear();
+        self.count = 0;
     }
 }
 
@@ -38,12 +40,34 @@ pub struct Join<'a> {
     pub versions: Versions,
     /// Derivations are being taken back. One that overflows was never made.
     pub is_removing: bool,
+    pub keeps_ranks: bool,
     pub registers: &'a mut [Word],
     pub heads: &'a mut Heads,
     /// A fault that counts only if the steps which remain can be passed.
     pub fault: Option<Fault>,
     pub work: u32,
 }
+
+/// The rows of a table that have some key.
+#[derive(Clone, Copy)]
+enum Group<'a> {
+    /// The first one, and how many there are.
+    Linked(RowId, u32),
+    /// What a packed index keeps of them, and how many words that is for each.
+    Packed(&'a [Word], usize),
+}
+
+impl Group<'_> {
+    fn len(self) -> usize {
+        match self {
+            Group::Linked(_, count) => count as usize,
+            Group::Packed(words, width) => words.len() / width,
+        }
+    }
+}
+
+/// A table with no more rows stays in the processor's caches.
+const CACHED: usize = 4096;
 
 type Outcome = Result<(), Cause>;
 
@@ -53,20 +77,52 @@ impl<'a> Join<'a> {
         let plan = self.plan;
         let Some(start) = &plan.start else { return self.go_on(&plan.steps, 0).map(|()| rows.len()) };
         let table = &self.tables[start.table.index()];
+        let lookup = plan.first_lookup.as_ref().map(|(at, columns)| (&plan.steps[*at], &columns[..]));
+        let lookup = lookup
+            .filter(|(step, _)| step.access().is_some_and(|access| self.tables[access.table.index()].len() > CACHED));
         for (taken, &id) in rows.iter().enumerate() {
             if self.heads.len() >= enough {
                 return Ok(taken);
+            }
+            if let (Some((step, columns)), Some([soon, .., later])) =
+                (lookup, rows.get(taken + AHEAD..taken + 2 * AHEAD))
+            {
+                self.prefetch(step, Key::of_part(table.row(*later), columns), Key::of_part(table.row(*soon), columns));
             }
             self.take_row(start, table, id, &plan.steps, 0)?;
         }
         Ok(rows.len())
     }
 
+    /// Fetches the slot for the key `later`, and the rows for the key `soon`, whose slot has arrived by now.
+    #[inline(always)]
+    fn prefetch(&self, step: &Step, later: Key, soon: Key) {
+        let Some(table) = step.access().map(|access| &self.tables[access.table.index()]) else { return };
+        match *step {
+            Step::Probe(Probe { index, is_packed: true, .. }) => {
+                table.packed[index].prefetch(later);
+                table.packed[index].prefetch_block(soon);
+            }
+            Step::Probe(Probe { index, .. }) => {
+                table.hashed[index].prefetch(later);
+                table.hashed[index].prefetch_first(&table.rows, soon);
+            }
+            _ => table.rows.prefetch_slot(later),
+        }
+    }
+
+    /// Copies a row to the registers, and returns whether it fits those that are bound.
+    #[inline(always)]
+    fn load(&mut self, access: &Access, row: &[Word]) -> bool {
+        for &(column, register) in &access.binds {
+            self.registers[register as usize] = row[column as usize];
+        }
+        access.checks.iter().all(|&(column, register)| self.registers[register as usize] == row[column as usize])
+    }
+
     #[inline(always)]
     fn take_row(&mut self, access: &Access, table: &Table, id: RowId, rest: &[Step], rank: u64) -> Outcome {
-        let row = table.row(id);
-        access.binds.iter().for_each(|&(column, register)| self.registers[register as usize] = row[column as usize]);
-        if access.checks.iter().all(|&(column, register)| self.registers[register as usize] == row[column as usize]) {
+        if self.load(access, table.row(id)) {
             return self.go_on(rest, if access.is_ranked { rank.max(table.rank(id)) } else { rank });
         }
         Ok(())
@@ -85,8 +141,13 @@ impl<'a> Join<'a> {
             ([step, rest @ ..], _) => self.step(step, rest, rank),
             ([], Some(fault)) => Err(Cause::Fault(fault)),
             ([], None) => {
-                self.heads.words.extend(self.plan.head.iter().map(|&register| self.registers[register as usize]));
-                self.heads.ranks.push(rank);
+                for &register in &self.plan.head {
+                    self.heads.words.push(self.registers[register as usize]);
+                }
+                self.heads.count += 1;
+                if self.keeps_ranks {
+                    self.heads.ranks.push(rank);
+                }
                 Ok(())
             }
         }
@@ -104,7 +165,7 @@ impl<'a> Join<'a> {
 
     fn step(&mut self, step: &Step, rest: &[Step], rank: u64) -> Outcome {
         match step {
-            Step::Probe(probe) => self.walk(probe, self.group(probe), rest, rank),
+            Step::Probe(probe) => self.walk(probe, self.group(probe), None, rest, rank),
             Step::Present(access) => self.present(access, rank).map_or(Ok(()), |rank| self.go_on(rest, rank)),
             Step::Absent(access) => {
                 let table = &self.tables[access.table.index()];
@@ -138,7 +199,7 @@ impl<'a> Join<'a> {
         code.evaluate(self.registers, self.heap, self.time)
     }
 
-    #[inline]
+    #[inline(never)]
     fn passes(&mut self, step: &Step) -> Result<bool, Fault> {
         Ok(match step {
             Step::Compare(left, comparison, right) => {
@@ -215,53 +276,84 @@ impl<'a> Join<'a> {
         Some(if access.is_ranked { rank.max(table.rank(id)) } else { rank })
     }
 
-    #[inline]
-    fn group(&self, Probe { access, index }: &Probe) -> (RowId, u32) {
+    #[inline(always)]
+    fn group(&self, Probe { access, index, is_packed }: &Probe) -> Group<'a> {
         let table = &self.tables[access.table.index()];
-        table.hashed[*index].group(&table.rows, access.key.iter().map(|&register| self.registers[register as usize]))
+        if !is_packed {
+            let (first, count) = table.hashed[*index].group(&table.rows, self.registers, &access.key);
+            return Group::Linked(first, count);
+        }
+        let index = &table.packed[*index];
+        let has_key = |id| table.rows.agrees(id, &index.columns, self.registers, &access.key);
+        Group::Packed(index.group(Key::of_part(self.registers, &access.key), has_key), index.others.len())
     }
 
-    #[inline]
-    fn walk(
-        &mut self,
-        Probe { access, index }: &Probe,
-        (mut id, count): (RowId, u32),
-        rest: &[Step],
-        rank: u64,
-    ) -> Outcome {
-        let table = &self.tables[access.table.index()];
-        let (index, versions) = (&table.hashed[*index], self.versions[access.side as usize]);
-        self.spend(count)?;
-        for _ in 0..count {
-            let current = id;
-            id = index.next(current);
-            if table.is_in_all(current, versions) {
-                self.take_row(access, table, current, rest, rank)?;
+    /// Goes on with each row of a group for which the `other` atom is there too.
+    #[inline(always)]
+    fn walk(&mut self, probe: &Probe, group: Group<'a>, other: Option<&Access>, rest: &[Step], rank: u64) -> Outcome {
+        let (access, table) = (&probe.access, &self.tables[probe.access.table.index()]);
+        let go_on = |join: &mut Self, rank: u64| match other.map_or(Some(rank), |other| join.present(other, rank)) {
+            Some(rank) => join.go_on(rest, rank),
+            None => Ok(()),
+        };
+        match group {
+            // The rows of a fixed table are in every version that matters: a head that is found twice does no harm.
+            Group::Packed(words, width) => {
+                self.spend(words.len() as u32)?;
+                if rest.is_empty() && other.is_none() && words.len() > 4 * width && self.can_copy(access) {
+                    self.copy_heads(access, words, width);
+                    return Ok(());
+                }
+                let mut words = words;
+                while let Some((row, later)) = words.split_at_checked(width) {
+                    words = later;
+                    if self.load(access, row) {
+                        go_on(self, rank)?;
+                    }
+                }
+            }
+            Group::Linked(mut id, count) => {
+                self.spend(count)?;
+                let (index, versions) = (&table.hashed[probe.index], self.versions[access.side as usize]);
+                for remaining in (0..count).rev() {
+                    let current = id;
+                    if remaining > 0 {
+                        id = index.next(current);
+                    }
+                    if table.is_in_all(current, versions) && self.load(access, table.row(current)) {
+                        go_on(self, if access.is_ranked { rank.max(table.rank(current)) } else { rank })?;
+                    }
+                }
             }
         }
         Ok(())
     }
 
+    fn can_copy(&self, access: &Access) -> bool {
+        access.checks.is_empty() && self.fault.is_none() && !self.keeps_ranks && !self.plan.head.is_empty()
+    }
+
+    /// Makes a head of each row, column by column.
+    fn copy_heads(&mut self, access: &Access, words: &[Word], width: usize) {
+        let (count, arity, start) = (words.len() / width, self.plan.head.len(), self.heads.words.len());
+        self.heads.words.resize(start + count * arity, Word::NULL);
+        self.heads.count += count;
+        for (place, register) in self.plan.head.iter().enumerate() {
+            let heads = &mut self.heads.words[start..];
+            match access.binds.iter().find(|(_, bound)| bound == register) {
+                Some(&(column, _)) => {
+                    (0..count).for_each(|row| heads[row * arity + place] = words[row * width + column as usize])
+                }
+                None => (0..count).for_each(|row| heads[row * arity + place] = self.registers[*register as usize]),
+            }
+        }
+    }
+
+    #[inline(never)]
     fn intersect(&mut self, pair: &[(Probe, Access); 2], rest: &[Step], rank: u64) -> Outcome {
         let groups = [self.group(&pair[0].0), self.group(&pair[1].0)];
-        let shorter = usize::from(groups[1].1 < groups[0].1);
-        let ((Probe { access, index }, other), (mut id, count)) = (&pair[shorter], groups[shorter]);
-        let table = &self.tables[access.table.index()];
-        self.spend(count)?;
-        for _ in 0..count {
-            let row = table.row(id);
-            access
-                .binds
-                .iter()
-                .for_each(|&(column, register)| self.registers[register as usize] = row[column as usize]);
-            if table.is_in_all(id, self.versions[access.side as usize])
-                && let Some(rank) = self.present(other, rank)
-            {
-                self.take_row(access, table, id, rest, rank)?;
-            }
-            id = table.hashed[*index].next(id);
-        }
-        Ok(())
+        let shorter = usize::from(groups[1].len() < groups[0].len());
+        self.walk(&pair[shorter].0, groups[shorter], Some(&pair[shorter].1), rest, rank)
     }
 
     /// The sum as a float, moved outwards by more than it can have been rounded; `None` if a term is no number.
@@ -276,9 +368,10 @@ impl<'a> Join<'a> {
         Some(if estimate.is_finite() { estimate } else { outwards * f64::INFINITY })
     }
 
+    #[inline(never)]
     fn range(
         &mut self,
-        Probe { access, index }: &Probe,
+        Probe { access, index, .. }: &Probe,
         lower: &[Sum],
         upper: &[Sum],
         rest: &[Step],
@@ -289,7 +382,7 @@ impl<'a> Join<'a> {
         let (low, high) =
             low.zip(high).map_or((u64::MAX, u64::MAX), |(low, high)| (ordinal_of_float(low), ordinal_of_float(high)));
         let table = &self.tables[access.table.index()];
-        let key = hash_words(access.key.iter().map(|&register| self.registers[register as usize]));
+        let key = Key::of_part(self.registers, &access.key);
         for id in table.ordered[*index].range(key, low, high) {
             self.spend(1)?;
             if table.is_in_all(id, self.versions[access.side as usize]) {

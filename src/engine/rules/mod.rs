@@ -18,7 +18,7 @@ use join::{Join, Versions};
 use plan::Plan;
 use planner::Planner;
 
-use super::store::{NEW, OLD, PREVIOUS, RowId};
+use super::store::{NEW, OLD, PREVIOUS, RowId, Support};
 use super::{Cause, State, Word};
 use crate::ir::{Literal, Rule, TableId};
 use crate::limits;
@@ -119,6 +119,7 @@ impl Plans {
                 time,
                 versions,
                 is_removing,
+                keeps_ranks: tables[run.table.index()].support() == Support::Ranked,
                 registers: &mut registers,
                 heads: &mut heads,
                 fault: None,

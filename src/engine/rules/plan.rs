@@ -15,6 +15,8 @@ pub struct Plan {
     pub start: Option<Access>,
     pub steps: Vec<Step>,
     pub head: Vec<Register>,
+    /// If the first lookup is by columns of the given row: its step, and those columns. It can be fetched ahead.
+    pub first_lookup: Option<(usize, Vec<u32>)>,
 }
 
 /// Which version of its table an atom sees depends on where it stands, so that each derivation is found once.
@@ -45,6 +47,8 @@ pub struct Access {
 pub struct Probe {
     pub access: Access,
     pub index: usize,
+    /// The index is a packed one, and the access counts only the columns that it keeps.
+    pub is_packed: bool,
 }
 
 /// A sum, of each term with whether it is subtracted.
@@ -98,6 +102,15 @@ impl Pattern {
 }
 
 impl Step {
+    /// The one atom that it looks up.
+    #[inline(always)]
+    pub fn access(&self) -> Option<&Access> {
+        match self {
+            Step::Probe(Probe { access, .. }) | Step::Present(access) | Step::Absent(access) => Some(access),
+            _ => None,
+        }
+    }
+
     /// The registers that it reads, and those that it writes.
     pub fn registers(&self) -> [Vec<Register>; 2] {
         match self {

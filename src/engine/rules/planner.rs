@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use super::bounds::{Terms, bounds};
 use super::code::{Code, Register};
 use super::plan::{Access, Pattern, Plan, Probe, Side, Step, Sum};
-use crate::engine::store::{Support, Table, hash_words};
+use crate::engine::store::{Key, Support, Table};
 use crate::engine::{Heap, Word};
 use crate::ir::{Atom, Before, Expr, Literal, Moment, Rule, TableId, Var};
 use crate::value::Comparison;
@@ -26,13 +26,13 @@ pub struct Planner<'a> {
     is_bound: Vec<bool>,
     pending: Vec<usize>,
     steps: Vec<Step>,
-    group_sizes: HashMap<(TableId, Vec<usize>), f64>,
+    group_sizes: HashMap<(TableId, Vec<u32>), f64>,
 }
 
 /// A way to go through the rows of an atom.
 struct Way {
     position: usize,
-    columns: Vec<usize>,
+    columns: Vec<u32>,
     range: Option<(usize, Vec<(bool, Terms)>)>,
     rows: f64,
 }
@@ -58,7 +58,8 @@ impl<'a> Planner<'a> {
             }
         }
         let head = rule.head.iter().map(|expr| planner.register_for(expr)).collect();
-        Plan { registers: planner.registers, start, steps: planner.steps, head }
+        let first_lookup = start.as_ref().and_then(|start| first_lookup(start, &planner.steps));
+        Plan { registers: planner.registers, start, steps: planner.steps, head, first_lookup }
     }
 
     fn atom(&self, position: usize) -> &'a Atom {
@@ -108,7 +109,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Binds the atom's variables. The columns in `key` are taken care of by whatever finds its rows.
-    fn access(&mut self, position: usize, key: &[usize]) -> Access {
+    fn access(&mut self, position: usize, key: &[u32]) -> Access {
         let Atom { table, arguments } = self.atom(position);
         let is_inner = (self.is_inner)(*table);
         let side = match (is_inner, Some(position) < self.driver) {
@@ -125,7 +126,7 @@ impl<'a> Planner<'a> {
         for (column, argument) in arguments.iter().enumerate() {
             let register = self.register_for(argument);
             match argument.as_var() {
-                _ if key.contains(&column) => access.key.push(register),
+                _ if key.contains(&(column as u32)) => access.key.push(register),
                 Some(variable) if !std::mem::replace(&mut self.is_bound[variable.index()], true) => {
                     access.binds.push((column as u32, register))
                 }
@@ -136,7 +137,7 @@ impl<'a> Planner<'a> {
     }
 
     fn whole_row(&mut self, position: usize) -> Access {
-        self.access(position, &(0..self.atom(position).arguments.len()).collect::<Vec<_>>())
+        self.access(position, &(0..self.atom(position).arguments.len() as u32).collect::<Vec<_>>())
     }
 
     /// Takes the best literal that gives at most one way on. A value that only the head needs waits for `last`.
@@ -277,25 +278,33 @@ impl<'a> Planner<'a> {
     }
 
     fn probe(&mut self, way: &Way) -> Probe {
-        let access = self.access(way.position, &way.columns);
-        Probe { index: self.tables[access.table.index()].hash_index(&way.columns), access }
+        let mut access = self.access(way.position, &way.columns);
+        let table = &mut self.tables[access.table.index()];
+        if table.support() != Support::Fixed {
+            return Probe { index: table.hash_index(&way.columns), access, is_packed: false };
+        }
+        for (column, _) in access.binds.iter_mut().chain(&mut access.checks) {
+            *column -= way.columns.iter().filter(|key| *key < column).count() as u32;
+        }
+        Probe { index: table.packed_index(&way.columns), access, is_packed: true }
     }
 
     fn range(&mut self, way: &Way, column: usize, bounds: &[(bool, Terms)]) -> Step {
         let mut access = self.access(way.position, &way.columns);
-        access.checks.extend(way.columns.iter().map(|&column| column as u32).zip(access.key.clone()));
+        access.checks.extend(way.columns.iter().copied().zip(access.key.clone()));
         let index = self.tables[access.table.index()].ordered_index(&way.columns, column, self.heap);
         let [lower, upper] = [true, false].map(|side| {
             let sums = bounds.iter().filter(|(is_lower, _)| *is_lower == side);
             sums.map(|(_, terms)| terms.iter().map(|(is_subtracted, term)| (*is_subtracted, self.code(term))).collect())
                 .collect::<Vec<Sum>>()
         });
-        Step::Range { probe: Probe { access, index }, lower, upper }
+        Step::Range { probe: Probe { access, index, is_packed: false }, lower, upper }
     }
 
     fn way(&mut self, position: usize) -> Way {
         let Atom { table, arguments } = self.atom(position);
-        let columns: Vec<usize> = (0..arguments.len()).filter(|&column| self.is_known(&arguments[column])).collect();
+        let columns: Vec<u32> =
+            (0..arguments.len() as u32).filter(|&column| self.is_known(&arguments[column as usize])).collect();
         let rows = self.group_size(*table, &columns);
         let mut way = Way { position, columns, range: None, rows };
         for (column, variable) in
@@ -317,7 +326,7 @@ impl<'a> Planner<'a> {
     }
 
     /// How many rows agree in `columns` with a typical row. Large groups weigh more, as they are met more often.
-    fn group_size(&mut self, id: TableId, columns: &[usize]) -> f64 {
+    fn group_size(&mut self, id: TableId, columns: &[u32]) -> f64 {
         let table = &self.tables[id.index()];
         let stored = table.rows.len() as f64;
         if columns.is_empty() {
@@ -325,12 +334,19 @@ impl<'a> Planner<'a> {
             return if stored > 1.0 { stored + FEW } else { 1.0 };
         }
         *self.group_sizes.entry((id, columns.to_vec())).or_insert_with(|| {
-            let mut keys: Vec<u32> =
-                table.sample(SAMPLE).map(|row| hash_words(columns.iter().map(|&column| row[column]))).collect();
+            let mut keys: Vec<Key> = table.sample(SAMPLE).map(|row| Key::of_part(row, columns)).collect();
             keys.sort_unstable();
             let pairs = |count: usize| (count * count.saturating_sub(1)) as f64;
             let agreeing: f64 = keys.chunk_by(|a, b| a == b).map(|group| pairs(group.len())).sum();
             1.0 + (stored - 1.0).max(0.0) * agreeing / pairs(keys.len()).max(1.0)
         })
     }
+}
+
+fn first_lookup(start: &Access, steps: &[Step]) -> Option<(usize, Vec<u32>)> {
+    let at = steps.iter().position(|step| !matches!(step, Step::Filter(..)))?;
+    let access = steps[at].access()?;
+    let column =
+        |register: &Register| start.binds.iter().find(|(_, bound)| bound == register).map(|&(column, _)| column);
+    Some((at, access.key.iter().map(column).collect::<Option<_>>()?))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::slots::Slots;
-use super::{RowId, RowSet, hash_words};
+use super::slots::{Key, Slots, prefetch};
+use super::{RowId, RowSet};
 use crate::engine::{Heap, Word};
 
 const NONE: RowId = RowId::MAX;
@@ -11,7 +11,7 @@ const NONE: RowId = RowId::MAX;
 /// The rows with equal key columns form a doubly linked list, so that one leaves in constant time however hot its key.
 #[derive(Clone)]
 pub struct HashIndex {
-    pub columns: Vec<usize>,
+    pub columns: Vec<u32>,
     /// The first row of each list, with the length of the list.
     slots: Slots<u32>,
     /// By row: the next and the previous one.
@@ -19,24 +19,34 @@ pub struct HashIndex {
 }
 
 impl HashIndex {
-    pub fn new(columns: Vec<usize>) -> HashIndex {
+    pub fn new(columns: Vec<u32>) -> HashIndex {
         HashIndex { columns, slots: Slots::default(), links: Vec::new() }
     }
 
     #[inline(always)]
-    fn search(&self, rows: &RowSet, key: impl Iterator<Item = Word> + Clone) -> (u32, Result<usize, usize>) {
-        let hash = hash_words(key.clone());
-        let is_match = |id| {
-            let row = rows.row(id);
-            self.columns.iter().zip(key.clone()).all(|(&column, word)| row[column] == word)
-        };
-        (hash, self.slots.search(hash, is_match))
+    fn search(&self, rows: &RowSet, words: &[Word], positions: &[u32]) -> (Key, Result<usize, usize>) {
+        let key = Key::of_part(words, positions);
+        (key, self.slots.search(key, |id| rows.agrees(id, &self.columns, words, positions)))
     }
 
-    /// The first row with this key, and how many there are.
-    #[inline]
-    pub fn group(&self, rows: &RowSet, key: impl Iterator<Item = Word> + Clone) -> (RowId, u32) {
-        self.search(rows, key).1.map_or((NONE, 0), |at| (self.slots[at].row(), self.slots[at].extra))
+    #[inline(always)]
+    pub fn prefetch(&self, key: Key) {
+        self.slots.prefetch(key);
+    }
+
+    /// Once the slot is at hand, fetches the first row with the key.
+    #[inline(always)]
+    pub fn prefetch_first(&self, rows: &RowSet, key: Key) {
+        if let Ok(at) = self.slots.search(key, |_| true) {
+            rows.prefetch_row(self.slots[at].row());
+            prefetch(&self.links, self.slots[at].row() as usize);
+        }
+    }
+
+    /// The first row whose key is the `words` at `positions`, and how many there are.
+    #[inline(always)]
+    pub fn group(&self, rows: &RowSet, words: &[Word], positions: &[u32]) -> (RowId, u32) {
+        self.search(rows, words, positions).1.map_or((NONE, 0), |at| (self.slots[at].row(), self.slots[at].extra))
     }
 
     #[inline]
@@ -44,12 +54,13 @@ impl HashIndex {
         self.links[id as usize][0]
     }
 
+    #[inline]
     pub fn insert(&mut self, rows: &RowSet, id: RowId) {
         if self.links.len() <= id as usize {
             self.links.resize(id as usize + 1, [NONE; 2]);
         }
         let row = rows.row(id);
-        self.links[id as usize] = match self.search(rows, self.columns.iter().map(|&column| row[column])) {
+        self.links[id as usize] = match self.search(rows, row, &self.columns) {
             (_, Ok(at)) => {
                 let slot = &mut self.slots[at];
                 let first = slot.row();
@@ -58,16 +69,17 @@ impl HashIndex {
                 self.links[first as usize][1] = id;
                 [first, NONE]
             }
-            (hash, Err(at)) => {
-                self.slots.fill(at, hash, id, 1);
+            (key, Err(at)) => {
+                self.slots.fill(at, key, id, 1);
                 [NONE; 2]
             }
         };
     }
 
+    #[inline]
     pub fn remove(&mut self, rows: &RowSet, id: RowId) {
         let row = rows.row(id);
-        let (_, Ok(at)) = self.search(rows, self.columns.iter().map(|&column| row[column])) else { return };
+        let (_, Ok(at)) = self.search(rows, row, &self.columns) else { return };
         let [next, previous] = self.links[id as usize];
         self.slots[at].extra -= 1;
         match (previous, next) {
@@ -85,9 +97,9 @@ impl HashIndex {
 /// their hash, and large ints by their nearest float.
 #[derive(Clone)]
 pub struct OrderedIndex {
-    pub columns: Vec<usize>,
+    pub columns: Vec<u32>,
     pub ordered: usize,
-    entries: BTreeSet<(u32, u64, RowId)>,
+    entries: BTreeSet<(Key, u64, RowId)>,
     /// By row, since a number on the heap cannot be looked up when its row leaves.
     ordinals: Vec<u64>,
 }
@@ -104,12 +116,12 @@ pub fn ordinal(word: Word, heap: &Heap) -> u64 {
 }
 
 impl OrderedIndex {
-    pub fn new(columns: Vec<usize>, ordered: usize) -> OrderedIndex {
+    pub fn new(columns: Vec<u32>, ordered: usize) -> OrderedIndex {
         OrderedIndex { columns, ordered, entries: BTreeSet::new(), ordinals: Vec::new() }
     }
 
-    fn entry(&self, rows: &RowSet, id: RowId) -> (u32, u64, RowId) {
-        (hash_words(self.columns.iter().map(|&column| rows.row(id)[column])), self.ordinals[id as usize], id)
+    fn entry(&self, rows: &RowSet, id: RowId) -> (Key, u64, RowId) {
+        (Key::of_part(rows.row(id), &self.columns), self.ordinals[id as usize], id)
     }
 
     pub fn insert(&mut self, rows: &RowSet, id: RowId, heap: &Heap) {
@@ -122,8 +134,8 @@ impl OrderedIndex {
         self.entries.remove(&self.entry(rows, id));
     }
 
-    pub fn range(&self, key_hash: u32, low: u64, high: u64) -> impl Iterator<Item = RowId> + '_ {
-        let entries = self.entries.range((key_hash, low, 0)..);
-        entries.take_while(move |entry| entry.0 == key_hash && entry.1 <= high).map(|entry| entry.2)
+    pub fn range(&self, key: Key, low: u64, high: u64) -> impl Iterator<Item = RowId> + '_ {
+        let entries = self.entries.range((key, low, 0)..);
+        entries.take_while(move |entry| entry.0 == key && entry.1 <= high).map(|entry| entry.2)
     }
 }

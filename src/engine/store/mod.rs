@@ -1,10 +1,12 @@
 //! Where rows live: flat arenas of words, with hash and ordered indexes over them.
 
 mod index;
+mod packed;
 mod rows;
 mod slots;
 mod table;
 
 pub use index::{ordinal, ordinal_of_float};
-pub use rows::{RowId, RowSet, hash_words};
+pub use rows::{AHEAD, RowId, RowSet};
+pub use slots::{Key, prefetch};
 pub use table::{Delta, NEW, OLD, PREVIOUS, Support, Table};

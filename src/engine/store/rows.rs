@@ -1,18 +1,12 @@
 //! A set of rows of one arity, each with an id that stays its own until it is removed.
 
-use super::slots::{Slots, prefetch};
+use super::slots::{Key, Slots, prefetch};
 use crate::engine::Word;
 
 pub type RowId = u32;
 
-#[inline(always)]
-pub fn hash_words(words: impl IntoIterator<Item = Word>) -> u32 {
-    let mix = |hash: u64, word: Word| {
-        let product = u128::from(hash ^ word.bits()) * 0x9e37_79b9_7f4a_7c15;
-        (product >> 64) as u64 ^ product as u64
-    };
-    (words.into_iter().fold(0x243f_6a88_85a3_08d3, mix).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32
-}
+/// How many rows ahead a loop fetches what it will need.
+pub const AHEAD: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct RowSet {
@@ -56,81 +50,81 @@ impl RowSet {
         words + if self.len() + more > self.slots.capacity() { 2 * self.slots.bytes() } else { 0 }
     }
 
-    /// Whether it is too large for the processor's nearest caches.
-    #[inline]
-    pub fn is_large(&self) -> bool {
-        self.extent > 8192
-    }
-
-    #[inline]
-    pub fn prefetch_slot(&self, hash: u32) {
-        self.slots.prefetch(hash);
-    }
-
-    /// Fetches the row that probably has this hash, and returns its id.
-    #[inline]
-    pub fn prefetch_row(&self, hash: u32) -> Option<RowId> {
-        let id = self.slots[self.slots.search(hash, |_| true).ok()?].row();
-        prefetch(self.words.as_ptr().wrapping_add(id as usize * self.arity));
-        Some(id)
-    }
-
-    /// Where `row` has a length that is known at compile time, so has the comparison.
     #[inline(always)]
-    fn search(&self, row: &[Word], hash: u32) -> Result<usize, usize> {
+    pub fn prefetch_slot(&self, key: Key) {
+        self.slots.prefetch(key);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_row(&self, id: RowId) {
+        prefetch(&self.words, id as usize * self.arity);
+    }
+
+    /// Whether the `columns` of a row are the `words` at `positions`.
+    #[inline(always)]
+    pub fn agrees(&self, id: RowId, columns: &[u32], words: &[Word], positions: &[u32]) -> bool {
+        let row = self.row(id);
+        (0..columns.len()).all(|at| row[columns[at] as usize] == words[positions[at] as usize])
+    }
+
+    #[inline(always)]
+    fn search(&self, row: &[Word], key: Key) -> Result<usize, usize> {
         self.slots
-            .search(hash, |id| self.words[id as usize * row.len()..][..row.len()].iter().zip(row).all(|(a, b)| a == b))
+            .search(key, |id| (0..row.len()).all(|column| self.words[id as usize * row.len() + column] == row[column]))
     }
 
     #[inline]
     pub fn find(&self, row: &[Word]) -> Option<RowId> {
-        self.search(row, hash_words(row.iter().copied())).ok().map(|at| self.slots[at].row())
+        self.search(row, Key::of_row(row)).ok().map(|at| self.slots[at].row())
     }
 
-    /// Finds the row whose columns are the `registers` at `positions`.
+    /// Finds the row whose columns are the `words` at `positions`.
     #[inline]
-    pub fn find_scattered(&self, registers: &[Word], positions: &[u32]) -> Option<RowId> {
-        let words = || positions.iter().map(|&at| registers[at as usize]);
-        let found = self.slots.search(hash_words(words()), |id| words().zip(self.row(id)).all(|(a, b)| a == *b));
-        found.ok().map(|at| self.slots[at].row())
+    pub fn find_scattered(&self, words: &[Word], positions: &[u32]) -> Option<RowId> {
+        let is_match = |id| self.row(id).iter().zip(positions).all(|(own, &at)| *own == words[at as usize]);
+        self.slots.search(Key::of_part(words, positions), is_match).ok().map(|at| self.slots[at].row())
     }
 
     /// The id of the row, and whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, row: &[Word]) -> (RowId, bool) {
-        self.insert_hashed(row, hash_words(row.iter().copied()))
+        match row {
+            [only] => self.insert_keyed(&[*only], Key::of_row(&[*only])),
+            _ => self.insert_keyed(row, Key::of_row(row)),
+        }
     }
 
     #[inline(always)]
-    pub fn insert_hashed(&mut self, row: &[Word], hash: u32) -> (RowId, bool) {
+    pub fn insert_keyed(&mut self, row: &[Word], key: Key) -> (RowId, bool) {
         debug_assert_eq!(row.len(), self.arity);
-        let at = match self.search(row, hash) {
+        let at = match self.search(row, key) {
             Ok(at) => return (self.slots[at].row(), false),
             Err(at) => at,
         };
         let id = match self.free.pop() {
             Some(id) => {
-                self.words[id as usize * row.len()..][..row.len()]
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(own, word)| *own = *word);
+                self.words[id as usize * row.len()..][..row.len()].copy_from_slice(row);
                 id
             }
             None => {
-                self.words.extend(row.iter().copied());
+                self.words.extend_from_slice(row);
                 self.extent += 1;
                 (self.extent - 1) as RowId
             }
         };
-        self.slots.fill(at, hash, id, ());
+        self.slots.fill(at, key, id, ());
         (id, true)
     }
 
     #[inline]
     pub fn remove(&mut self, id: RowId) {
-        let row = &mut self.words[id as usize * self.arity..][..self.arity];
-        let hash = hash_words(row.iter_mut().map(|word| std::mem::replace(word, Word::NULL)));
-        if let Ok(at) = self.slots.search(hash, |other| other == id) {
+        self.remove_keyed(id, self.arity, Key::of_row(self.row(id)));
+    }
+
+    #[inline(always)]
+    pub fn remove_keyed(&mut self, id: RowId, arity: usize, key: Key) {
+        self.words[id as usize * arity..][..arity].fill(Word::NULL);
+        if let Ok(at) = self.slots.search(key, |other| other == id) {
             self.slots.remove(at);
         }
         self.free.push(id);

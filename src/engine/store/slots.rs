@@ -1,52 +1,109 @@
-//! An open-addressing table of row ids.
+//! An open-addressing table from keys to row ids.
 //!
-//! It is not `hashbrown`, because large joins spend their time waiting for memory, and here the slot of a hash can be
-//! fetched ahead. A slot keeps the hash, so growing and deleting never look at a row.
+//! It is not `hashbrown`, because joins spend their time waiting for memory. Here the slot of a key can be fetched
+//! ahead, and a key of small ints and text is packed into the slot itself, so that finding it touches no row.
 
 use super::RowId;
+use crate::engine::Word;
+
+/// Some words in 64 bits: the words themselves if they fit, else a hash of them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key(u64);
+
+const HASHED: u64 = 1 << 63;
+
+#[inline(always)]
+fn mix(bits: u64) -> u64 {
+    let product = u128::from(bits) * 0x9e37_79b9_7f4a_7c15;
+    (product >> 64) as u64 ^ product as u64
+}
+
+impl Key {
+    #[inline(always)]
+    pub fn of(words: impl ExactSizeIterator<Item = Word> + Clone) -> Key {
+        const BITS: [u8; 9] = [63, 63, 31, 21, 15, 12, 10, 9, 7];
+        let bits = BITS.get(words.len()).copied().unwrap_or(0);
+        let (mut packed, mut all) = (0, 0);
+        for word in words.clone() {
+            packed = packed << bits | word.compact();
+            all |= word.compact();
+        }
+        if all >> bits == 0 {
+            return Key(packed);
+        }
+        let mut hash = 0x243f_6a88_85a3_08d3;
+        for word in words {
+            hash = mix(hash ^ word.bits());
+        }
+        Key(hash | HASHED)
+    }
+
+    #[inline(always)]
+    pub fn of_row(row: &[Word]) -> Key {
+        Key::of(row.iter().copied())
+    }
+
+    /// The key of the words of `row` at some positions.
+    #[inline(always)]
+    pub fn of_part(row: &[Word], positions: &[u32]) -> Key {
+        match *positions {
+            [only] => Key::of_row(&[row[only as usize]]),
+            [first, second] => Key::of_row(&[row[first as usize], row[second as usize]]),
+            _ => Key::of(positions.iter().map(|&at| row[at as usize])),
+        }
+    }
+
+    /// Whether equal keys mean equal words.
+    #[inline(always)]
+    pub fn is_exact(self) -> bool {
+        self.0 & HASHED == 0
+    }
+}
 
 #[derive(Clone, Copy, Default)]
-pub struct Slot<T> {
-    hash: u32,
+#[repr(C, packed(4))]
+pub struct Slot<T: Copy> {
+    key: Key,
     /// The row plus one; 0 in an empty slot.
     tag: u32,
     pub extra: T,
 }
 
-impl<T> Slot<T> {
-    #[inline]
+impl<T: Copy> Slot<T> {
+    #[inline(always)]
     pub fn row(&self) -> RowId {
         self.tag - 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_row(&mut self, row: RowId) {
         self.tag = row + 1;
     }
 }
 
 #[derive(Clone)]
-pub struct Slots<T> {
-    /// A power of two of them. A hash's home is given by its top bits, so that growing writes in order.
+pub struct Slots<T: Copy> {
+    /// A power of two of them. A key's home is given by the top bits of its hash, so that growing writes in order.
     slots: Vec<Slot<T>>,
     shift: u32,
     len: usize,
+    capacity: usize,
 }
 
-#[inline]
-pub fn prefetch<T>(place: *const T) {
+#[inline(always)]
+pub fn prefetch<T>(items: &[T], at: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch has no effect on the program, whatever the address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch(place.cast(), std::arch::x86_64::_MM_HINT_T0);
+        std::arch::x86_64::_mm_prefetch(items.as_ptr().wrapping_add(at).cast(), std::arch::x86_64::_MM_HINT_T0);
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = place;
+    let _ = (items, at);
 }
 
 impl<T: Copy + Default> Default for Slots<T> {
     fn default() -> Self {
-        Slots { slots: vec![Slot::default(); 2], shift: 31, len: 0 }
+        Slots { slots: vec![Slot::default(); 2], shift: 63, len: 0, capacity: 1 }
     }
 }
 
@@ -55,26 +112,33 @@ impl<T: Copy + Default> Slots<T> {
         size_of_val(&self.slots[..])
     }
 
-    #[inline]
-    fn home(&self, hash: u32) -> usize {
-        (hash >> self.shift) as usize
+    pub fn capacity(&self) -> usize {
+        self.capacity
     }
 
-    #[inline]
-    pub fn prefetch(&self, hash: u32) {
-        prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
-    }
-
-    /// The position of the slot with this hash whose row `is_match` accepts, or else of the empty one where it would go.
     #[inline(always)]
-    pub fn search(&self, hash: u32, is_match: impl Fn(RowId) -> bool) -> Result<usize, usize> {
-        let mut at = self.home(hash);
+    fn home(&self, key: Key) -> usize {
+        (mix(key.0).wrapping_mul(0xd6e8_feb8_6659_fd93) >> self.shift) as usize
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, key: Key) {
+        let home = self.home(key);
+        prefetch(&self.slots, home);
+        prefetch(&self.slots, home + 2);
+    }
+
+    /// The position of the slot with this key, or else of the empty one where it would go. Where the key is only a
+    /// hash, `is_match` decides by the slot's row.
+    #[inline(always)]
+    pub fn search(&self, key: Key, is_match: impl Fn(RowId) -> bool) -> Result<usize, usize> {
+        let mut at = self.home(key);
         loop {
-            let slot = &self.slots[at];
+            let slot = self.slots[at];
             if slot.tag == 0 {
                 return Err(at);
             }
-            if slot.hash == hash && is_match(slot.row()) {
+            if { slot.key } == key && (key.is_exact() || is_match(slot.row())) {
                 return Ok(at);
             }
             at = (at + 1) & (self.slots.len() - 1);
@@ -82,42 +146,43 @@ impl<T: Copy + Default> Slots<T> {
     }
 
     /// Fills the empty slot that `search` gave.
-    #[inline]
-    pub fn fill(&mut self, at: usize, hash: u32, row: RowId, extra: T) {
-        self.slots[at] = Slot { hash, tag: row + 1, extra };
+    #[inline(always)]
+    pub fn fill(&mut self, at: usize, key: Key, row: RowId, extra: T) {
+        self.slots[at] = Slot { key, tag: row + 1, extra };
         self.len += 1;
-        if self.len > self.capacity() {
+        if self.len > self.capacity {
             self.grow();
-        }
-    }
-
-    /// Small tables are kept sparse, which spares mispredicted branches; large ones denser, which spares memory.
-    #[inline]
-    pub fn capacity(&self) -> usize {
-        match self.slots.len() {
-            small @ ..=0x8000 => small / 4,
-            medium @ ..=0x10_0000 => medium / 2,
-            large => large / 4 * 3,
         }
     }
 
     #[cold]
     fn grow(&mut self) {
-        let doubled = vec![Slot::default(); self.slots.len() * 2];
+        let size = self.slots.len() * 2;
+        // Small tables are kept sparse, which spares mispredicted branches; large ones denser, which spares memory.
+        self.capacity = match size {
+            ..=0x2000 => (size / 4).max(2),
+            ..=0x10_0000 => size / 2,
+            _ => size / 4 * 3,
+        };
         self.shift -= 1;
-        for slot in std::mem::replace(&mut self.slots, doubled).into_iter().filter(|slot| slot.tag != 0) {
-            let (Ok(at) | Err(at)) = self.search(slot.hash, |_| false);
-            self.slots[at] = slot;
+        for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); size]) {
+            if slot.tag != 0 {
+                let mut at = self.home(slot.key);
+                while self.slots[at].tag != 0 {
+                    at = (at + 1) & (size - 1);
+                }
+                self.slots[at] = slot;
+            }
         }
     }
 
     /// Empties a slot, and moves up those behind it that would else be cut off from their home.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, mut hole: usize) {
         let mask = self.slots.len() - 1;
         let mut at = (hole + 1) & mask;
         while self.slots[at].tag != 0 {
-            if at.wrapping_sub(self.home(self.slots[at].hash)) & mask >= at.wrapping_sub(hole) & mask {
+            if at.wrapping_sub(self.home(self.slots[at].key)) & mask >= at.wrapping_sub(hole) & mask {
                 self.slots[hole] = self.slots[at];
                 hole = at;
             }
@@ -137,17 +202,17 @@ impl<T: Copy + Default> Slots<T> {
     }
 }
 
-impl<T> std::ops::Index<usize> for Slots<T> {
+impl<T: Copy> std::ops::Index<usize> for Slots<T> {
     type Output = Slot<T>;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, at: usize) -> &Slot<T> {
         &self.slots[at]
     }
 }
 
-impl<T> std::ops::IndexMut<usize> for Slots<T> {
-    #[inline]
+impl<T: Copy> std::ops::IndexMut<usize> for Slots<T> {
+    #[inline(always)]
     fn index_mut(&mut self, at: usize) -> &mut Slot<T> {
         &mut self.slots[at]
     }

@@ -5,8 +5,8 @@
 //! the next tick *settles* the table, since the readers still need the old version to take back what it gave them.
 
 use super::index::{HashIndex, OrderedIndex};
-use super::slots::prefetch;
-use super::{RowId, RowSet, hash_words};
+use super::packed::PackedIndex;
+use super::{AHEAD, Key, RowId, RowSet};
 use crate::engine::{Heap, Word};
 
 /// The version at the end of the previous tick.
@@ -46,7 +46,9 @@ impl Delta {
 /// What keeps a row in its table.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Support {
-    /// Somebody said so: an operator, or a rule whose premises never go away.
+    /// Nothing: the table is filled at the first tick, and never loses a row.
+    Fixed,
+    /// An operator said so.
     Wanted,
     /// A count of its derivations.
     Counted,
@@ -70,6 +72,7 @@ pub struct Table {
     counts: Vec<i64>,
     ranks: Vec<Rank>,
     pub hashed: Vec<HashIndex>,
+    pub packed: Vec<PackedIndex>,
     pub ordered: Vec<OrderedIndex>,
     proposed: Vec<RowId>,
     /// Ranked rows that may have lost their last derivation from below.
@@ -84,6 +87,19 @@ pub struct Table {
 /// How many rows are hashed and fetched before the first of them is looked up.
 const BATCH: usize = 32;
 
+/// Calls a method whose last argument is the arity, with that a constant for the common ones.
+macro_rules! with_arity {
+    ($table:ident.$method:ident($($argument:expr),*)) => {
+        match $table.rows.arity() {
+            1 => $table.$method($($argument,)* 1),
+            2 => $table.$method($($argument,)* 2),
+            3 => $table.$method($($argument,)* 3),
+            4 => $table.$method($($argument,)* 4),
+            arity => $table.$method($($argument,)* arity),
+        }
+    };
+}
+
 impl Table {
     pub fn new(arity: usize, support: Support) -> Table {
         let (flags, counts, ranks, hashed, ordered, proposed, doubtful, visited, delta) = Default::default();
@@ -94,6 +110,7 @@ impl Table {
             counts,
             ranks,
             hashed,
+            packed: Vec::new(),
             ordered,
             proposed,
             doubtful,
@@ -159,7 +176,7 @@ impl Table {
         self.ranks[id as usize].rank
     }
 
-    pub fn hash_index(&mut self, columns: &[usize]) -> usize {
+    pub fn hash_index(&mut self, columns: &[u32]) -> usize {
         self.hashed.iter().position(|index| index.columns == columns).unwrap_or_else(|| {
             let mut index = HashIndex::new(columns.to_vec());
             self.indexed_ids().for_each(|id| index.insert(&self.rows, id));
@@ -168,7 +185,16 @@ impl Table {
         })
     }
 
-    pub fn ordered_index(&mut self, columns: &[usize], ordered: usize, heap: &Heap) -> usize {
+    pub fn packed_index(&mut self, columns: &[u32]) -> usize {
+        self.packed.iter().position(|index| index.columns == columns).unwrap_or_else(|| {
+            let mut index = PackedIndex::new(columns.to_vec(), self.rows.arity());
+            self.indexed_ids().for_each(|id| index.insert(&self.rows, id));
+            self.packed.push(index);
+            self.packed.len() - 1
+        })
+    }
+
+    pub fn ordered_index(&mut self, columns: &[u32], ordered: usize, heap: &Heap) -> usize {
         self.ordered.iter().position(|index| index.columns == columns && index.ordered == ordered).unwrap_or_else(
             || {
                 let mut index = OrderedIndex::new(columns.to_vec(), ordered);
@@ -184,11 +210,11 @@ impl Table {
     }
 
     #[inline(always)]
-    fn store(&mut self, row: &[Word], hash: u32) -> (RowId, bool) {
-        let (id, is_new) = self.rows.insert_hashed(row, hash);
+    fn store(&mut self, row: &[Word], key: Key) -> (RowId, bool) {
+        let (id, is_new) = self.rows.insert_keyed(row, key);
         if is_new && id as usize == self.flags.len() {
             self.flags.push(0);
-            if self.support != Support::Wanted {
+            if matches!(self.support, Support::Counted | Support::Ranked) {
                 self.counts.push(0);
             }
             if self.support == Support::Ranked {
@@ -201,13 +227,8 @@ impl Table {
     /// Stores `count` rows that lie one after the other, and calls `then` with the position of each, its id, and
     /// whether it is new. A new row must be proposed, or it is never freed.
     #[inline(always)]
-    pub fn store_all(&mut self, rows: &[Word], count: usize, then: impl FnMut(&mut Table, usize, RowId, bool)) {
-        match self.rows.arity() {
-            1 => self.store_batches(rows, count, 1, then),
-            2 => self.store_batches(rows, count, 2, then),
-            3 => self.store_batches(rows, count, 3, then),
-            arity => self.store_batches(rows, count, arity, then),
-        }
+    pub fn store_all(&mut self, rows: &[Word], count: usize, mut then: impl FnMut(&mut Table, usize, RowId, bool)) {
+        with_arity!(self.store_batches(rows, count, &mut then))
     }
 
     #[inline(always)]
@@ -215,27 +236,20 @@ impl Table {
         &mut self,
         rows: &[Word],
         count: usize,
+        then: &mut impl FnMut(&mut Table, usize, RowId, bool),
         arity: usize,
-        mut then: impl FnMut(&mut Table, usize, RowId, bool),
     ) {
         let row = |at: usize| &rows[at * arity..][..arity];
-        let mut hashes = [0; BATCH];
-        for first in (0..count).step_by(BATCH) {
-            let hashes = &mut hashes[..BATCH.min(count - first)];
-            for (at, hash) in hashes.iter_mut().enumerate() {
-                *hash = hash_words(row(first + at).iter().copied());
-                self.rows.prefetch_slot(*hash);
+        let mut keys = [Key::default(); BATCH];
+        let lead = count.min(BATCH);
+        for at in 0..count + lead {
+            if let Some(due) = at.checked_sub(lead) {
+                let (id, is_new) = self.store(row(due), keys[due % BATCH]);
+                then(self, due, id, is_new);
             }
-            if self.rows.is_large() {
-                for id in hashes.iter().filter_map(|&hash| self.rows.prefetch_row(hash)) {
-                    if self.support != Support::Wanted {
-                        prefetch(self.counts.as_ptr().wrapping_add(id as usize));
-                    }
-                }
-            }
-            for (at, &hash) in hashes.iter().enumerate() {
-                let (id, is_new) = self.store(row(first + at), hash);
-                then(self, first + at, id, is_new);
+            if at < count {
+                keys[at % BATCH] = Key::of_row(row(at));
+                self.rows.prefetch_slot(keys[at % BATCH]);
             }
         }
     }
@@ -243,7 +257,7 @@ impl Table {
     /// Proposes to add the row.
     #[inline]
     pub fn insert(&mut self, row: &[Word]) -> RowId {
-        let (id, _) = self.store(row, hash_words(row.iter().copied()));
+        let (id, _) = self.store(row, Key::of_row(row));
         self.want(id, true);
         id
     }
@@ -269,7 +283,7 @@ impl Table {
     /// highest rank among the premises of each.
     pub fn derive(&mut self, rows: &[Word], count: usize, change: i64, ranks: &[u64]) {
         match self.support {
-            Support::Wanted => self.store_all(rows, count, |table, _, id, is_new| {
+            Support::Fixed | Support::Wanted => self.store_all(rows, count, |table, _, id, is_new| {
                 if is_new {
                     table.want(id, true);
                 }
@@ -297,35 +311,76 @@ impl Table {
         }
     }
 
-    #[inline]
-    fn enter(&mut self, id: RowId, heap: &Heap) {
+    #[inline(always)]
+    fn enter(&mut self, id: RowId) {
         self.len += 1;
-        if !self.is_in_any(id, INDEXED) {
-            self.hashed.iter_mut().for_each(|index| index.insert(&self.rows, id));
-            self.ordered.iter_mut().for_each(|index| index.insert(&self.rows, id, heap));
-        }
-        self.flags[id as usize] |= NEW | INDEXED;
+        self.flags[id as usize] |= NEW;
     }
 
-    #[inline]
-    fn release(&mut self, id: RowId) {
-        if self.is_in_any(id, INDEXED) {
-            self.hashed.iter_mut().for_each(|index| index.remove(&self.rows, id));
-            self.ordered.iter_mut().for_each(|index| index.remove(&self.rows, id));
+    /// Puts rows that have entered into the indexes, unless they are still there.
+    fn index(&mut self, ids: &[RowId], heap: &Heap) {
+        let Table { rows, flags, .. } = self;
+        let fresh = || ids.iter().enumerate().filter(|&(_, &id)| flags[id as usize] & INDEXED == 0);
+        let key_ahead = |at: usize, columns: &[u32]| ids.get(at + AHEAD).map(|&id| Key::of_part(rows.row(id), columns));
+        for index in &mut self.hashed {
+            for (at, &id) in fresh() {
+                key_ahead(at, &index.columns).into_iter().for_each(|key| index.prefetch(key));
+                index.insert(rows, id);
+            }
         }
-        self.flags[id as usize] = 0;
-        self.rows.remove(id);
+        for index in &mut self.packed {
+            for (at, &id) in fresh() {
+                key_ahead(at, &index.columns).into_iter().for_each(|key| index.prefetch(key));
+                index.insert(rows, id);
+            }
+        }
+        self.ordered.iter_mut().for_each(|index| fresh().for_each(|(_, &id)| index.insert(rows, id, heap)));
+        ids.iter().for_each(|&id| flags[id as usize] |= INDEXED);
+    }
+
+    /// Frees rows that are in no version. Either all of them are in the indexes, or none.
+    fn release(&mut self, ids: &[RowId]) {
+        if ids.first().is_some_and(|&id| self.is_in_any(id, INDEXED)) {
+            for index in &mut self.hashed {
+                for (at, &id) in ids.iter().enumerate() {
+                    if let Some(&later) = ids.get(at + AHEAD) {
+                        index.prefetch(Key::of_part(self.rows.row(later), &index.columns));
+                    }
+                    index.remove(&self.rows, id);
+                }
+            }
+            self.ordered.iter_mut().for_each(|index| ids.iter().for_each(|&id| index.remove(&self.rows, id)));
+        }
+        with_arity!(self.free_rows(ids));
+    }
+
+    #[inline(always)]
+    fn free_rows(&mut self, ids: &[RowId], arity: usize) {
+        for batch in ids.chunks(BATCH) {
+            let mut keys = [Key::default(); BATCH];
+            for (key, &id) in keys.iter_mut().zip(batch) {
+                *key = Key::of_row(&self.rows.words()[id as usize * arity..][..arity]);
+                self.rows.prefetch_slot(*key);
+            }
+            for (&key, &id) in keys.iter().zip(batch) {
+                self.flags[id as usize] = 0;
+                self.rows.remove_keyed(id, arity, key);
+            }
+        }
     }
 
     /// Carries out what was proposed. Outside a recursion, this is called once in a tick.
     pub fn commit(&mut self, heap: &Heap) {
+        if self.proposed.is_empty() {
+            return;
+        }
         let mut proposed = std::mem::take(&mut self.proposed);
         for id in proposed.drain(..) {
             self.flags[id as usize] &= !PROPOSED;
             match (self.is_wanted(id), self.is_in_any(id, NEW)) {
                 (true, true) => {}
                 (true, false) => {
-                    self.enter(id, heap);
+                    self.enter(id);
                     self.delta.added.push(id);
                 }
                 (false, true) => {
@@ -333,10 +388,13 @@ impl Table {
                     self.len -= 1;
                     self.delta.removed.push(id);
                 }
-                (false, false) => self.release(id),
+                (false, false) => self.release(&[id]),
             }
         }
         self.proposed = proposed;
+        let added = std::mem::take(&mut self.delta.added);
+        self.index(&added, heap);
+        self.delta.added = added;
     }
 
     pub fn has_proposals(&self) -> bool {
@@ -374,7 +432,7 @@ impl Table {
             self.visit(id);
             match (self.is_wanted(id), self.is_in_any(id, NEW)) {
                 (true, false) => {
-                    self.enter(id, heap);
+                    self.enter(id);
                     if self.support == Support::Ranked {
                         *last_rank += 1;
                         self.ranks[id as usize] = Rank { rank: *last_rank, from_lower: self.counts[id as usize] };
@@ -390,6 +448,7 @@ impl Table {
             }
         }
         self.proposed = proposed;
+        self.index(&round.added, heap);
     }
 
     /// Called when the readers inside the recursion have seen the round.
@@ -406,7 +465,7 @@ impl Table {
                 (true, true) => {}
                 (true, false) => self.delta.added.push(id),
                 (false, true) => self.delta.removed.push(id),
-                (false, false) => self.release(id),
+                (false, false) => self.release(&[id]),
             }
         }
     }
@@ -415,7 +474,7 @@ impl Table {
     pub fn settle(&mut self) {
         let mut delta = std::mem::take(&mut self.delta);
         delta.added.iter().for_each(|&id| self.flags[id as usize] |= OLD);
-        delta.removed.iter().for_each(|&id| self.release(id));
+        self.release(&delta.removed);
         delta.clear();
         self.delta = delta;
     }

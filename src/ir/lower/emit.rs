@@ -122,11 +122,11 @@ impl Lowering<'_> {
             body.push(Literal::Atom(Atom::new(self.table(Definition::Clock, 1), [clock])));
         }
         self.view_the_rest(limits, &mut body);
-        self.project_atoms(&head, &mut body);
+        self.reshape(&head, &mut body);
         self.finish(head, body)
     }
 
-    fn finish(&self, mut head: Vec<Expr>, mut body: Vec<Literal>) -> Rule {
+    pub fn finish(&self, mut head: Vec<Expr>, mut body: Vec<Literal>) -> Rule {
         Numbering::default().rule(&mut head, &mut body);
         Rule { head, body, place: self.rule.place }
     }
@@ -258,35 +258,6 @@ impl Lowering<'_> {
             let values = Atom::new(self.table(Definition::Rules(vec![rule]), usize::from(subject.is_some())), subject);
             let own = limits.iter().filter(|(_, moment)| moment.variable() == subject).cloned();
             body.push(Literal::Atom(self.view(values, lifetime(own))));
-        }
-    }
-
-    /// In a join, a column that nothing needs would multiply the work, so it is dropped first.
-    fn project_atoms(&mut self, head: &[Expr], body: &mut [Literal]) {
-        let mut uses: HashMap<Var, usize> = HashMap::new();
-        for variable in body.iter().flat_map(Literal::variables).chain(head.iter().flat_map(Expr::variables)) {
-            *uses.entry(variable).or_default() += 1;
-        }
-        let is_join = body.iter().filter_map(Literal::as_atom).count() > 1;
-        for literal in body.iter_mut().filter(|_| is_join) {
-            let Some(atom) = literal.as_atom() else { continue };
-            // The last columns of these add no rows.
-            let spare = match self.out[atom.table].definition {
-                Definition::Kept { .. } => 3,
-                Definition::Aggregate { possible: false, .. } => 1,
-                _ => 0,
-            };
-            if atom.arguments[..atom.arguments.len() - spare]
-                .iter()
-                .any(|argument| argument.as_var().is_some_and(|own| uses[&own] == 1))
-            {
-                let mut kept: Vec<Var> = Vec::new();
-                for variable in atom.variables() {
-                    kept.extend((uses[&variable] > 1 && !kept.contains(&variable)).then_some(variable));
-                }
-                let rule = self.finish(kept.iter().copied().map(Expr::Var).collect(), vec![literal.clone()]);
-                *literal = Literal::Atom(Atom::new(self.table(Definition::Rules(vec![rule]), kept.len()), kept));
-            }
         }
     }
 }

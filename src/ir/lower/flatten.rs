@@ -127,7 +127,13 @@ impl Lowering<'_> {
             Role::Aggregate(aggregator) | Role::NoAggregate(aggregator) => {
                 let source = self.helper(rules, keys + width);
                 let table = self.table(
-                    Definition::Aggregate { source, keys, aggregator, possible: self.is_open(source) },
+                    Definition::Aggregate {
+                        source,
+                        keys,
+                        aggregator,
+                        possible: self.is_open(source),
+                        having: Vec::new(),
+                    },
                     keys + 1,
                 );
                 if role.binds() {

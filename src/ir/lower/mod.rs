@@ -16,6 +16,7 @@ mod idle;
 mod layers;
 mod quantifier;
 mod relations;
+mod reshape;
 mod rows;
 mod rule;
 mod simplify;
