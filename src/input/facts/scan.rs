@@ -50,9 +50,12 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let is_next = self.peek() == byte;
-        self.at += usize::from(is_next);
-        is_next
+        // Not `at += usize::from(is_next)`: Rust 1.95 optimises that comparison away when a caller branches on it.
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     /// A full stop, and something after it which shows that it is not part of a number or a range.
