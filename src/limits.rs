@@ -14,8 +14,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use mimalloc::MiMalloc;
-
 /// How deep terms, formulas, includes and templates may nest.
 pub const MAX_DEPTH: usize = 256;
 /// The size of one row, token or value.
@@ -119,10 +117,7 @@ pub fn resume() {
     STATE.store(RUNNING, Relaxed);
 }
 
-/// An allocator that counts the bytes in use for the memory limit.
-///
-/// Small blocks come from mimalloc, which is quick and puts them on huge pages. Large ones come from the system, which
-/// can grow them without a copy and takes them back at once.
+/// The system's allocator, with a count of the bytes in use for the memory limit.
 pub struct CountingAllocator;
 
 const LARGE: usize = 4 << 20;
@@ -152,38 +147,22 @@ fn counted(growth: usize, size: usize, allocate: impl FnOnce() -> *mut u8) -> *m
     advise_huge_pages(block, size)
 }
 
-// SAFETY: a block's size says which allocator made it, and every call is passed on to that one.
+// SAFETY: every call is passed on to the system's allocator.
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let size = layout.size();
-        counted(size, size, || unsafe { if size < LARGE { MiMalloc.alloc(layout) } else { System.alloc(layout) } })
+        counted(layout.size(), layout.size(), || unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        let size = layout.size();
-        counted(size, size, || unsafe {
-            if size < LARGE { MiMalloc.alloc_zeroed(layout) } else { System.alloc_zeroed(layout) }
-        })
+        counted(layout.size(), layout.size(), || unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         MEMORY_USED.fetch_sub(layout.size(), Relaxed);
-        unsafe { if layout.size() < LARGE { MiMalloc.dealloc(block, layout) } else { System.dealloc(block, layout) } }
+        unsafe { System.dealloc(block, layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let growth = size.wrapping_sub(layout.size());
-        match (layout.size() < LARGE, size < LARGE) {
-            (true, true) => counted(growth, size, || unsafe { MiMalloc.realloc(block, layout, size) }),
-            (false, false) => counted(growth, size, || unsafe { System.realloc(block, layout, size) }),
-            _ => unsafe {
-                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-                if !moved.is_null() {
-                    moved.copy_from_nonoverlapping(block, size.min(layout.size()));
-                    self.dealloc(block, layout);
-                }
-                moved
-            },
-        }
+        counted(size.wrapping_sub(layout.size()), size, || unsafe { System.realloc(block, layout, size) })
     }
 }
