@@ -30,8 +30,9 @@ pub fn can_ask(program: &Program, question: &Question) -> bool {
     let (rule, mut errors) = (as_rule(question), Vec::new());
     check_ends(program, &rule, &mut errors);
     let uses = binding::uses(&rule);
+    let needs_no_value = |at: usize| uses[at].is_empty() || rule.variables[at].is_blank();
     errors.is_empty()
-        && Binder { idle: &[] }.unbound(&rule).iter().all(|(variable, _)| uses[variable.index()].is_empty())
+        && Binder { idle: &[] }.unbound(&rule).iter().all(|(variable, _)| needs_no_value(variable.index()))
 }
 
 fn check_ends(program: &Program, rule: &Rule, diagnostics: &mut Vec<Diagnostic>) {

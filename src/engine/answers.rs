@@ -48,7 +48,7 @@ impl Engine {
         let mut changed = Vec::new();
         let outcome = solver.choose(&state.heap, |table, row, holds| {
             if holds {
-                drop(state.tables[table.index()].insert(row))
+                state.tables[table.index()].insert(row);
             } else {
                 state.tables[table.index()].remove(row)
             }
@@ -59,7 +59,7 @@ impl Engine {
         if is_solved {
             table.remove(&[])
         } else {
-            drop(table.insert(&[]))
+            table.insert(&[]);
         }
         changed.into_iter().for_each(|table| self.wake(table));
         Ok(())

@@ -189,9 +189,9 @@ impl Layout {
         };
         let mut wanted: HashMap<(TableId, usize), HashSet<_>> = HashMap::new();
         for reader in &self.readers {
-            constants(reader)
-                .into_iter()
-                .for_each(|(column, value)| drop(wanted.entry((reader.source, column)).or_default().insert(value)));
+            for (column, value) in constants(reader) {
+                wanted.entry((reader.source, column)).or_default().insert(value);
+            }
         }
         for position in 0..self.readers.len() {
             let reader = self.readers[position];

@@ -20,7 +20,7 @@ mod word;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use answers::{Clash, Found, Ticks};
+pub use answers::{Found, Ticks};
 pub use error::{Cause, Error};
 pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;

@@ -45,7 +45,9 @@ impl Schedule {
     pub fn set_alarm(&mut self, table: TableId, due: Option<Tick>) {
         let old = std::mem::replace(&mut self.due[table.index()], due);
         if old != due {
-            old.into_iter().for_each(|tick| drop(self.alarms.remove(&(tick, table))));
+            if let Some(tick) = old {
+                self.alarms.remove(&(tick, table));
+            }
             self.alarms.extend(due.map(|tick| (tick, table)));
         }
     }

@@ -270,7 +270,6 @@ pub struct Network {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub name: Arc<str>,
-    pub place: Place,
     pub program: Program,
 }
 

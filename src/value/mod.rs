@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use arithmetic::{Comparison, Operator};
 pub use clock::{CalendarUnit, Clock};
 pub use function::Function;
-pub use print::{Unquoted, is_bare_text, write_float, write_text};
+pub use print::{Unquoted, is_bare_text, write_text};
 
 use crate::limits::{MAX_DEPTH, MAX_ROW_BYTES};
 

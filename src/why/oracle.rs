@@ -24,11 +24,14 @@ pub fn all<T>(steps: impl IntoIterator<Item = Step<T>>) -> Step<Vec<T>> {
     steps.into_iter().collect()
 }
 
+/// The tick of a question, and the values that were put into it.
+type Likeness = (Tick, Vec<Option<Value>>);
+
 #[derive(Default)]
 pub struct Oracle {
     probes: RefCell<Vec<Probe>>,
-    /// Positions in `probes`, by tick and by the values that were put into the question.
-    similar: RefCell<HashMap<(Tick, Vec<Option<Value>>), Vec<usize>>>,
+    /// Positions in `probes`.
+    similar: RefCell<HashMap<Likeness, Vec<usize>>>,
     /// For the first of `probes`.
     replies: Vec<Rc<Reply>>,
 }

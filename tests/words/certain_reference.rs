@@ -22,12 +22,12 @@ const QUERIES: [(&str, usize, Matcher); 9] = [
         word[at[0]] == 1 && word[..at[0]].last() != Some(&1) && (word.len() - at[0]) % 2 == 1
     }),
     ("(. .)* x:. (. .)* | . (. .)* x:. . (. .)*", 1, |word, _| word.len() % 2 == 1),
-    ("b* (a b* a b*)* x:[^b] .*", 1, |word, at| word[at[0]] == 0 && count_a(&word[..at[0]]) % 2 == 0),
+    ("b* (a b* a b*)* x:[^b] .*", 1, |word, at| word[at[0]] == 0 && count_a(&word[..at[0]]).is_multiple_of(2)),
     (".* y:a .* x:b .* | .* x:y:b", 2, |word, at| {
         word[at[0]] == 1 && ((at[1] < at[0] && word[at[1]] == 0) || (at[0] == at[1] && at[0] + 1 == word.len()))
     }),
     (".* x:. (.{2})* y:a .*", 2, |word, at| at[0] < at[1] && (at[1] - at[0]) % 2 == 1 && word[at[1]] == 0),
-    ("b* (a b* a b*)*", 0, |word, _| count_a(word) % 2 == 0),
+    ("b* (a b* a b*)*", 0, |word, _| count_a(word).is_multiple_of(2)),
     (".* a b+", 0, |word, _| word.last() == Some(&1) && word.contains(&0)),
 ];
 

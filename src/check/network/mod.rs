@@ -65,14 +65,14 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
             }
         }
     }
-    for ((name, place), statements) in names.iter().zip(&statements) {
+    for ((name, _), statements) in names.iter().zip(&statements) {
         let (program, _) =
             link::link(statements, expanded, settings, Some(NodeNames { own: name, all: &names }), report);
         for fact in program.facts.iter().filter(|fact| fact.tick.is_some_and(|tick| tick < 0)) {
             let error = Diagnostic::new(Code::KindConflict, fact.place, "this fact comes before the node's first step");
             report.diagnostics.push(error.help("each node counts its own steps from 0"));
         }
-        network.nodes.push(Node { name: name.clone(), place: *place, program });
+        network.nodes.push(Node { name: name.clone(), program });
     }
     network.queries = asked.into_iter().flat_map(|instance| queries::link(instance, &network, report)).collect();
     if settings.simple {

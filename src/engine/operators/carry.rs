@@ -54,7 +54,11 @@ impl Carry {
         let arity = out.rows.arity();
         for (at, comes) in self.comes.drain(..).enumerate() {
             let row = &self.words[at * arity..][..arity];
-            if comes { drop(out.insert(row)) } else { out.remove(row) }
+            if comes {
+                out.insert(row);
+            } else {
+                out.remove(row)
+            }
         }
         self.words.clear();
     }

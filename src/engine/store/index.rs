@@ -111,7 +111,7 @@ pub fn ordinal_of_float(number: f64) -> u64 {
 }
 
 /// What is no number comes last.
-pub fn ordinal(word: Word, heap: &Heap) -> u64 {
+fn ordinal(word: Word, heap: &Heap) -> u64 {
     heap.value(word).as_number().map_or(u64::MAX, ordinal_of_float)
 }
 

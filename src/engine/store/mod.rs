@@ -6,7 +6,7 @@ mod rows;
 mod slots;
 mod table;
 
-pub use index::{ordinal, ordinal_of_float};
+pub use index::ordinal_of_float;
 pub use rows::{AHEAD, RowId, RowSet};
 pub use slots::{Key, prefetch};
 pub use table::{Delta, NEW, OLD, PREVIOUS, Support, Table};

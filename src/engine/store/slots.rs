@@ -161,7 +161,7 @@ impl<T: Copy + Default> Slots<T> {
         // Small tables are kept sparse, which spares mispredicted branches; large ones denser, which spares memory.
         self.capacity = match size {
             ..=0x2000 => (size / 4).max(2),
-            ..=0x10_0000 => size / 2,
+            0x2001..=0x10_0000 => size / 2,
             _ => size / 4 * 3,
         };
         self.shift -= 1;

@@ -32,7 +32,7 @@ impl Lowering<'_> {
             Kind::Undefined => goals.push(never()),
             _ if reach.is_empty() => goals.push(never()),
             Kind::Stream | Kind::Message => {
-                drop(self.stream_fact(atom.relation, arguments, &frame.at, reach, &frame.filters, goals))
+                self.stream_fact(atom.relation, arguments, &frame.at, reach, &frame.filters, goals);
             }
             Kind::Derived if relation.placed => {
                 let table = self.content(atom.relation);

@@ -149,9 +149,11 @@ impl Lowering<'_> {
             let head = row(self.rule_table(arity), arity);
             let mut goals = Vec::new();
             match relation.kind {
-                Kind::Stream => drop(self.stream_fact(id, head.arguments.clone(), &now, Reach::NOW, &[], &mut goals)),
+                Kind::Stream => {
+                    self.stream_fact(id, head.arguments.clone(), &now, Reach::NOW, &[], &mut goals);
+                }
                 _ if relation.placed => {
-                    drop(self.fact_at(row(self.content(id), arity), &now, Reach::NOW, &[], &mut goals))
+                    self.fact_at(row(self.content(id), arity), &now, Reach::NOW, &[], &mut goals);
                 }
                 _ => goals.push(row(self.content(id), arity).into()),
             }
