@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use super::{Exit, Outcome, load};
 use crate::check::{Options, Unit};
-use crate::diagnostic::to_json;
+use crate::diagnostic::{Diagnostic, Sources, to_json};
+use crate::input::read_text;
 use crate::ir;
+use crate::words::hyper;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Programs (.lars) and networks (.tdn)
+    /// Programs (.lars), networks (.tdn) and hyperstreams (.hyper)
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// With `json`, one object a line on standard output
@@ -35,6 +37,16 @@ enum Format {
     Json,
 }
 
+impl Format {
+    fn report(self, diagnostics: &[Diagnostic], sources: &Sources, out: &mut impl Write) -> io::Result<()> {
+        match self {
+            Format::Text => load::tell_diagnostics(diagnostics, sources),
+            Format::Json => diagnostics.iter().try_for_each(|one| writeln!(out, "{}", to_json(one, sources)))?,
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Form {
     Ir,
@@ -45,15 +57,14 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut out = io::stdout().lock();
     let mut exit = Exit::Success;
     for path in &arguments.files {
-        let checked = load::check_file(path, &options)?;
-        match arguments.format {
-            Format::Text => load::tell_diagnostics(&checked.diagnostics, &checked.sources),
-            Format::Json => {
-                for diagnostic in &checked.diagnostics {
-                    writeln!(out, "{}", to_json(diagnostic, &checked.sources))?;
-                }
-            }
+        if hyper::is_hyperstream(path) {
+            let (_, errors, sources) = hyper::check(path, &load::read(path)?, &read_text);
+            arguments.format.report(&errors, &sources, &mut out)?;
+            exit = if errors.is_empty() { exit } else { Exit::Error };
+            continue;
         }
+        let checked = load::check_file(path, &options)?;
+        arguments.format.report(&checked.diagnostics, &checked.sources, &mut out)?;
         match &checked.unit {
             _ if arguments.emit.is_none() || checked.has_errors() => {}
             Unit::Program(program) => write!(out, "{}", ir::lower(program, &[], false, false))?,

@@ -361,3 +361,12 @@ fn a_valuation_must_stand_on_letters() {
     --- exit 1
     ");
 }
+
+#[test]
+fn check_reads_a_hyperstream_as_one() {
+    let folder = Folder::with(&[("good.hyper", "alphabet a.\nS = a X."), ("bad.hyper", "alphabet a.\nS = a b.")]);
+    assert_eq!(folder.run("check good.hyper").to_string(), "");
+    let checked = folder.run("check bad.hyper good.hyper --format json");
+    let error: serde_json::Value = serde_json::from_str(&checked.stdout).unwrap();
+    assert_eq!((checked.exit, &error["line"], &error["column"]), (1, &2.into(), &7.into()));
+}

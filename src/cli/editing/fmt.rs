@@ -47,7 +47,7 @@ fn format_file(path: &Path, only_check: bool) -> Outcome {
         io::ErrorKind::InvalidData => Stop::Error(format!("cannot format `{name}`: it is not UTF-8 text")),
         _ => Stop::Error(format!("cannot read `{name}`: {error}")),
     })?;
-    let is_hyper = path.extension().is_some_and(|suffix| suffix == "hyper");
+    let is_hyper = crate::words::hyper::is_hyperstream(path);
     let formatted = if is_hyper { format_hyperstream(&text) } else { format(&text) };
     let formatted = formatted.map_err(|errors| {
         let mut sources = Sources::default();

@@ -24,6 +24,10 @@ impl PartId {
     }
 }
 
+pub fn is_hyperstream(file: &std::path::Path) -> bool {
+    file.extension().is_some_and(|suffix| suffix == "hyper")
+}
+
 /// The part of the first equation, which is the whole stream.
 pub const WHOLE: PartId = PartId(0);
 
