@@ -1,0 +1,146 @@
+//! What is measured.
+
+use crate::measure::{Bench, Job};
+
+type Group = fn(&mut Bench);
+
+pub const ALL: [(&str, Group); 5] =
+    [("length", length), ("window", window), ("program", program), ("plans", plans), ("threads", threads)];
+
+/// Rows per tick.
+const RATE: u64 = 50;
+
+/// Runs a program on tables in the order of time. Each is `RELATION=NAME`.
+fn job(program: impl Into<String>, tables: &[&str]) -> Job {
+    let inputs: String = tables.iter().map(|table| format!(" --input {table}.csv")).collect();
+    Job { program: program.into(), command: format!("run p.lars --lateness 0{inputs}") }
+}
+
+/// Three streams with the columns `key` and `value`. In `a` and `b`, keys never return and each has a row in both,
+/// some ticks apart. In `r`, they are drawn from a thousand. In `s`, each has a row at nearly every tick.
+fn streams(bench: &Bench, suffix: &str, rows: u64) {
+    let header = "time,key,value";
+    let table = |name: &str, key: fn(u64, &mut fastrand::Rng) -> u64| {
+        bench.table(&format!("{name}{suffix}"), header, rows, |index, random| {
+            format!("{},k{},{}", index / RATE, key(index, random), random.u32(..1000))
+        });
+    };
+    table("a", |index, _| index + 5 * RATE);
+    table("b", |index, _| index);
+    table("r", |_, random| random.u64(..1000));
+    table("s", |index, random| if random.u32(..5000) == 0 { RATE } else { index % RATE });
+}
+
+/// Rules over a window of `W` ticks, each with the streams that it reads.
+const KINDS: [(&str, &str, &str); 11] = [
+    ("join", "a b", "q(K) :- [range W] some a(K, X), [range W] some b(K, Y), X > Y + 800."),
+    ("negation", "a b", "q(K) :- b(K, X), X > 950, not [range W] some a(K, _)."),
+    ("always", "s", "q(K) :- [range W] always s(K, _)."),
+    ("#count", "r", "q(K) :- N = #count { V, T : [range W] @T r(K, V) }, N \\ 500 = 499."),
+    ("#sum", "r", "q(K) :- N = #sum { V, T : [range W] @T r(K, V) }, N \\ 500 = 499."),
+    ("#avg", "r", "q(K) :- N = #avg { V, T : [range W] @T r(K, V) }, #int(N * 7) \\ 500 = 499."),
+    ("#min", "r", "q(K) :- N = #min { V : [range W] some r(K, V) }, N = 3."),
+    ("#max", "r", "q(K) :- N = #max { V : [range W] some r(K, V) }, N = 996."),
+    ("rows", "a", "q(K) :- [rows W * 50] some a(K, V), V > 950."),
+    ("rows by key", "s", "q(K, V) :- [rows W of s by key] some s(K, V), V > 950."),
+    ("recursion", "a", "e(V, V / 2) :- [range W] some a(_, V). q(1). q(X) :- e(X, Y), q(Y), X < 20. #show q/1."),
+];
+
+fn windowed(streams: &str, rule: &str, width: u64, suffix: &str) -> Job {
+    let declarations: String = streams.split(' ').map(|name| format!("stream {name}(key, value: int). ")).collect();
+    let tables: Vec<String> = streams.split(' ').map(|name| format!("{name}={name}{suffix}")).collect();
+    job(declarations + &rule.replace('W', &width.to_string()), &tables.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+/// A stream ten times as long.
+fn length(bench: &mut Bench) {
+    streams(bench, "1", 500_000);
+    streams(bench, "10", 5_000_000);
+    for (name, streams, rule) in KINDS {
+        let [short, long] = bench.costs(["1", "10"].map(|suffix| windowed(streams, rule, 100, suffix)));
+        bench.at_most(&format!("{name}: time"), long.seconds / short.seconds, 12.0);
+        bench.at_most(&format!("{name}: peak memory"), long.peak / short.peak, 1.2);
+    }
+}
+
+/// A window a hundred times as long.
+fn window(bench: &mut Bench) {
+    streams(bench, "", 1_500_000);
+    for (name, streams, rule) in KINDS {
+        bench.slower(name, [20, 2000].map(|width| windowed(streams, rule, width, "")), 3.0);
+    }
+}
+
+/// A thousand rules instead of the two that the rows touch.
+fn program(bench: &mut Bench) {
+    bench.table("r", "time,kind,value", 1_500_000, |index, random| format!("{},0,{}", index / 5, random.u32(..1000)));
+    let rules = |number: u32, stream: &str, kind: u32| {
+        format!(
+            "high{number}(V) :- [range 10] some {stream}({kind}, V), V > 990.
+             low{number}(V) :- {stream}({kind}, V), not [range 5] some {stream}({kind}, 500), V < 5.\n"
+        )
+    };
+    let by_constant = |pairs: u32| {
+        "stream r0(kind: int, value: int).\n".to_string() + &(0..pairs).map(|n| rules(n, "r0", n)).collect::<String>()
+    };
+    let by_stream = |pairs: u32| -> String {
+        (0..pairs).map(|n| format!("stream r{n}(kind: int, value: int).\n{}", rules(n, &format!("r{n}"), 0))).collect()
+    };
+    bench.slower("told apart by a constant", [1, 500].map(|pairs| job(by_constant(pairs), &["r0=r"])), 2.0);
+    bench.slower("told apart by the stream", [1, 500].map(|pairs| job(by_stream(pairs), &["r0=r"])), 2.0);
+
+    let check = Job { program: by_stream(500), command: "check p.lars".into() };
+    let facts = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/trams.facts");
+    let trams = include_str!("../../examples/trams.lars").to_string() + &std::fs::read_to_string(facts).unwrap();
+    let [check, trams] = bench.costs([check, job(trams, &[])]);
+    bench.at_most("checking 1,000 rules, in seconds", check.seconds, 0.5);
+    bench.at_most("running the tram example, in milliseconds", trams.seconds * 1e3, 20.0);
+}
+
+fn plans(bench: &mut Bench) {
+    streams(bench, "", 1_000_000);
+    bench.table("few", "value", 20, |index, _| index.to_string());
+    let atoms = ["[range 100] some a(K, X)", "[range 100] some b(K, Y)", "few(X)", "few(Y)"];
+    let orders = [[0, 1, 2, 3], [3, 2, 1, 0], [2, 3, 0, 1], [0, 3, 1, 2], [1, 2, 3, 0], [2, 0, 1, 3]];
+    let declared = "stream a(key, value: int). stream b(key, value: int). input few(value: int).";
+    let ordered = |order: [usize; 4]| {
+        job(format!("{declared} q(K) :- {}.", order.map(|atom| atoms[atom]).join(", ")), &["a=a", "b=b", "few=few"])
+    };
+    let mut seconds = bench.costs(orders.map(ordered)).map(|cost| cost.seconds);
+    seconds.sort_by(f64::total_cmp);
+    bench.at_most("the slowest order of a body over the fastest", seconds[5] / seconds[0], 1.5);
+
+    // With four times the rows, each of these has four times the matches, and sixteen times the pairs.
+    for (name, size) in [("small", 200_000), ("large", 800_000)] {
+        bench.table(&format!("star-{name}"), "x,y", size, |index, _| match (index % 4, index / 4 + 1) {
+            (0, spoke) => format!("0,{spoke}"),
+            (1, spoke) => format!("{spoke},0"),
+            (_, spoke) => format!("{spoke},{}", spoke + index % 4),
+        });
+        bench.table(&format!("hot-{name}"), "x,y", size, |index, _| format!("{},{index}", index % 2 * index));
+        bench.table(&format!("next-{name}"), "x,y", size, |index, _| format!("{index},{}", index + 2));
+        bench.table(&format!("timed-{name}"), "time,x", size / 4, |index, _| format!("{},{index}", index / 2));
+    }
+    let grown = |program: &str, tables: &str| {
+        ["small", "large"].map(|size| job(program, &tables.replace("SIZE", size).split(' ').collect::<Vec<_>>()))
+    };
+    let triangle = "input e(x, y). n(N) :- N = #count { X, Y, Z : e(X, Y), e(Y, Z), e(Z, X) }.";
+    bench.slower("triangles around a hub, 4 times the rows", grown(triangle, "e=star-SIZE"), 8.0);
+    let hot = "input e(x, y). input f(x, y). n(N) :- N = #count { X, Y : e(K, X), e(K, Y), f(X, Y) }.";
+    bench.slower("a hot key, 4 times the rows", grown(hot, "e=hot-SIZE f=next-SIZE"), 8.0);
+    let close = "stream a(x: int). stream b(x: int).
+        q(X) :- [range 1000000] @T1 a(X), [range 1000000] @T2 b(Y), T2 > T1, T2 <= T1 + 5, Y \\ 100 = 0.";
+    bench.slower("two close times, 4 times the rows", grown(close, "a=timed-SIZE b=timed-SIZE"), 8.0);
+}
+
+fn threads(bench: &mut Bench) {
+    streams(bench, "", 3_000_000);
+    for (name, streams, rule) in [KINDS[0], KINDS[2]] {
+        let promised = windowed(streams, rule, 100, "");
+        let unknown = Job { program: promised.program.clone(), command: promised.command.replace("--lateness 0", "") };
+        let [promised, unknown] = bench.costs([promised, unknown]);
+        bench.at_most(&format!("{name}: wall time over CPU time"), promised.seconds / promised.cpu_seconds, 0.95);
+        bench.at_most(&format!("{name}: time without --lateness"), unknown.seconds / promised.seconds, 1.5);
+        bench.at_most(&format!("{name}: peak memory without --lateness"), unknown.peak / promised.peak, 1.2);
+    }
+}
