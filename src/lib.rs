@@ -23,6 +23,8 @@ mod db;
 mod diagnostic;
 mod engine;
 mod files;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod graph;
 mod input;
 mod ir;

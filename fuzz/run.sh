@@ -1,0 +1,14 @@
+#!/bin/sh
+# Usage: fuzz/run.sh TARGET [SECONDS]. Needs `cargo install cargo-fuzz`; stable Rust will do.
+# The corpus starts from fuzz/seeds/TARGET and, for programs, from the examples and the standard library.
+set -eu
+cd "$(dirname "$0")/.."
+target=$1
+case $target in
+program | run) seeds="examples stdlib" ;;
+*) seeds="fuzz/seeds/$target" ;;
+esac
+mkdir -p "fuzz/corpus/$target"
+# shellcheck disable=SC2086
+cargo fuzz run --sanitizer none --codegen-units 16 "$target" "fuzz/corpus/$target" $seeds -- \
+    -max_total_time="${2:-600}" -max_len=1500 -timeout=10 -dict=fuzz/words.dict

@@ -1,0 +1,188 @@
+//! What the targets in `fuzz/` do with their bytes. Any error is a fine outcome; a panic or a hang is a finding.
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, Once};
+use std::time::Duration;
+
+use crate::check::{self, Checked, Unit};
+use crate::db::Database;
+use crate::diagnostic::{Diagnostic, Sources, render};
+use crate::engine::{self, Ticks};
+use crate::input::{self, Input, Policy, Request};
+use crate::network::Data;
+use crate::network::schedule;
+use crate::network::simulate::Simulator;
+use crate::output::{show_atom, show_fact};
+use crate::syntax::format::{format, format_hyperstream};
+use crate::why::Replay;
+use crate::words::certain::{Pattern, Verdict};
+use crate::words::hyper::{self, Hyperstream};
+use crate::words::query::{Query, parse_automaton, parse_regex};
+use crate::{ir, limits, words};
+
+const MOST_STATES: usize = 500;
+
+/// Runs one case as a command would run: on a deep stack, and under limits on time and memory.
+pub fn within_limits(case: impl FnOnce() + Send) {
+    const STEP: Duration = Duration::from_millis(20);
+    static STEPS: AtomicU32 = AtomicU32::new(0);
+    static WATCHDOG: Once = Once::new();
+    WATCHDOG.call_once(|| {
+        limits::set_memory_limit(128 << 20, usize::MAX);
+        std::thread::spawn(|| {
+            loop {
+                std::thread::sleep(STEP);
+                if STEPS.fetch_add(1, Relaxed) > 5 {
+                    limits::cancel();
+                }
+            }
+        });
+    });
+    STEPS.store(0, Relaxed);
+    limits::resume();
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, case).expect("a thread starts");
+    });
+}
+
+fn no_files(_: &Path) -> io::Result<String> {
+    Err(io::ErrorKind::NotFound.into())
+}
+
+fn checked(text: &str) -> Checked {
+    check::check(&mut Database::default(), Path::new("p.lars"), text, &check::Options::default(), &no_files)
+}
+
+fn render_all(diagnostics: &[Diagnostic], sources: &Sources) {
+    for diagnostic in diagnostics {
+        let rendered = render(diagnostic, sources, false);
+        assert!(!rendered.contains(|character: char| character.is_control() && !matches!(character, '\n' | '\t')));
+    }
+}
+
+/// Checks and formats a program or a network.
+pub fn program(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let Checked { diagnostics, sources, .. } = checked(&text);
+    render_all(&diagnostics, &sources);
+    if let Ok(once) = format(&text) {
+        assert_eq!(format(&once).ok().as_ref(), Some(&once), "formatting twice changes the text");
+    }
+}
+
+/// Checks a program and, if it is accepted, runs it on the facts that are written in it.
+pub fn run(bytes: &[u8]) {
+    let checked = checked(&String::from_utf8_lossy(bytes));
+    let (false, Unit::Program(program)) = (checked.has_errors(), &checked.unit) else { return };
+    ir::lower(program, &[], false, false).to_string();
+    words::bounds::bounds(program);
+    let Ok((arrivals, _)) = Input::read_all(program, &checked.sources, &[], &Default::default()) else { return };
+    let replay = Replay::new(program, &arrivals);
+    let mut engine = replay.engine(&engine::Options { explore: true, ..Default::default() });
+    for _ in 0..40 {
+        let Ok(Some(_)) = engine.advance(replay.last()) else { return };
+        let mut facts = engine.answer(Ticks::Current);
+        facts.extend(engine.consequences(Ticks::Current, true).unwrap_or_default());
+        facts.extend(engine.clash().into_iter().flat_map(|clash| clash.facts));
+        facts.iter().for_each(|fact| assert!(!show_fact(program, fact).contains(char::is_control)));
+    }
+}
+
+/// Reads `bytes` as a file of the kind that `request` makes. What was read must read back from its printed form.
+fn read(checked: &Checked, bytes: &[u8], options: &input::Options, request: fn(&Path) -> Request) {
+    static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
+    let Unit::Program(program) = &checked.unit else { unreachable!() };
+    let path = FOLDER.path().join("input");
+    std::fs::write(&path, bytes).expect("room for the input");
+    let Ok((arrivals, _)) = Input::read_all(program, &checked.sources, &[request(&path)], options) else { return };
+    for arrival in arrivals.iter().take(100).filter(|arrival| !arrival.values.is_empty()) {
+        let printed = show_atom("p", &arrival.values, &[], None);
+        assert_eq!(input::parse_fact(&printed, None).ok().map(|fact| fact.values), Some(arrival.values.clone()));
+    }
+}
+
+pub fn facts(bytes: &[u8]) {
+    static PROGRAM: LazyLock<Checked> = LazyLock::new(|| {
+        checked("#clock 1s \"Europe/Vienna\". stream tram(id, stop). stream a(x). stream n(x: int). input b(x: float).")
+    });
+    read(&PROGRAM, bytes, &Default::default(), |path| Request::Facts(path.into()));
+}
+
+/// Tells the format, the header and the cells of a table. Its length picks the options.
+pub fn table(bytes: &[u8]) {
+    static PROGRAMS: LazyLock<[Checked; 3]> = LazyLock::new(|| {
+        [
+            "#clock 1s \"Europe/Vienna\". stream r(a, n: float).",
+            "stream r(a: text, n: int, id = #row).",
+            "#clock 1min. stream r(a = #column(\"a.b\"), n: time) at #time(time) where a != 3.",
+        ]
+        .map(checked)
+    });
+    let has = |bit: usize| bytes.len() / 3 >> bit & 1 == 1;
+    let bad_rows = if has(0) { Policy::Skip } else { Policy::Error };
+    let options =
+        input::Options { bad_rows, year: has(1).then_some(2024), by_position: has(2) && has(3), ..Default::default() };
+    read(&PROGRAMS[bytes.len() % 3], bytes, &options, |path| Request::Table {
+        relation: "r".into(),
+        path: path.into(),
+    });
+}
+
+fn ask(stream: &Hyperstream, query: &Query) -> words::Result<()> {
+    let mut pattern = Pattern::new(stream, query)?;
+    pattern.decide(&[])?;
+    pattern.count(Verdict::Open)?;
+    for position in pattern.list(Verdict::Answer).next()?.unwrap_or_default() {
+        let address = pattern.address(position);
+        assert_eq!(pattern.locate(&address)?, position);
+    }
+    Ok(())
+}
+
+fn ask_regex(stream: &Hyperstream, regex: &str) -> Result<(), Diagnostic> {
+    let nfa = parse_regex(regex, &stream.alphabet)?.to_nfa(MOST_STATES);
+    let query = nfa.and_then(|nfa| nfa.determinise(stream.alphabet.len(), MOST_STATES));
+    query.and_then(|query| ask(stream, &query)).ok();
+    Ok(())
+}
+
+pub fn hyperstream(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (stream, diagnostics, sources) = hyper::check(Path::new("h.hyper"), &text, &no_files);
+    render_all(&diagnostics, &sources);
+    if diagnostics.is_empty() {
+        ask_regex(&stream, ".* x:a b .*").ok();
+    }
+    if let Ok(once) = format_hyperstream(&text) {
+        assert_eq!(format_hyperstream(&once).ok().as_ref(), Some(&once), "formatting twice changes the text");
+    }
+}
+
+/// Reads the bytes as a regex of `certain`, and as an automaton.
+pub fn regex(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (stream, ..) = hyper::check(Path::new("h.hyper"), "alphabet a, b, 1, \"c d\". S = a X b 1 X.", &no_files);
+    let mut sources = Sources::default();
+    sources.add("query", text.as_ref().into());
+    render_all(ask_regex(&stream, &text).err().as_slice(), &sources);
+    match parse_automaton(&text, &stream.alphabet) {
+        Ok(nfa) => _ = nfa.determinise(stream.alphabet.len(), MOST_STATES).and_then(|query| ask(&stream, &query)),
+        Err(diagnostic) => render_all(&[diagnostic], &sources),
+    }
+}
+
+/// Reads a schedule or a witness, and takes its steps.
+pub fn schedule(bytes: &[u8]) {
+    static NETWORK: LazyLock<Checked> = LazyLock::new(|| checked(include_str!("../examples/networks/race.tdn")));
+    let Unit::Network(network) = &NETWORK.unit else { unreachable!() };
+    for run in [None, Some("blocking")] {
+        let Ok(schedule) = schedule::read(network, &String::from_utf8_lossy(bytes), run) else { continue };
+        let mut data = Data::written_in(network);
+        data.input = schedule.input.unwrap_or(data.input);
+        let mut simulator = Simulator::new(network, &data);
+        schedule.steps.iter().try_for_each(|step| simulator.step(step).map(drop)).ok();
+    }
+}
