@@ -97,13 +97,14 @@ impl Sources {
     /// The text with each control character replaced by a harmless one of the same length in bytes.
     pub fn defused_text(&self, file: FileId) -> &str {
         let File { text, defused, .. } = &self.files[file.0 as usize];
-        let is_harmful = |character: char| character.is_control() && !matches!(character, '\n' | '\t' | '\r');
-        let stand_in = |character: char| if character.is_ascii() { '?' } else { '¿' };
-        defused.get_or_init(|| {
-            let harmless =
-                text.chars().map(|character| if is_harmful(character) { stand_in(character) } else { character });
-            harmless.collect::<String>().into()
-        })
+        let stand_in = |(at, character): (usize, char)| match character {
+            '\r' if text[at + 1..].starts_with('\n') => character,
+            '\n' | '\t' => character,
+            _ if !character.is_control() => character,
+            _ if character.is_ascii() => '?',
+            _ => '¿',
+        };
+        defused.get_or_init(|| text.char_indices().map(stand_in).collect::<String>().into())
     }
 
     pub fn snippet(&self, place: Place) -> &str {

@@ -153,6 +153,12 @@ fn an_error_in_a_template_points_at_the_use() {
 }
 
 #[test]
+fn a_carriage_return_inside_a_quoted_line_cannot_overwrite_it() {
+    let text = rendered("a.\r\np(X)\r:- a.\r\n");
+    assert!(text.contains("2 │ p(X)?:- a.\n"), "{text}");
+}
+
+#[test]
 fn control_characters_do_not_reach_the_terminal() {
     assert_snapshot!(rendered("p(\x1b[2J)."), @r"
     error[syntax]: unexpected character `\u{1b}`
