@@ -82,15 +82,17 @@ impl Session {
         const MOST_CLASHES: usize = 8;
         const MOST_FACTS: usize = 12;
         let when = if self.program.timeless { String::new() } else { format!(" at {}", self.show(tick)) };
-        let clashes = engine.clash();
+        let mut clashes = engine.clash();
+        clashes.iter_mut().for_each(|clash| sort_facts(&self.program, &mut clash.facts));
+        clashes
+            .sort_by_cached_key(|clash| (clash.rule, clash.facts.first().map(|fact| show_fact(&self.program, fact))));
         let mut text = format!("there is no answer{when}{}", if clashes.is_empty() { "" } else { ", because of" });
         let more = clashes.len().saturating_sub(MOST_CLASHES);
-        for mut clash in clashes.into_iter().take(MOST_CLASHES) {
+        for clash in clashes.into_iter().take(MOST_CLASHES) {
             let rule = self.sources.snippet(clash.rule).split_whitespace().collect::<Vec<_>>().join(" ");
             let short = &rule[..rule.floor_char_boundary(200)];
             text +=
                 &format!("\n  {}: {short}{}", self.sources.location(clash.rule), if short == rule { "" } else { "…" });
-            sort_facts(&self.program, &mut clash.facts);
             let facts: Vec<_> =
                 clash.facts.iter().take(MOST_FACTS).map(|fact| show_fact(&self.program, fact)).collect();
             if !facts.is_empty() {
