@@ -1,6 +1,6 @@
 //! One input as the engine's thread sees it: runs of rows in the order of time.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use super::Error;
@@ -10,7 +10,9 @@ use super::reader::{Job, Reader};
 use crate::value::Tick;
 
 /// How far a reader's thread may run ahead.
-const BATCHES_IN_FLIGHT: usize = 6;
+const BATCHES_IN_FLIGHT: usize = 10;
+/// Waking a thread costs as much as a thousand rows, so batches go back to their reader several at a time.
+const RETURNED_TOGETHER: usize = 6;
 /// How long to wait for a batch before looking at the limits, the signals and the wall clock again.
 const PATIENCE: Duration = Duration::from_millis(25);
 /// How long a row may take from its writer to here without being late by the wall clock.
@@ -30,7 +32,7 @@ pub struct Feed {
 
 enum Supply {
     Direct(Box<Reader>),
-    Thread { filled: Receiver<Batch>, emptied: Sender<Batch>, next: Option<Box<Batch>> },
+    Thread { filled: Receiver<Batch>, emptied: Sender<Vec<Batch>>, used: Vec<Batch>, next: Option<Box<Batch>> },
     Ended,
     Failed(Error),
 }
@@ -42,11 +44,12 @@ impl Feed {
     }
 
     pub fn on_thread(job: Job) -> Result<Feed, Error> {
-        let ((to_engine, filled), (emptied, spare)) = (sync_channel(BATCHES_IN_FLIGHT), channel::<Batch>());
+        let ((to_engine, filled), (emptied, spare)) = (channel(), channel::<Vec<Batch>>());
         let mut reader = Reader::new(job.clone());
         let read = move || {
-            loop {
-                let mut batch = spare.try_recv().unwrap_or_default();
+            for mut batch in
+                std::iter::repeat_with(Batch::default).take(BATCHES_IN_FLIGHT).chain(spare.iter().flatten())
+            {
                 reader.fill(&mut batch);
                 let is_last = batch.end.is_some();
                 if to_engine.send(batch).is_err() || is_last {
@@ -56,7 +59,7 @@ impl Feed {
         };
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(read);
         thread.map_err(|error| Error::unreadable(&job.source.name, error))?;
-        Ok(Feed::new(Supply::Thread { filled, emptied, next: None }, job))
+        Ok(Feed::new(Supply::Thread { filled, emptied, used: Vec::new(), next: None }, job))
     }
 
     /// A feed of rows that are all there, and in order.
@@ -122,14 +125,17 @@ impl Feed {
     fn receive(&mut self) -> Result<bool, Error> {
         match &mut self.supply {
             Supply::Direct(reader) => reader.fill(&mut self.batch),
-            Supply::Thread { filled, emptied, next } => {
+            Supply::Thread { filled, emptied, used, next } => {
                 match next.take().map_or_else(|| filled.recv_timeout(PATIENCE), |batch| Ok(*batch)) {
-                    // A reader that has sent its last batch wants none back.
-                    Ok(batch) => drop(emptied.send(std::mem::replace(&mut self.batch, batch))),
+                    Ok(batch) => used.push(std::mem::replace(&mut self.batch, batch)),
                     Err(RecvTimeoutError::Timeout) => return Ok(false),
                     Err(RecvTimeoutError::Disconnected) => {
                         return Err(Error::unreadable(&self.job.source.name, "its reader has stopped"));
                     }
+                }
+                if used.len() == RETURNED_TOGETHER {
+                    // A reader that has sent its last batch wants none back.
+                    _ = emptied.send(std::mem::take(used));
                 }
             }
             Supply::Ended => return Ok(false),
