@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Word;
-use super::store::{RowSet, Table};
+use super::store::{RowSet, Table, with_arity};
 use crate::ir::{Definition, Program, TableId};
 use crate::value::Tick;
 
@@ -22,6 +22,23 @@ impl Stream {
     /// Whether the order of its facts within a tick matters.
     pub fn is_ordered(&self) -> bool {
         self.seen.is_some()
+    }
+
+    /// Returns how many of the rows were new. The first of those gets `position`.
+    #[inline(always)]
+    fn append(&mut self, rows: &[Word], count: usize, tick: Tick, position: i64, arity: usize) -> i64 {
+        let (start, mut added) = (self.waiting.len(), 0);
+        self.waiting.resize(start + count * (arity + 2), Word::small(tick));
+        for row in (0..count).map(|at| &rows[at * arity..][..arity]) {
+            if self.seen.as_mut().is_none_or(|seen| seen.insert(row).1) {
+                let own = &mut self.waiting[start + added * (arity + 2)..][..arity + 2];
+                own[..arity].copy_from_slice(row);
+                own[arity + 1] = Word::small(position + added as i64);
+                added += 1;
+            }
+        }
+        self.waiting.truncate(start + added * (arity + 2));
+        added as i64
     }
 }
 
@@ -65,14 +82,7 @@ impl Arrivals {
             }
         }
         let arity = rows.len() / count.max(1);
-        stream.waiting.reserve(rows.len() + 2 * count);
-        for row in (0..count).map(|at| &rows[at * arity..][..arity]) {
-            if stream.seen.as_mut().is_none_or(|seen| seen.insert(row).1) {
-                row.iter().for_each(|&word| stream.waiting.push(word));
-                stream.waiting.extend_from_slice(&[Word::small(tick), Word::small(self.position)]);
-                self.position += 1;
-            }
-        }
+        self.position += with_arity!(arity, stream.append(rows, count, tick, self.position));
     }
 
     pub fn first_tick(&self) -> Option<Tick> {

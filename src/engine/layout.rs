@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::store::Support;
+use super::store::{Hashing, Support};
 use super::{Heap, Word};
 use crate::graph;
 use crate::ir::{Definition, Expr, Literal, Moment, Program, Rule, TableId};
@@ -40,6 +40,7 @@ pub struct Layout {
     /// By component.
     pub is_recursive: Vec<bool>,
     pub support: Vec<Support>,
+    pub is_arrivals: Vec<bool>,
     pub readers: Vec<Reader>,
     /// By table: the readers outside its recursion, and those inside.
     pub audiences: Vec<[Audience; 2]>,
@@ -86,6 +87,7 @@ impl Layout {
                 .collect(),
             priority: vec![0; count],
             support: vec![Support::Wanted; count],
+            is_arrivals: program.tables.iter().map(|table| table.definition == Definition::Arrivals).collect(),
             readers: Vec::new(),
             audiences: (0..count).map(|_| Default::default()).collect(),
             carriers: vec![Vec::new(); count],
@@ -102,6 +104,21 @@ impl Layout {
 
     pub fn is_fixed(&self, table: TableId) -> bool {
         self.support[table.index()] == Support::Fixed
+    }
+
+    /// A row that holds the tick of its arrival can be repeated only in that tick. A plan that looks rows up asks for
+    /// all hashes itself; memory does not.
+    pub fn hashing(&self, program: &Program, table: TableId) -> Hashing {
+        let holds_arrival = match &program[table].definition {
+            Definition::Kept { .. } => true,
+            Definition::Expiring(rule, lifetime) => rule.body[0].as_atom().is_some_and(|atom| {
+                self.is_arrivals[atom.table.index()]
+                    && lifetime.from.is_empty()
+                    && rule.head.contains(&atom.arguments[atom.arguments.len() - 2])
+            }),
+            _ => false,
+        };
+        if holds_arrival && self.carriers[table.index()].is_empty() { Hashing::Recent } else { Hashing::All }
     }
 
     pub fn shares_recursion(&self, a: TableId, b: TableId) -> bool {

@@ -56,9 +56,8 @@ struct State {
     heap: Heap,
     time: Timebase,
     layout: Arc<Layout>,
-    /// Buffers that joins share.
+    /// A buffer that joins share.
     heads: rules::Heads,
-    registers: Vec<Word>,
 }
 
 #[derive(Clone)]
@@ -127,16 +126,13 @@ impl Engine {
             costs: options.profile.then(HashMap::new),
             state: State {
                 tables: program
-                    .tables
-                    .iter()
-                    .zip(&layout.support)
-                    .map(|(table, support)| Table::new(table.arity, *support))
+                    .table_ids()
+                    .map(|id| Table::new(program[id].arity, layout.support[id.index()], layout.hashing(&program, id)))
                     .collect(),
                 heap,
                 time: Timebase { now: 0, start: 0, clock: program.clock.clone() },
                 layout,
                 heads: Default::default(),
-                registers: Vec::new(),
             },
             program,
         };

@@ -87,7 +87,8 @@ impl Engine {
         self.state.time.now = now;
         let is_first = self.evaluated.replace(now).is_none();
         if is_first {
-            (0..self.state.layout.components.len()).for_each(|component| self.schedule.visit(component));
+            let tables = self.program.table_ids().filter(|table| !self.state.layout.is_arrivals[table.index()]);
+            tables.for_each(|table| self.schedule.visit(self.state.layout.component_of[table.index()]));
         }
         while let Some(&(_, table)) = self.schedule.alarms.first().filter(|alarm| alarm.0 <= now) {
             self.schedule.set_alarm(table, None);

@@ -246,8 +246,8 @@ impl Generator {
     pub fn case(&mut self, rules: Vec<Rule>, shown: Vec<&'static str>, gap: i64) -> Case {
         let first = self.rng.i64(-3..4);
         let (mut tick, mut stream) = (first, Vec::new());
-        for _ in 0..2 {
-            tick += self.rng.i64(0..=gap);
+        for burst in 0..2 {
+            tick += if burst == 0 && self.chance(40) { 0 } else { self.rng.i64(0..=gap) };
             let density = self.pick(&[1, 3, 7]);
             for _ in 0..self.rng.i64(2..8) {
                 for _ in 0..self.rng.usize(0..=density) {

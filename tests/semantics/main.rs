@@ -2,6 +2,7 @@
 
 mod answers;
 mod api;
+mod bulk;
 #[path = "../common/mod.rs"]
 mod common;
 mod generate;

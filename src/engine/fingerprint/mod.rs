@@ -148,13 +148,14 @@ impl Engine {
     fn unbroken(&self, table: &Table, ends: &[Moment], now: Tick) -> Vec<RowId> {
         let time = Timebase { now, ..self.state.time.clone() };
         let last = ends.iter().map(|end| end.evaluate(0, &time)).fold(now, Tick::min);
+        let ids: hashbrown::HashMap<&[Word], RowId> = table.ids().map(|id| (table.row(id), id)).collect();
         let mut unbroken = Vec::new();
         for id in table.ids() {
             let mut row: SmallVec<[Word; 6]> = table.row(id).into();
             let at = row.len() - 1;
             unbroken.extend((row[at].tick() > last).then_some(id));
             if row[at].tick() == last {
-                while let Some(id) = table.rows.find(&row).filter(|_| table.contains(&row)) {
+                while let Some(&id) = ids.get(&row[..]) {
                     unbroken.push(id);
                     row[at] = Word::small(row[at].tick() - 1);
                 }
@@ -180,12 +181,8 @@ impl Engine {
     /// The rows of a `rows` window, each with how many later facts of its partition there are.
     fn queued(&self, table: TableId, kept: &Kept, shifts: &Shifts) -> Vec<Record> {
         let own = &self.state.tables[table.index()];
-        let queued = kept
-            .latest
-            .iter()
-            .flat_map(|latest| latest.iter().rev().enumerate())
-            .filter(|(_, (_, id))| *id != RowId::MAX);
-        let record = |(later, &(_, id)): (usize, &(Tick, RowId))| {
+        let queued = kept.latest.iter().filter(|&(_, id)| id != RowId::MAX);
+        let record = |(later, id): (usize, RowId)| {
             shifts.record(table, own.row(id), []).into_iter().chain([Cell::Data(Word::small(later as i64))]).collect()
         };
         queued.map(record).collect()

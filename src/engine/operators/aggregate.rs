@@ -2,30 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use super::{Flow, NO_ROW, Row, Total, by_group, entry, extended};
-use crate::engine::store::{RowId, RowSet};
+use super::groups::Groups;
+use super::{Flow, NO_ROW, Row, Total, entry, extended};
+use crate::engine::store::{RowId, prefetch};
 use crate::engine::{Cause, Word};
 use crate::limits;
 use crate::program::Aggregator;
 use crate::value::{Comparison, Value};
 
 #[derive(Clone, Copy)]
-struct Group {
+struct Tally {
     tuples: u32,
     row: RowId,
     is_changed: bool,
 }
 
-const EMPTY: Group = Group { tuples: 0, row: NO_ROW, is_changed: false };
+const EMPTY: Tally = Tally { tuples: 0, row: NO_ROW, is_changed: false };
 
 #[derive(Clone)]
 pub struct Aggregate {
     aggregator: Aggregator,
     /// It gives the aggregate of every subset.
     possible: bool,
-    keys: RowSet,
+    groups: Groups,
     /// These are by group, and empty where the aggregator has no use for them.
-    groups: Vec<Group>,
+    tallies: Vec<Tally>,
     totals: Vec<Total>,
     terms: Vec<BTreeMap<Value, u32>>,
     rows: Vec<Vec<RowId>>,
@@ -34,51 +35,54 @@ pub struct Aggregate {
 
 impl Aggregate {
     pub fn new(keys: usize, aggregator: Aggregator, possible: bool) -> Aggregate {
-        let (groups, totals, terms, rows, changed) = Default::default();
-        Aggregate { aggregator, possible, keys: RowSet::new(keys), groups, totals, terms, rows, changed }
+        let (tallies, totals, terms, rows, changed) = Default::default();
+        Aggregate { aggregator, possible, groups: Groups::new(keys), tallies, totals, terms, rows, changed }
     }
 
     pub fn update(&mut self, having: &[(Comparison, Value)], mut flow: Flow<'_>) -> Result<(), Cause> {
-        let keys = self.keys.arity();
-        by_group(&mut self.keys, flow.source, flow.delta, |id, row, is_added| {
+        let keys = self.groups.keys.arity();
+        self.groups.follow(flow.source, flow.delta, |groups, rows, is_added| {
             let change = if is_added { 1 } else { -1 };
-            let group = entry(&mut self.groups, id, EMPTY);
-            group.tuples = group.tuples.wrapping_add_signed(change);
-            if !std::mem::replace(&mut group.is_changed, true) {
-                self.changed.push(id);
+            groups.iter().for_each(|&id| prefetch(&self.tallies, id as usize));
+            for &id in groups {
+                let tally = entry(&mut self.tallies, id, EMPTY);
+                tally.tuples = tally.tuples.wrapping_add_signed(change);
+                if !std::mem::replace(&mut tally.is_changed, true) {
+                    self.changed.push(id);
+                }
             }
+            let terms = groups.iter().zip(rows).map(|(&id, &row)| (id, flow.heap.value(flow.source.row(row)[keys])));
             match self.aggregator {
                 Aggregator::Count => {}
-                Aggregator::Sum | Aggregator::Avg if !self.possible => {
-                    entry(&mut self.totals, id, Total::default()).change(&flow.heap.value(row[keys]), change.into());
-                }
-                _ => {
-                    tally(entry(&mut self.terms, id, BTreeMap::new()), flow.heap.value(row[keys]).into_owned(), change)
-                }
+                Aggregator::Sum | Aggregator::Avg if !self.possible => terms
+                    .for_each(|(id, term)| entry(&mut self.totals, id, Total::default()).change(&term, change.into())),
+                _ => terms.for_each(|(id, term)| {
+                    count_term(entry(&mut self.terms, id, BTreeMap::new()), term.into_owned(), change)
+                }),
             }
         });
         let mut changed = std::mem::take(&mut self.changed);
-        for id in changed.drain(..) {
+        for &id in &changed {
             if self.possible {
                 self.list_possible(id, &mut flow)?
             } else {
                 self.report(id, having, &mut flow)?
             }
-            self.groups[id as usize].is_changed = false;
-            if self.groups[id as usize].tuples == 0 {
-                self.keys.remove(id);
-            }
+            self.tallies[id as usize].is_changed = false;
         }
+        changed.retain(|&id| self.tallies[id as usize].tuples == 0);
+        self.groups.keys.remove_all(&changed);
+        changed.clear();
         self.changed = changed;
         Ok(limits::check()?)
     }
 
     fn result_row(&self, id: RowId, result: Word) -> Row {
-        extended(self.keys.row(id), [result])
+        extended(self.groups.keys.row(id), [result])
     }
 
     fn report(&mut self, id: RowId, having: &[(Comparison, Value)], flow: &mut Flow<'_>) -> Result<(), Cause> {
-        let (at, Group { tuples, row, .. }) = (id as usize, self.groups[id as usize]);
+        let (at, Tally { tuples, row, .. }) = (id as usize, self.tallies[id as usize]);
         let result = match self.aggregator {
             _ if tuples == 0 => None,
             Aggregator::Count => Some(Value::Int(tuples.into())),
@@ -96,12 +100,12 @@ impl Aggregate {
         if row != NO_ROW {
             flow.out.want(row, false);
         }
-        self.groups[at].row = result.map_or(NO_ROW, |result| flow.out.insert(&self.result_row(id, result)));
+        self.tallies[at].row = result.map_or(NO_ROW, |result| flow.out.insert(&self.result_row(id, result)));
         Ok(())
     }
 
     fn list_possible(&mut self, id: RowId, flow: &mut Flow<'_>) -> Result<(), Cause> {
-        let results: Vec<Value> = match (self.aggregator, self.groups[id as usize].tuples) {
+        let results: Vec<Value> = match (self.aggregator, self.tallies[id as usize].tuples) {
             (_, 0) => Vec::new(),
             (Aggregator::Count, tuples) => (0..=i64::from(tuples)).map(Value::Int).collect(),
             (Aggregator::Min | Aggregator::Max, _) => self.terms[id as usize].keys().cloned().collect(),
@@ -116,7 +120,7 @@ impl Aggregate {
     }
 }
 
-fn tally(terms: &mut BTreeMap<Value, u32>, term: Value, change: i32) {
+fn count_term(terms: &mut BTreeMap<Value, u32>, term: Value, change: i32) {
     use std::collections::btree_map::Entry;
     match terms.entry(term) {
         Entry::Vacant(entry) if *entry.key() != Value::Null => drop(entry.insert(1)),

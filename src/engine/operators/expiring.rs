@@ -20,6 +20,7 @@ pub struct Expiring {
     agenda: Agenda<RowId>,
     /// Rows that start to hold later, each followed by its last tick.
     pub waiting: Agenda<Word>,
+    entered: Vec<RowId>,
 }
 
 impl Expiring {
@@ -46,13 +47,19 @@ impl Expiring {
         columns.dedup();
         let mut values: super::Row = smallvec::smallvec![Word::NULL; atom.arguments.len()];
         let mut plans = std::mem::take(&mut self.plans);
+        state.tables[table.index()].rows.forget_hashes();
+        let is_sorted = state.layout.is_arrivals[atom.table.index()]
+            && columns.iter().all(|&(_, column)| column + 2 == atom.arguments.len());
         // Facts come tick by tick, so long runs of them share a lifetime.
         while let Some(&first) = added.first() {
             let source = &state.tables[atom.table.index()];
             columns.iter().for_each(|&(variable, column)| values[variable] = source.row(first)[column]);
             let differs =
                 |&id: &RowId| columns.iter().any(|&(variable, column)| source.row(id)[column] != values[variable]);
-            let (run, rest) = added.split_at(added.iter().position(differs).unwrap_or(added.len()));
+            let (run, rest) = added.split_at(match is_sorted {
+                true => added.partition_point(|id| !differs(id)),
+                false => added.iter().position(differs).unwrap_or(added.len()),
+            });
             added = rest;
             let (from, through) = span(lifetime, &values, &state.time);
             if from.max(now) > through || from == FOREVER {
@@ -90,8 +97,6 @@ impl Expiring {
     }
 
     fn hold(&mut self, rows: &[Word], count: usize, through: Tick, out: &mut Table) {
-        let mut due: Option<&mut Vec<RowId>> = None;
-        let mut agenda = Some(&mut self.agenda).filter(|_| through < FOREVER);
         out.store_all(rows, count, |out, _, id, is_new| {
             let last = entry(&mut self.holds_through, id, through);
             if !is_new {
@@ -99,8 +104,11 @@ impl Expiring {
             }
             *last = through;
             out.want(id, true);
-            due = due.take().or_else(|| Some(agenda.take()?.at(through + 1)));
-            due.iter_mut().for_each(|due| due.push(id));
+            self.entered.push(id);
         });
+        if through < FOREVER && !self.entered.is_empty() {
+            self.agenda.at(through + 1).extend(&self.entered);
+        }
+        self.entered.clear();
     }
 }

@@ -2,14 +2,15 @@
 
 use indexmap::IndexMap;
 
-use super::{Flow, by_group, earliest, entry};
-use crate::engine::store::{RowId, RowSet};
+use super::groups::Groups;
+use super::{Flow, earliest, entry};
+use crate::engine::store::RowId;
 use crate::ir::{Base, Moment, Timebase};
 use crate::value::Tick;
 
 #[derive(Clone)]
 pub struct Full {
-    keys: RowSet,
+    groups: Groups,
     /// By group.
     ticks: Vec<i64>,
     /// The groups that are full, each with its row.
@@ -23,7 +24,7 @@ pub struct Full {
 impl Full {
     pub fn new(keys: usize) -> Full {
         let (ticks, full, changed, is_changed) = Default::default();
-        Full { keys: RowSet::new(keys), ticks, full, width: 0, changed, is_changed, due: None }
+        Full { groups: Groups::new(keys), ticks, full, width: 0, changed, is_changed, due: None }
     }
 
     pub fn update(&mut self, from: &[Moment], to: &[Moment], flow: Flow<'_>) {
@@ -46,19 +47,19 @@ impl Full {
             *ticks += by;
         };
         affected.into_iter().for_each(|group| change(group, 0));
-        by_group(&mut self.keys, flow.source, flow.delta, |group, _, is_added| {
-            change(group, if is_added { 1 } else { -1 })
+        self.groups.follow(flow.source, flow.delta, |groups, _, is_added| {
+            groups.iter().for_each(|&group| change(group, if is_added { 1 } else { -1 }))
         });
         for (group, before) in self.changed.drain(..) {
             let ticks = self.ticks[group as usize];
             self.is_changed[group as usize] = false;
             match (before > 0 && i128::from(before) == old_width, ticks > 0 && i128::from(ticks) == self.width) {
-                (false, true) => drop(self.full.insert(group, flow.out.insert(self.keys.row(group)))),
+                (false, true) => drop(self.full.insert(group, flow.out.insert(self.groups.keys.row(group)))),
                 (true, false) => self.full.swap_remove(&group).into_iter().for_each(|row| flow.out.want(row, false)),
                 _ => {}
             }
             if ticks == 0 {
-                self.keys.remove(group);
+                self.groups.keys.remove(group);
             }
         }
         self.due = self.next_change(from, to, last, flow.source.len(), flow.time);
@@ -78,6 +79,6 @@ impl Full {
         let most = (rows as i128).min(self.width - 1);
         let comes_near = || from.iter().filter_map(|from| reaches(from, i128::from(last) - most + 1)).min();
         let breaks = (!self.full.is_empty()).then(moves_on).flatten();
-        breaks.into_iter().chain((self.keys.len() > self.full.len()).then(comes_near).flatten()).min()
+        breaks.into_iter().chain((self.groups.keys.len() > self.full.len()).then(comes_near).flatten()).min()
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use super::history::Expiry;
-use super::{NO_ROW, Row, entry, with_ticks};
-use crate::engine::store::{AHEAD, Key, RowId, RowSet, Table};
+use super::queues::Queues;
+use super::{NO_ROW, Row, with_ticks};
+use crate::engine::store::{RowId, RowSet, Table};
 use crate::engine::{State, Word};
 use crate::ir::{FOREVER, Rows, TableId};
 use crate::value::Tick;
@@ -30,17 +31,20 @@ fn arrivals(rows: &Rows, tables: &[Table], into: &mut Vec<(Tick, i64, TableId, R
 #[derive(Clone, Default)]
 pub struct Kept {
     pub partitions: RowSet,
-    /// By partition: the tick and the row of its latest facts, oldest first. A fact of another stream has no row.
-    pub latest: Vec<VecDeque<(Tick, RowId)>>,
+    by: Vec<u32>,
+    /// By partition: its latest facts. A fact of another stream has no row.
+    pub latest: Queues,
     pub expiry: Expiry,
     arrivals: Vec<(Tick, i64, TableId, RowId)>,
-    own_rows: Vec<Word>,
-    keys: Vec<Word>,
+    /// By new row of the stream.
+    found: Vec<RowId>,
+    row: Vec<Word>,
 }
 
 impl Kept {
-    pub fn new(keys: usize) -> Kept {
-        Kept { partitions: RowSet::new(keys), ..Kept::default() }
+    pub fn new(by: &[usize]) -> Kept {
+        let columns = by.iter().map(|&column| column as u32).collect();
+        Kept { partitions: RowSet::new(by.len()), by: columns, ..Kept::default() }
     }
 
     pub fn update(&mut self, table: TableId, rows: &Rows, stream: TableId, history: bool, state: &mut State) {
@@ -49,58 +53,36 @@ impl Kept {
         let [source, out] =
             state.tables.get_disjoint_mut([stream.index(), table.index()]).expect("an operator is not its own source");
         let (tick_column, last_column) = (source.rows.arity() - 2, source.rows.arity());
-        let key = |row: &[Word]| {
-            let mut key = Row::new();
-            rows.by.iter().for_each(|&column| key.push(row[column]));
-            key
+        out.rows.forget_hashes();
+        self.partitions.insert_parts(&source.rows, &source.delta.added, &self.by, &mut self.found);
+        self.latest.prefetch(&self.found);
+        let mut insert = |fact: &[Word], last: Tick, out: &mut Table| {
+            self.row.clear();
+            self.row.extend(fact.iter().copied().chain([Word::small(last)]));
+            self.expiry.insert(&self.row, retention, out, time)
         };
-        // The rows and the keys are all put together first, so that their slots can be fetched ahead.
-        let (mut own_rows, mut keys) = (std::mem::take(&mut self.own_rows), std::mem::take(&mut self.keys));
-        for &id in &source.delta.added {
-            let row = source.row(id);
-            row.iter().for_each(|&word| own_rows.push(word));
-            own_rows.push(Word::small(FOREVER));
-            rows.by.iter().for_each(|&column| keys.push(row[column]));
-        }
-        let own_row = |at: usize| own_rows.get(at * (last_column + 1)..(at + 1) * (last_column + 1));
-        let key_at = |at: usize| &keys[at * rows.by.len()..][..rows.by.len()];
         for &(tick, _, from, id) in &self.arrivals {
-            let (at, is_own) = (id as usize, from == stream);
-            if let Some(later) = own_row(at + AHEAD).filter(|_| is_own) {
-                out.rows.prefetch_slot(Key::of_row(later));
-                self.partitions.prefetch_slot(Key::of_row(key_at(at + AHEAD)));
-            }
-            let own =
-                own_row(at).filter(|_| is_own).map_or(NO_ROW, |row| self.expiry.insert(row, retention, out, time));
-            let (partition, _) = self.partitions.insert(key_at(at));
-            let latest = entry(&mut self.latest, partition, VecDeque::new());
-            if let Some((since, displaced)) = (latest.len() as i64 == rows.count).then(|| latest.pop_front()).flatten()
+            // Several streams are counted together only where there is one partition.
+            let (partition, own) = match from == stream {
+                true => (self.found[id as usize], insert(source.row(id), FOREVER, out)),
+                false => (self.partitions.insert(&[]).0, NO_ROW),
+            };
+            if let Some((since, displaced)) = self.latest.push(partition, (tick, own), rows.count)
                 && displaced != NO_ROW
             {
                 out.want(displaced, false);
                 if history && since < tick {
-                    self.expiry.insert(
-                        &with_ticks(&out.row(displaced)[..last_column], [tick - 1]),
-                        retention,
-                        out,
-                        time,
-                    );
+                    insert(&Row::from_slice(&out.row(displaced)[..last_column]), tick - 1, out);
                 }
             }
-            latest.push_back((tick, own));
         }
-        own_rows.clear();
-        keys.clear();
-        (self.own_rows, self.keys) = (own_rows, keys);
         // A fact that no window reaches any more is older than those that matter, so it displaces none of them.
         self.expiry.run(out, time.now, |out, id| {
             let row = out.row(id);
-            let Some(partition) = self.partitions.find(&key(row)).filter(|_| row[last_column].tick() == FOREVER) else {
-                return;
-            };
-            let latest = &mut self.latest[partition as usize];
-            while latest.pop_front_if(|(tick, _)| *tick <= row[tick_column].tick()).is_some() {}
-            if latest.is_empty() {
+            let key: Row = rows.by.iter().map(|&column| row[column]).collect();
+            if let Some(partition) = self.partitions.find(&key).filter(|_| row[last_column].tick() == FOREVER)
+                && !self.latest.pop_through(partition, row[tick_column].tick())
+            {
                 self.partitions.remove(partition);
             }
         });

@@ -6,8 +6,10 @@ mod carry;
 mod cover;
 mod expiring;
 mod full;
+mod groups;
 mod history;
 mod latest;
+mod queues;
 mod sum;
 mod timed;
 
@@ -21,8 +23,8 @@ pub use latest::{Edge, Kept};
 pub use sum::Total;
 pub use timed::Timed;
 
-use super::rules::{Plans, tick_of};
-use super::store::{AHEAD, Delta, Key, RowId, RowSet, Table};
+use super::rules::Plans;
+use super::store::{Delta, RowId, Table};
 use super::{Cause, Heap, State, Word};
 use crate::ir::{Definition, FOREVER, Lifetime, Moment, TableId, Timebase};
 use crate::value::Tick;
@@ -75,7 +77,7 @@ impl Operator {
             Definition::Cover(_) => Operator::Cover(Cover::new(arity - 2)),
             Definition::Previous(_) | Definition::Memory { .. } => Operator::Carry(Carry::default()),
             Definition::History { .. } => Operator::History(History::default()),
-            Definition::Kept { rows, .. } => Operator::Kept(Kept::new(rows.by.len())),
+            Definition::Kept { rows, .. } => Operator::Kept(Kept::new(&rows.by)),
             Definition::Edge(_) => Operator::Edge(Edge::default()),
             Definition::Given
             | Definition::Arrivals
@@ -151,6 +153,13 @@ impl Operator {
     }
 }
 
+/// The value of a moment whose variable is a column of `row`; `None` if that holds no int.
+#[inline]
+fn tick_of(moment: &Moment, row: &[Word], time: &Timebase) -> Option<Tick> {
+    let variable = moment.variable().map_or(Some(0), |variable| row[variable.index()].as_int())?;
+    Some(moment.evaluate(variable, time))
+}
+
 /// The first and the last evaluation tick of a row; the first is the later one if it has none.
 #[inline]
 fn span(lifetime: &Lifetime, row: &[Word], time: &Timebase) -> (Tick, Tick) {
@@ -185,21 +194,4 @@ fn extended<const N: usize>(row: &[Word], more: [Word; N]) -> Row {
 #[inline(always)]
 fn with_ticks<const N: usize>(row: &[Word], ticks: [Tick; N]) -> Row {
     extended(row, ticks.map(Word::small))
-}
-
-/// Finds or makes the group of each changed row, which is named by the row's first columns, and passes it on with
-/// the row and whether that was added.
-#[inline(always)]
-fn by_group(keys: &mut RowSet, source: &Table, delta: &Delta, mut take: impl FnMut(RowId, &[Word], bool)) {
-    let width = keys.arity();
-    for (ids, is_added) in [(&delta.removed, false), (&delta.added, true)] {
-        for (at, &id) in ids.iter().enumerate() {
-            if let Some([soon, .., later]) = ids.get(at + AHEAD..at + 2 * AHEAD).filter(|_| keys.len() > 4096) {
-                source.rows.prefetch_row(*later);
-                keys.prefetch_slot(Key::of_row(&source.row(*soon)[..width]));
-            }
-            let row = source.row(id);
-            take(keys.insert(&row[..width]).0, row, is_added);
-        }
-    }
 }

@@ -22,19 +22,49 @@ pub enum Code {
 
 type Computed = Result<Option<Word>, Fault>;
 
+/// One binding of a batch.
+#[derive(Clone, Copy)]
+pub struct Binding<'a> {
+    pub words: &'a [Word],
+    /// The distance between its registers.
+    pub stride: usize,
+}
+
+impl Binding<'_> {
+    #[inline(always)]
+    pub fn get(self, register: Register) -> Word {
+        self.words[register as usize * self.stride]
+    }
+
+    /// Whether the registers hold these words.
+    #[inline(always)]
+    pub fn spells(self, registers: &[Register], words: impl Iterator<Item = Word>) -> bool {
+        registers.iter().zip(words).all(|(&register, word)| self.get(register) == word)
+    }
+}
+
 impl Code {
-    #[inline]
-    pub fn evaluate(&self, registers: &[Word], heap: &mut Heap, time: &Timebase) -> Computed {
+    /// The commonest terms are evaluated without a call.
+    #[inline(always)]
+    pub fn evaluate(&self, registers: Binding<'_>, heap: &mut Heap, time: &Timebase) -> Computed {
         match self {
-            Code::Register(register) => Ok(Some(registers[*register as usize])),
+            Code::Register(register) => Ok(Some(registers.get(*register))),
+            Code::Chain(first, rest)
+                if let (Code::Register(left), [(operator, Code::Register(right))]) = (&**first, &rest[..]) =>
+            {
+                apply(*operator, registers.get(*left), registers.get(*right), heap)
+            }
             _ => self.compute(registers, heap, time),
         }
     }
 
-    fn compute(&self, registers: &[Word], heap: &mut Heap, time: &Timebase) -> Computed {
+    fn compute(&self, registers: Binding<'_>, heap: &mut Heap, time: &Timebase) -> Computed {
         match self {
-            Code::Register(register) => Ok(Some(registers[*register as usize])),
-            Code::Moment(moment) => Ok(tick_of(moment, registers, time).map(Word::small)),
+            Code::Register(register) => Ok(Some(registers.get(*register))),
+            Code::Moment(moment) => {
+                let variable = moment.variable().map_or(Some(0), |variable| registers.get(variable.0).as_int());
+                Ok(variable.map(|variable| Word::small(moment.evaluate(variable, time))))
+            }
             Code::Chain(first, rest) => {
                 let mut result = first.evaluate(registers, heap, time)?;
                 for (operator, next) in rest {
@@ -73,23 +103,21 @@ impl Code {
     }
 }
 
-/// The value of a moment whose variable is a position in `words`; `None` if that holds no int.
-#[inline]
-pub fn tick_of(moment: &Moment, words: &[Word], time: &Timebase) -> Option<i64> {
-    let variable = moment.variable().map_or(Some(0), |variable| words[variable.index()].as_int())?;
-    Some(moment.evaluate(variable, time))
-}
-
 #[inline]
 fn as_number(word: Word) -> Option<f64> {
     word.as_float().or(word.as_int().map(|int| int as f64))
 }
 
-#[inline]
+#[inline(always)]
 fn apply(operator: Operator, left: Word, right: Word, heap: &mut Heap) -> Computed {
-    if let (Some(a), Some(b)) = (left.as_int(), right.as_int()) {
-        return Ok(operator.on_ints(a, b)?.map(|int| heap.int(int)));
+    match (left.as_int(), right.as_int()) {
+        (Some(a), Some(b)) => Ok(operator.on_ints(a, b)?.map(|int| heap.int(int))),
+        _ => apply_to_others(operator, left, right, heap),
     }
+}
+
+#[inline(never)]
+fn apply_to_others(operator: Operator, left: Word, right: Word, heap: &mut Heap) -> Computed {
     if let Some(word) =
         as_number(left).zip(as_number(right)).and_then(|(a, b)| Word::from_float(operator.on_floats(a, b)))
     {
@@ -110,5 +138,10 @@ pub fn compare(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> 
 
 #[inline(never)]
 fn order(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> bool {
-    comparison.holds(&heap.value(left), &heap.value(right))
+    // Small ints are floats without rounding.
+    let exact = |word: Word| as_number(word).filter(|number| number.abs() < 1e15);
+    match exact(left).zip(exact(right)) {
+        Some((a, b)) => comparison.accepts(a.total_cmp(&b)),
+        None => comparison.holds(&heap.value(left), &heap.value(right)),
+    }
 }

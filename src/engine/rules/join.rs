@@ -1,12 +1,20 @@
-//! Carries out a plan.
+//! Carries out a plan, on a batch of bindings at a time.
+//!
+//! Each step is one short loop over the batch. So the plan is not interpreted again for each row, and the lookups of
+//! a step wait for memory together, not one after the other. The steps here keep or drop each binding; those in
+//! `extend` can make several of one.
 
-use super::code::{Code, Register, compare};
-use super::plan::{Access, Pattern, Plan, Probe, Step, Sum};
-use crate::engine::store::{AHEAD, Key, RowId, Table, ordinal_of_float};
+use super::batch::{Batch, Columns};
+use super::code::{Binding, Code, Register, compare};
+use super::plan::{Access, Pattern, Plan, Stage, Step};
+use crate::engine::store::{RowId, Table};
 use crate::engine::{Cause, Heap, Word};
 use crate::ir::Timebase;
 use crate::limits;
 use crate::value::{Fault, Value};
+
+/// How many heads are collected before they go to their table.
+const ENOUGH: usize = 1024;
 
 /// The heads that a join has found, waiting to be handed to their table in one go.
 #[derive(Clone, Default)]
@@ -41,121 +49,41 @@ pub struct Join<'a> {
     /// Derivations are being taken back. One that overflows was never made.
     pub is_removing: bool,
     pub keeps_ranks: bool,
-    pub registers: &'a mut [Word],
     pub heads: &'a mut Heads,
     /// A fault that counts only if the steps which remain can be passed.
     pub fault: Option<Fault>,
-    pub work: u32,
+    pub work: usize,
 }
 
-/// The rows of a table that have some key.
-#[derive(Clone, Copy)]
-enum Group<'a> {
-    /// The first one, and how many there are.
-    Linked(RowId, u32),
-    /// What a packed index keeps of them, and how many words that is for each.
-    Packed(&'a [Word], usize),
-}
+pub type Outcome = Result<(), Cause>;
 
-impl Group<'_> {
-    fn len(self) -> usize {
-        match self {
-            Group::Linked(_, count) => count as usize,
-            Group::Packed(words, width) => words.len() / width,
-        }
-    }
-}
-
-/// A table with no more rows stays in the processor's caches.
-const CACHED: usize = 4096;
-
-type Outcome = Result<(), Cause>;
-
-impl<'a> Join<'a> {
-    /// Finds the heads for the given rows until there are `enough`; returns how many rows it took.
-    pub fn run(&mut self, rows: &[RowId], enough: usize) -> Result<usize, Cause> {
+impl Join<'_> {
+    /// Finds the heads for the given rows until there are enough; returns how many rows it took. It takes them `pace`
+    /// at a time, which it lowers where each gives many heads, so that those stay in the cache.
+    pub fn run(&mut self, rows: &[RowId], pace: &mut usize) -> Result<usize, Cause> {
         let plan = self.plan;
-        let Some(start) = &plan.start else { return self.go_on(&plan.steps, 0).map(|()| rows.len()) };
-        let table = &self.tables[start.table.index()];
-        let lookup = plan.first_lookup.as_ref().map(|(at, columns)| (&plan.steps[*at], &columns[..]));
-        let lookup = lookup
-            .filter(|(step, _)| step.access().is_some_and(|access| self.tables[access.table.index()].len() > CACHED));
-        for (taken, &id) in rows.iter().enumerate() {
-            if self.heads.len() >= enough {
-                return Ok(taken);
+        Batch::with(plan, |batch| {
+            let mut taken = 0;
+            while taken < rows.len() && self.heads.len() < ENOUGH {
+                let (ids, before) = (&rows[taken..rows.len().min(taken + *pace)], self.heads.len());
+                batch.columns.len = ids.len();
+                plan.rank.into_iter().for_each(|rank| batch.columns.column_mut(rank).fill(Word::small(0)));
+                batch.places.iter_mut().zip(ids).for_each(|(place, &id)| *place = id as usize);
+                self.go_on(&plan.stages, batch)?;
+                self.spend(ids.len())?;
+                taken += ids.len();
+                *pace = match self.heads.len() - before {
+                    made if made > 4 * ENOUGH => (ids.len() * 2 * ENOUGH / made).max(1),
+                    _ => (2 * ids.len()).clamp(*pace, plan.room),
+                };
             }
-            if let (Some((step, columns)), Some([soon, .., later])) =
-                (lookup, rows.get(taken + AHEAD..taken + 2 * AHEAD))
-            {
-                self.prefetch(step, Key::of_part(table.row(*later), columns), Key::of_part(table.row(*soon), columns));
-            }
-            self.take_row(start, table, id, &plan.steps, 0)?;
-        }
-        Ok(rows.len())
-    }
-
-    /// Fetches the slot for the key `later`, and the rows for the key `soon`, whose slot has arrived by now.
-    #[inline(always)]
-    fn prefetch(&self, step: &Step, later: Key, soon: Key) {
-        let Some(table) = step.access().map(|access| &self.tables[access.table.index()]) else { return };
-        match *step {
-            Step::Probe(Probe { index, is_packed: true, .. }) => {
-                table.packed[index].prefetch(later);
-                table.packed[index].prefetch_block(soon);
-            }
-            Step::Probe(Probe { index, .. }) => {
-                table.hashed[index].prefetch(later);
-                table.hashed[index].prefetch_first(&table.rows, soon);
-            }
-            _ => table.rows.prefetch_slot(later),
-        }
-    }
-
-    /// Copies a row to the registers, and returns whether it fits those that are bound.
-    #[inline(always)]
-    fn load(&mut self, access: &Access, row: &[Word]) -> bool {
-        for &(column, register) in &access.binds {
-            self.registers[register as usize] = row[column as usize];
-        }
-        access.checks.iter().all(|&(column, register)| self.registers[register as usize] == row[column as usize])
-    }
-
-    #[inline(always)]
-    fn take_row(&mut self, access: &Access, table: &Table, id: RowId, rest: &[Step], rank: u64) -> Outcome {
-        if self.load(access, table.row(id)) {
-            return self.go_on(rest, if access.is_ranked { rank.max(table.rank(id)) } else { rank });
-        }
-        Ok(())
-    }
-
-    /// The commonest steps are made here, without a call.
-    #[inline(always)]
-    fn go_on(&mut self, mut steps: &[Step], rank: u64) -> Outcome {
-        while let [Step::Filter(left, comparison, right), rest @ ..] = steps {
-            if !compare(*comparison, self.registers[*left as usize], self.registers[*right as usize], self.heap) {
-                return Ok(());
-            }
-            steps = rest;
-        }
-        match (steps, self.fault) {
-            ([step, rest @ ..], _) => self.step(step, rest, rank),
-            ([], Some(fault)) => Err(Cause::Fault(fault)),
-            ([], None) => {
-                for &register in &self.plan.head {
-                    self.heads.words.push(self.registers[register as usize]);
-                }
-                self.heads.count += 1;
-                if self.keeps_ranks {
-                    self.heads.ranks.push(rank);
-                }
-                Ok(())
-            }
-        }
+            Ok(taken)
+        })
     }
 
     #[inline]
-    fn spend(&mut self, rows: u32) -> Outcome {
-        self.work = self.work.saturating_add(rows);
+    pub fn spend(&mut self, rows: usize) -> Outcome {
+        self.work += rows;
         if self.work > 4096 {
             self.work = 0;
             limits::check_room_for(size_of_val(&self.heads.words[..]) + size_of_val(&self.heads.ranks[..]))?;
@@ -163,232 +91,187 @@ impl<'a> Join<'a> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step, rest: &[Step], rank: u64) -> Outcome {
-        match step {
-            Step::Probe(probe) => self.walk(probe, self.group(probe), None, rest, rank),
-            Step::Present(access) => self.present(access, rank).map_or(Ok(()), |rank| self.go_on(rest, rank)),
-            Step::Absent(access) => {
-                let table = &self.tables[access.table.index()];
-                let found = table.rows.find_scattered(self.registers, &access.key);
-                if found.is_some_and(|id| table.is_in_any(id, self.versions[access.side as usize])) {
-                    Ok(())
-                } else {
-                    self.go_on(rest, rank)
+    pub fn go_on(&mut self, mut stages: &[Stage], batch: &mut Batch) -> Outcome {
+        let plan = self.plan;
+        while batch.columns.len > 0 {
+            let [stage, rest @ ..] = stages else { return self.fault.map_or(Ok(()), |fault| Err(Cause::Fault(fault))) };
+            for &constant in &stage.constants {
+                batch.columns.column_mut(constant).fill(plan.registers[constant as usize]);
+            }
+            match &stage.step {
+                Step::Given(access) => {
+                    let rows = &self.tables[access.table.index()].rows;
+                    self.load(access, rows.words(), rows.arity(), stage, batch);
+                }
+                Step::Present(access) => self.look_up(access, true, stage, batch),
+                Step::Absent(access) => self.look_up(access, false, stage, batch),
+                &Step::Filter(left, comparison, right) => {
+                    let (pairs, mut count) = (batch.columns.column(left).iter().zip(batch.columns.column(right)), 0);
+                    for (at, (&left, &right)) in pairs.enumerate() {
+                        batch.kept[count] = at as u32;
+                        count += usize::from(compare(comparison, left, right, self.heap));
+                    }
+                    batch.compact(plan.live_after(stage), count);
+                }
+                Step::Assign(register, code) => self.test(stages, batch, |join, columns, at| {
+                    Ok(join.evaluate(code, columns.binding(at))?.map(|word| columns.set(*register, at, word)).is_some())
+                })?,
+                Step::Match(code, pattern) => self.test(stages, batch, |join, columns, at| {
+                    let value = join.evaluate(code, columns.binding(at))?;
+                    let value = value.map(|word| join.heap.value(word).into_owned());
+                    Ok(value.is_some_and(|value| join.matches(pattern, &value, columns, at)))
+                })?,
+                Step::IsWithin(each, low, high) => self.test(stages, batch, |join, columns, at| {
+                    let int = join.heap.value(columns.binding(at).get(*each)).as_int();
+                    let interval = join.interval(low, high, columns.binding(at))?;
+                    Ok(interval.zip(int).is_some_and(|((low, high), int)| low <= int && int <= high))
+                })?,
+                Step::Head(registers) if self.fault.is_none() => self.take_heads(registers, &batch.columns),
+                Step::Head(_) => {}
+                Step::Probe(_) | Step::Shorter(_) | Step::Range { .. } | Step::Within(..) => {
+                    return Batch::with(plan, |next| self.extend(stages, &batch.columns, next));
                 }
             }
-            Step::Shorter(pair) => self.intersect(pair, rest, rank),
-            Step::Range { probe, lower, upper } => self.range(probe, lower, upper, rest, rank),
-            Step::Within(each, low, high) => match self.interval(low, high) {
-                Ok(Some((low, high))) => (low..=high).try_for_each(|int| {
-                    self.registers[*each as usize] = self.heap.int(int);
-                    self.spend(1).and_then(|()| self.go_on(rest, rank))
-                }),
-                Ok(None) => Ok(()),
-                Err(fault) => self.after_fault(fault, step, rest),
-            },
-            _ => match self.passes(step) {
-                Ok(true) => self.go_on(rest, rank),
-                Ok(false) => Ok(()),
-                Err(fault) => self.after_fault(fault, step, rest),
-            },
+            stages = rest;
+        }
+        Ok(())
+    }
+
+    /// Binds an atom's variables to the rows at the batch's places in `words`, and drops the rows that do not fit.
+    pub fn load(&self, access: &Access, words: &[Word], width: usize, stage: &Stage, batch: &mut Batch) {
+        let Batch { columns, places, kept, .. } = batch;
+        for &(column, register) in &access.binds {
+            let targets = columns.column_mut(register).iter_mut();
+            targets.zip(&*places).for_each(|(word, place)| *word = words[place * width + column as usize]);
+        }
+        if let Some(rank) = self.plan.rank.filter(|_| access.is_ranked) {
+            let table = &self.tables[access.table.index()];
+            columns.column_mut(rank).iter_mut().zip(&*places).for_each(|(rank, &id)| raise(rank, table, id as RowId));
+        }
+        if !access.checks.is_empty() {
+            let mut count = 0;
+            for (at, place) in places[..columns.len].iter().enumerate() {
+                let (row, binding) = (&words[place * width..], columns.binding(at));
+                kept[count] = at as u32;
+                count +=
+                    usize::from(access.checks.iter().all(|&(column, own)| binding.get(own) == row[column as usize]));
+            }
+            batch.compact(self.plan.live_within(stage), count);
         }
     }
 
-    #[inline]
-    fn evaluate(&mut self, code: &Code) -> Result<Option<Word>, Fault> {
-        code.evaluate(self.registers, self.heap, self.time)
+    /// Keeps the bindings for which an atom without open variables is there, or is not.
+    pub fn look_up(&self, access: &Access, is_present: bool, stage: &Stage, batch: &mut Batch) {
+        let (table, versions) = (&self.tables[access.table.index()], self.versions[access.side as usize]);
+        let mut keys = std::mem::take(&mut batch.keys);
+        batch.columns.keys(&access.key, &mut keys);
+        keys.iter().for_each(|&key| table.rows.prefetch_slot(key));
+        let rank = self.plan.rank.filter(|_| access.is_ranked);
+        batch.retain(self.plan.live_after(stage), |columns, at| {
+            let is_match = |id| columns.binding(at).spells(&access.key, table.row(id).iter().copied());
+            match table.rows.find_by(keys[at], is_match) {
+                None => !is_present,
+                Some(id) if !is_present => !table.is_in_any(id, versions),
+                Some(id) => {
+                    rank.into_iter().for_each(|rank| raise(&mut columns.column_mut(rank)[at], table, id));
+                    table.is_in_all(id, versions)
+                }
+            }
+        });
+        batch.keys = keys;
     }
 
-    #[inline(never)]
-    fn passes(&mut self, step: &Step) -> Result<bool, Fault> {
-        Ok(match step {
-            Step::Compare(left, comparison, right) => {
-                let sides = self.evaluate(left)?.zip(self.evaluate(right)?);
-                sides.is_some_and(|(left, right)| compare(*comparison, left, right, self.heap))
-            }
-            Step::Assign(register, code) => {
-                self.evaluate(code)?.map(|word| self.registers[*register as usize] = word).is_some()
-            }
-            Step::Match(code, pattern) => {
-                let value = self.evaluate(code)?.map(|word| self.heap.value(word).into_owned());
-                value.is_some_and(|value| self.matches(pattern, &value))
-            }
-            Step::IsWithin(each, low, high) => {
-                let int = self.heap.value(self.registers[*each as usize]).as_int();
-                self.interval(low, high)?.zip(int).is_some_and(|((low, high), int)| low <= int && int <= high)
-            }
-            _ => unreachable!("the other steps are not tests"),
-        })
+    /// Makes the first of `stages`, which is a test that can meet a fault.
+    #[inline(always)]
+    fn test(
+        &mut self,
+        stages: &[Stage],
+        batch: &mut Batch,
+        mut passes: impl FnMut(&mut Self, &mut Columns, usize) -> Result<bool, Fault>,
+    ) -> Outcome {
+        let (plan, mut outcome) = (self.plan, Ok(()));
+        batch.retain(plan.live_after(&stages[0]), |columns, at| {
+            passes(self, columns, at).unwrap_or_else(|fault| {
+                if outcome.is_ok() {
+                    outcome = self.after_fault(fault, stages, columns.binding(at));
+                }
+                false
+            })
+        });
+        outcome
     }
 
-    fn interval(&mut self, low: &Code, high: &Code) -> Result<Option<(i64, i64)>, Fault> {
-        let bounds = self.evaluate(low)?.zip(self.evaluate(high)?);
+    fn take_heads(&mut self, registers: &[Register], columns: &Columns) {
+        let (start, arity) = (self.heads.words.len(), registers.len());
+        self.heads.words.resize(start + columns.len * arity, Word::NULL);
+        for (place, &register) in registers.iter().enumerate() {
+            let heads = &mut self.heads.words[start + place..];
+            columns.column(register).iter().enumerate().for_each(|(at, &word)| heads[at * arity] = word);
+        }
+        self.heads.count += columns.len;
+        if self.keeps_ranks {
+            let ranks = self.plan.rank.map_or(&[][..], |rank| columns.column(rank));
+            self.heads.ranks.extend(ranks.iter().map(|rank| rank.bits()));
+            self.heads.ranks.resize(self.heads.count, 0);
+        }
+    }
+
+    #[inline(always)]
+    pub fn evaluate(&mut self, code: &Code, binding: Binding<'_>) -> Result<Option<Word>, Fault> {
+        code.evaluate(binding, self.heap, self.time)
+    }
+
+    pub fn interval(&mut self, low: &Code, high: &Code, binding: Binding<'_>) -> Result<Option<(i64, i64)>, Fault> {
+        let bounds = self.evaluate(low, binding)?.zip(self.evaluate(high, binding)?);
         Ok(bounds.and_then(|(low, high)| self.heap.value(low).as_int().zip(self.heap.value(high).as_int())))
     }
 
-    fn matches(&mut self, pattern: &Pattern, value: &Value) -> bool {
+    fn matches(&mut self, pattern: &Pattern, value: &Value, columns: &mut Columns, at: usize) -> bool {
         match (pattern, value) {
             (Pattern::Bind(register), _) => {
-                self.registers[*register as usize] = self.heap.word(value);
+                columns.set(*register, at, self.heap.word(value));
                 true
             }
-            (Pattern::Same(register), _) => *self.heap.value(self.registers[*register as usize]) == *value,
+            (Pattern::Same(register), _) => *self.heap.value(columns.binding(at).get(*register)) == *value,
             (Pattern::Compound(name, parts), Value::Compound(compound)) => {
                 let arguments = compound.arguments();
                 **name == *compound.name()
                     && parts.len() == arguments.len()
-                    && parts.iter().zip(arguments).all(|(part, value)| self.matches(part, value))
+                    && parts.iter().zip(arguments).all(|(part, value)| self.matches(part, value, columns, at))
             }
             _ => false,
         }
     }
 
-    /// A fault stops the run only if every test that can be made without the result passes.
+    /// A fault in the first of `stages` stops the run only if every test that can be made without the result passes.
     #[cold]
-    fn after_fault(&mut self, fault: Fault, step: &Step, rest: &[Step]) -> Outcome {
+    pub fn after_fault(&mut self, fault: Fault, stages: &[Stage], binding: Binding<'_>) -> Outcome {
         if self.is_removing {
             return Ok(());
         }
-        let [_, mut unknown] = step.registers();
+        let mut unknown = stages[0].step.registers().writes;
         let mut remaining = Vec::new();
-        for step in rest {
-            let [reads, writes] = step.registers();
-            if reads.iter().any(|register: &Register| unknown.contains(register)) {
-                unknown.extend(writes)
+        for stage in &stages[1..] {
+            let uses = stage.step.registers();
+            if uses.reads.iter().chain(&uses.late_reads).any(|register| unknown.contains(register)) {
+                unknown.extend(uses.writes)
             } else {
-                remaining.push(step.clone())
+                remaining.push(stage.clone())
             }
         }
-        let earlier = self.fault.replace(fault);
-        let outcome = self.go_on(&remaining, 0);
+        let (plan, earlier) = (self.plan, self.fault.replace(fault));
+        let outcome = Batch::with(plan, |alone| {
+            alone.columns.len = 1;
+            (0..plan.registers.len() as Register).for_each(|own| alone.columns.set(own, 0, binding.get(own)));
+            self.go_on(&remaining, alone)
+        });
         self.fault = earlier;
         outcome
     }
+}
 
-    /// The rank of the derivation if the row is there.
-    #[inline]
-    fn present(&self, access: &Access, rank: u64) -> Option<u64> {
-        let table = &self.tables[access.table.index()];
-        let id = table
-            .rows
-            .find_scattered(self.registers, &access.key)
-            .filter(|&id| table.is_in_all(id, self.versions[access.side as usize]))?;
-        Some(if access.is_ranked { rank.max(table.rank(id)) } else { rank })
-    }
-
-    #[inline(always)]
-    fn group(&self, Probe { access, index, is_packed }: &Probe) -> Group<'a> {
-        let table = &self.tables[access.table.index()];
-        if !is_packed {
-            let (first, count) = table.hashed[*index].group(&table.rows, self.registers, &access.key);
-            return Group::Linked(first, count);
-        }
-        let index = &table.packed[*index];
-        let has_key = |id| table.rows.agrees(id, &index.columns, self.registers, &access.key);
-        Group::Packed(index.group(Key::of_part(self.registers, &access.key), has_key), index.others.len())
-    }
-
-    /// Goes on with each row of a group for which the `other` atom is there too.
-    #[inline(always)]
-    fn walk(&mut self, probe: &Probe, group: Group<'a>, other: Option<&Access>, rest: &[Step], rank: u64) -> Outcome {
-        let (access, table) = (&probe.access, &self.tables[probe.access.table.index()]);
-        let go_on = |join: &mut Self, rank: u64| match other.map_or(Some(rank), |other| join.present(other, rank)) {
-            Some(rank) => join.go_on(rest, rank),
-            None => Ok(()),
-        };
-        match group {
-            // The rows of a fixed table are in every version that matters: a head that is found twice does no harm.
-            Group::Packed(words, width) => {
-                self.spend(words.len() as u32)?;
-                if rest.is_empty() && other.is_none() && words.len() > 4 * width && self.can_copy(access) {
-                    self.copy_heads(access, words, width);
-                    return Ok(());
-                }
-                let mut words = words;
-                while let Some((row, later)) = words.split_at_checked(width) {
-                    words = later;
-                    if self.load(access, row) {
-                        go_on(self, rank)?;
-                    }
-                }
-            }
-            Group::Linked(mut id, count) => {
-                self.spend(count)?;
-                let (index, versions) = (&table.hashed[probe.index], self.versions[access.side as usize]);
-                for remaining in (0..count).rev() {
-                    let current = id;
-                    if remaining > 0 {
-                        id = index.next(current);
-                    }
-                    if table.is_in_all(current, versions) && self.load(access, table.row(current)) {
-                        go_on(self, if access.is_ranked { rank.max(table.rank(current)) } else { rank })?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn can_copy(&self, access: &Access) -> bool {
-        access.checks.is_empty() && self.fault.is_none() && !self.keeps_ranks && !self.plan.head.is_empty()
-    }
-
-    /// Makes a head of each row, column by column.
-    fn copy_heads(&mut self, access: &Access, words: &[Word], width: usize) {
-        let (count, arity, start) = (words.len() / width, self.plan.head.len(), self.heads.words.len());
-        self.heads.words.resize(start + count * arity, Word::NULL);
-        self.heads.count += count;
-        for (place, register) in self.plan.head.iter().enumerate() {
-            let heads = &mut self.heads.words[start..];
-            match access.binds.iter().find(|(_, bound)| bound == register) {
-                Some(&(column, _)) => {
-                    (0..count).for_each(|row| heads[row * arity + place] = words[row * width + column as usize])
-                }
-                None => (0..count).for_each(|row| heads[row * arity + place] = self.registers[*register as usize]),
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn intersect(&mut self, pair: &[(Probe, Access); 2], rest: &[Step], rank: u64) -> Outcome {
-        let groups = [self.group(&pair[0].0), self.group(&pair[1].0)];
-        let shorter = usize::from(groups[1].len() < groups[0].len());
-        self.walk(&pair[shorter].0, groups[shorter], Some(&pair[shorter].1), rest, rank)
-    }
-
-    /// The sum as a float, moved outwards by more than it can have been rounded; `None` if a term is no number.
-    fn estimate(&mut self, sum: &Sum, outwards: f64) -> Option<f64> {
-        let (mut total, mut size) = (0.0, 0.0);
-        for (is_subtracted, term) in sum {
-            let Ok(word) = self.evaluate(term) else { return Some(outwards * f64::INFINITY) };
-            let number = self.heap.value(word?).as_number()?;
-            (total, size) = (if *is_subtracted { total - number } else { total + number }, size + number.abs());
-        }
-        let estimate = total + outwards * size * f64::EPSILON * 4.0 * sum.len() as f64;
-        Some(if estimate.is_finite() { estimate } else { outwards * f64::INFINITY })
-    }
-
-    #[inline(never)]
-    fn range(
-        &mut self,
-        Probe { access, index, .. }: &Probe,
-        lower: &[Sum],
-        upper: &[Sum],
-        rest: &[Step],
-        rank: u64,
-    ) -> Outcome {
-        let low = lower.iter().try_fold(f64::NEG_INFINITY, |low, sum| Some(low.max(self.estimate(sum, -1.0)?)));
-        let high = upper.iter().try_fold(f64::INFINITY, |high, sum| Some(high.min(self.estimate(sum, 1.0)?)));
-        let (low, high) =
-            low.zip(high).map_or((u64::MAX, u64::MAX), |(low, high)| (ordinal_of_float(low), ordinal_of_float(high)));
-        let table = &self.tables[access.table.index()];
-        let key = Key::of_part(self.registers, &access.key);
-        for id in table.ordered[*index].range(key, low, high) {
-            self.spend(1)?;
-            if table.is_in_all(id, self.versions[access.side as usize]) {
-                self.take_row(access, table, id, rest, rank)?;
-            }
-        }
-        Ok(())
-    }
+/// Takes a row into the rank of a derivation.
+#[inline(always)]
+fn raise(rank: &mut Word, table: &Table, id: RowId) {
+    *rank = Word::small(rank.bits().max(table.rank(id)) as i64);
 }

@@ -4,15 +4,16 @@
 //! from the old version of all tables to what is in both, and additions from there to the new version. So every
 //! derivation that is made or taken back is a real one, and is met exactly once.
 
+mod batch;
 mod bounds;
 mod code;
+mod extend;
 mod join;
 mod plan;
 mod planner;
 
 use std::sync::Arc;
 
-pub use code::tick_of;
 pub use join::Heads;
 use join::{Join, Versions};
 use plan::Plan;
@@ -22,9 +23,6 @@ use super::store::{NEW, OLD, PREVIOUS, RowId, Support};
 use super::{Cause, State, Word};
 use crate::ir::{Literal, Rule, TableId};
 use crate::limits;
-
-/// How many heads are collected before they go to their table.
-const ENOUGH: usize = 1024;
 
 /// Which derivations a join looks for.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,8 +54,8 @@ impl Pass {
 /// The plans of one rule, made when they are first needed and again when a table has doubled.
 #[derive(Clone, Default)]
 pub struct Plans {
-    /// By the position of the literal whose row is given; the last one is for none.
-    plans: Vec<Option<Arc<Plan>>>,
+    /// By the position of the literal whose row is given; the last one is for none. Each has its pace.
+    plans: Vec<Option<(Arc<Plan>, usize)>>,
     /// By literal: the size of its table when the plans were dropped last.
     sizes: Vec<usize>,
 }
@@ -73,11 +71,11 @@ pub struct Run<'a> {
 
 impl Plans {
     pub fn visit_words(&self, visit: &mut dyn FnMut(&[Word])) {
-        self.plans.iter().flatten().for_each(|plan| visit(&plan.registers));
+        self.plans.iter().flatten().for_each(|(plan, _)| visit(&plan.registers));
     }
 
     /// `None` if an atom has no rows at all, so that there is nothing to find.
-    fn get(&mut self, run: &Run<'_>, state: &mut State) -> Option<Arc<Plan>> {
+    fn get(&mut self, run: &Run<'_>, state: &mut State) -> Option<&mut (Arc<Plan>, usize)> {
         let body = &run.rule.body;
         self.sizes.resize(body.len(), 0);
         self.plans.resize(body.len() + 1, None);
@@ -95,7 +93,7 @@ impl Plans {
         let State { tables, heap, layout, .. } = state;
         let is_inner = |other: TableId| layout.shares_recursion(other, run.table);
         let plan = &mut self.plans[run.driver.unwrap_or(body.len())];
-        Some(plan.get_or_insert_with(|| Arc::new(Planner::plan(run.rule, run.driver, tables, heap, &is_inner))).clone())
+        Some(plan.get_or_insert_with(|| (Arc::new(Planner::plan(run.rule, run.driver, tables, heap, &is_inner)), 1)))
     }
 
     /// Finds the derivations that use `rows`, and hands their heads to `take` in batches.
@@ -106,33 +104,31 @@ impl Plans {
         state: &mut State,
         mut take: impl FnMut(&mut State, &Heads),
     ) -> Result<(), Cause> {
-        let Some(plan) = self.get(run, state) else { return Ok(()) };
-        let (mut heads, mut registers) = (std::mem::take(&mut state.heads), std::mem::take(&mut state.registers));
-        registers.clone_from(&plan.registers);
+        let Some((plan, pace)) = self.get(run, state) else { return Ok(()) };
+        let mut heads = std::mem::take(&mut state.heads);
         while !rows.is_empty() {
             let State { tables, heap, time, .. } = state;
             let (versions, is_removing) = (run.pass.versions(), !run.pass.adds());
             let mut join = Join {
-                plan: &plan,
+                plan,
                 tables,
                 heap,
                 time,
                 versions,
                 is_removing,
                 keeps_ranks: tables[run.table.index()].support() == Support::Ranked,
-                registers: &mut registers,
                 heads: &mut heads,
                 fault: None,
                 work: 0,
             };
-            rows = &rows[join.run(rows, ENOUGH)?..];
+            rows = &rows[join.run(rows, pace)?..];
             limits::check_room_for(
                 state.tables[run.table.index()].rows.growth(heads.len()) + 3 * size_of_val(&heads.words[..]),
             )?;
             take(state, &heads);
             heads.clear();
         }
-        (state.heads, state.registers) = (heads, registers);
+        state.heads = heads;
         Ok(())
     }
 

@@ -26,6 +26,7 @@ pub struct Planner<'a> {
     is_bound: Vec<bool>,
     pending: Vec<usize>,
     steps: Vec<Step>,
+    has_ranks: bool,
     group_sizes: HashMap<(TableId, Vec<u32>), f64>,
 }
 
@@ -48,18 +49,29 @@ impl<'a> Planner<'a> {
         let variables = rule.variable_count();
         let (registers, is_bound) = (vec![Word::NULL; variables], vec![false; variables]);
         let pending = (0..rule.body.len()).filter(|&position| Some(position) != driver).collect();
-        let (steps, group_sizes) = Default::default();
-        let mut planner =
-            Planner { rule, tables, heap, is_inner, driver, registers, is_bound, pending, steps, group_sizes };
-        let start = driver.map(|position| planner.access(position, &[]));
+        let (steps, has_ranks, group_sizes) = Default::default();
+        let mut planner = Planner {
+            rule,
+            tables,
+            heap,
+            is_inner,
+            driver,
+            registers,
+            is_bound,
+            pending,
+            steps,
+            has_ranks,
+            group_sizes,
+        };
+        driver.into_iter().for_each(|position| planner.push(|planner| Step::Given(planner.access(position, &[]))));
         while !planner.pending.is_empty() {
             if !planner.take_ready(false) && !planner.take_generator() {
                 assert!(planner.take_ready(true), "lowering gives only rules that bind their variables");
             }
         }
-        let head = rule.head.iter().map(|expr| planner.register_for(expr)).collect();
-        let first_lookup = start.as_ref().and_then(|start| first_lookup(start, &planner.steps));
-        Plan { registers: planner.registers, start, steps: planner.steps, head, first_lookup }
+        planner.push(|planner| Step::Head(rule.head.iter().map(|expr| planner.register_for(expr)).collect()));
+        let rank = planner.has_ranks.then(|| planner.new_register(Word::NULL));
+        Plan::new(planner.registers, rank, planner.steps)
     }
 
     fn atom(&self, position: usize) -> &'a Atom {
@@ -121,6 +133,7 @@ impl<'a> Planner<'a> {
         let is_ranked = is_inner
             && self.tables[table.index()].support() == Support::Ranked
             && self.rule.body[position].as_atom().is_some();
+        self.has_ranks |= is_ranked;
         let mut access =
             Access { table: *table, side, is_ranked, key: Vec::new(), binds: Vec::new(), checks: Vec::new() };
         for (column, argument) in arguments.iter().enumerate() {
@@ -137,6 +150,7 @@ impl<'a> Planner<'a> {
     }
 
     fn whole_row(&mut self, position: usize) -> Access {
+        self.tables[self.atom(position).table.index()].hash_all();
         self.access(position, &(0..self.atom(position).arguments.len() as u32).collect::<Vec<_>>())
     }
 
@@ -201,10 +215,7 @@ impl<'a> Planner<'a> {
     }
 
     fn compare(&mut self, left: &Expr, comparison: Comparison, right: &Expr) {
-        self.push(|planner| match (planner.code(left), planner.code(right)) {
-            (Code::Register(left), Code::Register(right)) => Step::Filter(left, comparison, right),
-            (left, right) => Step::Compare(left, comparison, right),
-        });
+        self.push(|planner| Step::Filter(planner.register_for(left), comparison, planner.register_for(right)));
     }
 
     fn assign(&mut self, target: &Expr, source: &Expr) {
@@ -341,12 +352,4 @@ impl<'a> Planner<'a> {
             1.0 + (stored - 1.0).max(0.0) * agreeing / pairs(keys.len()).max(1.0)
         })
     }
-}
-
-fn first_lookup(start: &Access, steps: &[Step]) -> Option<(usize, Vec<u32>)> {
-    let at = steps.iter().position(|step| !matches!(step, Step::Filter(..)))?;
-    let access = steps[at].access()?;
-    let column =
-        |register: &Register| start.binds.iter().find(|(_, bound)| bound == register).map(|&(column, _)| column);
-    Some((at, access.key.iter().map(column).collect::<Option<_>>()?))
 }

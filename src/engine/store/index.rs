@@ -34,19 +34,12 @@ impl HashIndex {
         self.slots.prefetch(key);
     }
 
-    /// Once the slot is at hand, fetches the first row with the key.
+    /// The first row with the key, which it fetches the link of, and how many there are. `has_key` judges a row.
     #[inline(always)]
-    pub fn prefetch_first(&self, rows: &RowSet, key: Key) {
-        if let Ok(at) = self.slots.search(key, |_| true) {
-            rows.prefetch_row(self.slots[at].row());
-            prefetch(&self.links, self.slots[at].row() as usize);
-        }
-    }
-
-    /// The first row whose key is the `words` at `positions`, and how many there are.
-    #[inline(always)]
-    pub fn group(&self, rows: &RowSet, words: &[Word], positions: &[u32]) -> (RowId, u32) {
-        self.search(rows, words, positions).1.map_or((NONE, 0), |at| (self.slots[at].row(), self.slots[at].extra))
+    pub fn group(&self, key: Key, has_key: impl Fn(RowId) -> bool) -> (RowId, u32) {
+        let Ok(at) = self.slots.search(key, has_key) else { return (0, 0) };
+        prefetch(&self.links, self.slots[at].row() as usize);
+        (self.slots[at].row(), self.slots[at].extra)
     }
 
     #[inline]

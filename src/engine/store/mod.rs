@@ -7,6 +7,8 @@ mod slots;
 mod table;
 
 pub use index::ordinal_of_float;
-pub use rows::{AHEAD, RowId, RowSet};
+pub(super) use rows::with_arity;
+use rows::{AHEAD, BATCH};
+pub use rows::{Hashing, RowId, RowSet};
 pub use slots::{Key, prefetch};
 pub use table::{Delta, NEW, OLD, PREVIOUS, Support, Table};

@@ -8,9 +8,37 @@ pub type RowId = u32;
 /// How many rows ahead a loop fetches what it will need.
 pub const AHEAD: usize = 8;
 
+/// How many rows are hashed and fetched before the first of them is looked up.
+pub const BATCH: usize = 32;
+
+/// Which rows can be found by their words.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Hashing {
+    #[default]
+    All,
+    /// Those since [`RowSet::forget_hashes`]. That is enough to tell repeats where each row holds the tick of its
+    /// arrival, and it makes the cost of a row independent of how many there are.
+    Recent,
+}
+
+/// Calls a method whose last argument is the arity, with that a constant for the common ones.
+macro_rules! with_arity {
+    ($arity:expr, $owner:ident.$method:ident($($argument:expr),*)) => {
+        match $arity {
+            1 => $owner.$method($($argument,)* 1),
+            2 => $owner.$method($($argument,)* 2),
+            3 => $owner.$method($($argument,)* 3),
+            4 => $owner.$method($($argument,)* 4),
+            arity => $owner.$method($($argument,)* arity),
+        }
+    };
+}
+pub(crate) use with_arity;
+
 #[derive(Clone, Default)]
 pub struct RowSet {
     arity: usize,
+    hashing: Hashing,
     /// The row of a free id is all null, so that it keeps nothing on the heap alive.
     words: Vec<Word>,
     slots: Slots<()>,
@@ -22,6 +50,28 @@ pub struct RowSet {
 impl RowSet {
     pub fn new(arity: usize) -> RowSet {
         RowSet { arity, ..RowSet::default() }
+    }
+
+    pub fn with_hashing(arity: usize, hashing: Hashing) -> RowSet {
+        RowSet { hashing, ..RowSet::new(arity) }
+    }
+
+    /// Promises that no row from now on repeats one that is here.
+    pub fn forget_hashes(&mut self) {
+        if self.hashing == Hashing::Recent {
+            self.slots.clear();
+        }
+    }
+
+    /// Changes to [`Hashing::All`], given the ids of all rows.
+    pub fn hash_all(&mut self, ids: impl Iterator<Item = RowId>) {
+        if std::mem::take(&mut self.hashing) == Hashing::Recent {
+            self.slots.clear();
+            for id in ids {
+                let key = Key::of_row(self.row(id));
+                self.slots.search(key, |_| false).err().into_iter().for_each(|at| self.slots.fill(at, key, id, ()));
+            }
+        }
     }
 
     #[inline]
@@ -75,14 +125,34 @@ impl RowSet {
 
     #[inline]
     pub fn find(&self, row: &[Word]) -> Option<RowId> {
-        self.search(row, Key::of_row(row)).ok().map(|at| self.slots[at].row())
+        self.find_by(Key::of_row(row), |id| self.row(id) == row)
     }
 
-    /// Finds the row whose columns are the `words` at `positions`.
+    /// `is_match` decides where the key does not.
+    #[inline(always)]
+    pub fn find_by(&self, key: Key, is_match: impl Fn(RowId) -> bool) -> Option<RowId> {
+        debug_assert!(self.hashing == Hashing::All);
+        self.slots.search(key, is_match).ok().map(|at| self.slots[at].row())
+    }
+
+    /// Inserts the `columns` of some rows of `source`, and puts the id of each in `found`.
     #[inline]
-    pub fn find_scattered(&self, words: &[Word], positions: &[u32]) -> Option<RowId> {
-        let is_match = |id| self.row(id).iter().zip(positions).all(|(own, &at)| *own == words[at as usize]);
-        self.slots.search(Key::of_part(words, positions), is_match).ok().map(|at| self.slots[at].row())
+    pub fn insert_parts(&mut self, source: &RowSet, ids: &[RowId], columns: &[u32], found: &mut Vec<RowId>) {
+        found.clear();
+        for ids in ids.chunks(BATCH) {
+            let mut keys = [Key::default(); BATCH];
+            for (key, &id) in keys.iter_mut().zip(ids) {
+                *key = Key::of_part(source.row(id), columns);
+                self.prefetch_slot(*key);
+            }
+            found.extend(keys.iter().zip(ids).map(|(&key, &id)| {
+                let part = || columns.iter().map(|&column| source.row(id)[column as usize]);
+                match self.slots.search(key, |own| self.row(own).iter().copied().eq(part())) {
+                    Ok(at) => self.slots[at].row(),
+                    Err(at) => self.add(at, key, part()),
+                }
+            }));
+        }
     }
 
     /// The id of the row, and whether it is new.
@@ -97,37 +167,54 @@ impl RowSet {
     #[inline(always)]
     pub fn insert_keyed(&mut self, row: &[Word], key: Key) -> (RowId, bool) {
         debug_assert_eq!(row.len(), self.arity);
-        let at = match self.search(row, key) {
-            Ok(at) => return (self.slots[at].row(), false),
-            Err(at) => at,
-        };
+        match self.search(row, key) {
+            Ok(at) => (self.slots[at].row(), false),
+            Err(at) => (self.add(at, key, row.iter().copied()), true),
+        }
+    }
+
+    /// `at` is the empty slot for the row.
+    #[inline(always)]
+    fn add(&mut self, at: usize, key: Key, row: impl ExactSizeIterator<Item = Word>) -> RowId {
         let id = match self.free.pop() {
             Some(id) => {
-                self.words[id as usize * row.len()..][..row.len()].copy_from_slice(row);
+                let own = &mut self.words[id as usize * row.len()..][..row.len()];
+                own.iter_mut().zip(row).for_each(|(own, word)| *own = word);
                 id
             }
             None => {
-                self.words.extend_from_slice(row);
+                self.words.extend(row);
                 self.extent += 1;
                 (self.extent - 1) as RowId
             }
         };
         self.slots.fill(at, key, id, ());
-        (id, true)
+        id
     }
 
     #[inline]
     pub fn remove(&mut self, id: RowId) {
-        self.remove_keyed(id, self.arity, Key::of_row(self.row(id)));
+        self.remove_all(&[id]);
+    }
+
+    pub fn remove_all(&mut self, ids: &[RowId]) {
+        with_arity!(self.arity, self.remove_batches(ids));
+        self.free.extend(ids.iter().rev());
     }
 
     #[inline(always)]
-    pub fn remove_keyed(&mut self, id: RowId, arity: usize, key: Key) {
-        self.words[id as usize * arity..][..arity].fill(Word::NULL);
-        if let Ok(at) = self.slots.search(key, |other| other == id) {
-            self.slots.remove(at);
+    fn remove_batches(&mut self, ids: &[RowId], arity: usize) {
+        for batch in ids.chunks(BATCH).filter(|_| self.hashing == Hashing::All) {
+            let mut keys = [Key::default(); BATCH];
+            for (key, &id) in keys.iter_mut().zip(batch) {
+                *key = Key::of_row(&self.words[id as usize * arity..][..arity]);
+                self.slots.prefetch(*key);
+            }
+            for (&key, &id) in keys.iter().zip(batch) {
+                self.slots.search(key, |other| other == id).into_iter().for_each(|at| self.slots.remove(at));
+            }
         }
-        self.free.push(id);
+        ids.iter().for_each(|&id| self.words[id as usize * arity..][..arity].fill(Word::NULL));
     }
 
     pub fn clear(&mut self) {

@@ -6,7 +6,7 @@
 
 use super::index::{HashIndex, OrderedIndex};
 use super::packed::PackedIndex;
-use super::{AHEAD, Key, RowId, RowSet};
+use super::{AHEAD, BATCH, Hashing, Key, RowId, RowSet, prefetch, with_arity};
 use crate::engine::{Heap, Word};
 
 /// The version at the end of the previous tick.
@@ -84,27 +84,11 @@ pub struct Table {
     len: usize,
 }
 
-/// How many rows are hashed and fetched before the first of them is looked up.
-const BATCH: usize = 32;
-
-/// Calls a method whose last argument is the arity, with that a constant for the common ones.
-macro_rules! with_arity {
-    ($table:ident.$method:ident($($argument:expr),*)) => {
-        match $table.rows.arity() {
-            1 => $table.$method($($argument,)* 1),
-            2 => $table.$method($($argument,)* 2),
-            3 => $table.$method($($argument,)* 3),
-            4 => $table.$method($($argument,)* 4),
-            arity => $table.$method($($argument,)* arity),
-        }
-    };
-}
-
 impl Table {
-    pub fn new(arity: usize, support: Support) -> Table {
+    pub fn new(arity: usize, support: Support, hashing: Hashing) -> Table {
         let (flags, counts, ranks, hashed, ordered, proposed, doubtful, visited, delta) = Default::default();
         Table {
-            rows: RowSet::new(arity),
+            rows: RowSet::with_hashing(arity, hashing),
             flags,
             support,
             counts,
@@ -176,6 +160,17 @@ impl Table {
         self.ranks[id as usize].rank
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, id: RowId) {
+        self.rows.prefetch_row(id);
+        prefetch(&self.flags, id as usize);
+    }
+
+    /// Lets every row be found by its words.
+    pub fn hash_all(&mut self) {
+        self.rows.hash_all((0..).zip(&self.flags).filter(|(_, flags)| **flags != 0).map(|(id, _)| id));
+    }
+
     pub fn hash_index(&mut self, columns: &[u32]) -> usize {
         self.hashed.iter().position(|index| index.columns == columns).unwrap_or_else(|| {
             let mut index = HashIndex::new(columns.to_vec());
@@ -228,7 +223,7 @@ impl Table {
     /// whether it is new. A new row must be proposed, or it is never freed.
     #[inline(always)]
     pub fn store_all(&mut self, rows: &[Word], count: usize, mut then: impl FnMut(&mut Table, usize, RowId, bool)) {
-        with_arity!(self.store_batches(rows, count, &mut then))
+        with_arity!(self.rows.arity(), self.store_batches(rows, count, &mut then))
     }
 
     #[inline(always)]
@@ -351,22 +346,8 @@ impl Table {
             }
             self.ordered.iter_mut().for_each(|index| ids.iter().for_each(|&id| index.remove(&self.rows, id)));
         }
-        with_arity!(self.free_rows(ids));
-    }
-
-    #[inline(always)]
-    fn free_rows(&mut self, ids: &[RowId], arity: usize) {
-        for batch in ids.chunks(BATCH) {
-            let mut keys = [Key::default(); BATCH];
-            for (key, &id) in keys.iter_mut().zip(batch) {
-                *key = Key::of_row(&self.rows.words()[id as usize * arity..][..arity]);
-                self.rows.prefetch_slot(*key);
-            }
-            for (&key, &id) in keys.iter().zip(batch) {
-                self.flags[id as usize] = 0;
-                self.rows.remove_keyed(id, arity, key);
-            }
-        }
+        ids.iter().for_each(|&id| self.flags[id as usize] = 0);
+        self.rows.remove_all(ids);
     }
 
     /// Carries out what was proposed. Outside a recursion, this is called once in a tick.

@@ -1,0 +1,40 @@
+//! Sorts the rows of a table into groups, which are named by their first columns.
+
+use super::entry;
+use crate::engine::store::{Delta, RowId, RowSet, Support, Table};
+
+/// How many rows are passed on at once, so that whoever takes them can fetch what it has for their groups.
+const CHUNK: usize = 128;
+
+#[derive(Clone)]
+pub struct Groups {
+    /// Whoever counts the rows removes a group that has none left.
+    pub keys: RowSet,
+    columns: Vec<u32>,
+    /// By row of the source, so that a row which leaves is not hashed again.
+    of_row: Vec<RowId>,
+    found: Vec<RowId>,
+}
+
+impl Groups {
+    pub fn new(keys: usize) -> Groups {
+        Groups { keys: RowSet::new(keys), columns: (0..keys as u32).collect(), of_row: Vec::new(), found: Vec::new() }
+    }
+
+    /// Passes on the changed rows, after their groups and before whether they were added.
+    #[inline(always)]
+    pub fn follow(&mut self, source: &Table, delta: &Delta, mut take: impl FnMut(&[RowId], &[RowId], bool)) {
+        for ids in delta.removed.chunks(CHUNK) {
+            self.found.clear();
+            self.found.extend(ids.iter().map(|&id| self.of_row[id as usize]));
+            take(&self.found, ids, false);
+        }
+        for ids in delta.added.chunks(CHUNK) {
+            self.keys.insert_parts(&source.rows, ids, &self.columns, &mut self.found);
+            if source.support() != Support::Fixed {
+                ids.iter().zip(&self.found).for_each(|(&id, &group)| *entry(&mut self.of_row, id, 0) = group);
+            }
+            take(&self.found, ids, true);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Bindings of a rule's variables, many at a time, with one column for each register.
+
+use std::cell::RefCell;
+
+use super::code::{Binding, Register};
+use super::plan::Plan;
+use crate::engine::Word;
+use crate::engine::store::Key;
+
+#[derive(Default)]
+pub struct Columns {
+    words: Vec<Word>,
+    /// The room in each column.
+    pub room: usize,
+    pub len: usize,
+}
+
+impl Columns {
+    #[inline(always)]
+    pub fn column(&self, register: Register) -> &[Word] {
+        &self.words[register as usize * self.room..][..self.len]
+    }
+
+    #[inline(always)]
+    pub fn column_mut(&mut self, register: Register) -> &mut [Word] {
+        &mut self.words[register as usize * self.room..][..self.len]
+    }
+
+    #[inline(always)]
+    pub fn binding(&self, at: usize) -> Binding<'_> {
+        Binding { words: &self.words[at..], stride: self.room }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, register: Register, at: usize, word: Word) {
+        self.words[register as usize * self.room + at] = word;
+    }
+
+    /// Replaces `keys` by the key that some registers make in each binding.
+    #[inline]
+    pub fn keys(&self, registers: &[Register], keys: &mut Vec<Key>) {
+        keys.clear();
+        match *registers {
+            [only] => keys.extend(self.column(only).iter().map(|&word| Key::of_row(&[word]))),
+            [first, second] => {
+                let pairs = self.column(first).iter().zip(self.column(second));
+                keys.extend(pairs.map(|(&first, &second)| Key::of_row(&[first, second])));
+            }
+            _ => keys.extend((0..self.len).map(|at| Key::of(registers.iter().map(|&one| self.binding(at).get(one))))),
+        }
+    }
+}
+
+/// Bindings, with the lists that a step needs while it works on them.
+#[derive(Default)]
+pub struct Batch {
+    pub columns: Columns,
+    pub keys: Vec<Key>,
+    /// The positions of the bindings that pass a test.
+    pub kept: Vec<u32>,
+    /// While the batch is being filled: the binding that each one extends, and the row that it adds.
+    pub parents: Vec<u32>,
+    pub places: Vec<usize>,
+    /// For each binding that is to be extended: where its rows start and how many there are, for up to two atoms.
+    pub groups: [Vec<(usize, u32)>; 2],
+}
+
+thread_local! {
+    /// These belong to no engine, so that copying one stays cheap.
+    #[expect(clippy::vec_box, reason = "a batch is moved at each step")]
+    static SPARE: RefCell<Vec<Box<Batch>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Batch {
+    /// Lends `work` a batch with room for the plan. What its columns hold is left over from others.
+    #[inline]
+    pub fn with<T>(plan: &Plan, work: impl FnOnce(&mut Batch) -> T) -> T {
+        let mut batch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        if batch.columns.words.len() < plan.registers.len().max(1) * plan.room {
+            batch.columns.words.resize(plan.registers.len().max(1) * plan.room, Word::NULL);
+        }
+        if batch.kept.len() < plan.room {
+            batch.kept.resize(plan.room, 0);
+            batch.parents.resize(plan.room, 0);
+            batch.places.resize(plan.room, 0);
+        }
+        batch.columns.room = plan.room;
+        let result = work(&mut batch);
+        SPARE.with_borrow_mut(|spare| spare.push(batch));
+        result
+    }
+
+    /// Keeps the bindings that pass, in the `live` columns. The test may write to the binding that it is given.
+    #[inline(always)]
+    pub fn retain(&mut self, live: impl Iterator<Item = Register>, mut test: impl FnMut(&mut Columns, usize) -> bool) {
+        // No branch depends on the test, whose outcome may be hard to predict.
+        let mut count = 0;
+        for at in 0..self.columns.len {
+            self.kept[count] = at as u32;
+            count += usize::from(test(&mut self.columns, at));
+        }
+        self.compact(live, count);
+    }
+
+    /// Keeps the first `count` of `kept`.
+    #[inline]
+    pub fn compact(&mut self, live: impl Iterator<Item = Register>, count: usize) {
+        if 0 < count && count < self.columns.len {
+            for register in live {
+                let column = self.columns.column_mut(register);
+                self.kept[..count].iter().enumerate().for_each(|(to, &from)| column[to] = column[from as usize]);
+            }
+        }
+        self.columns.len = count;
+    }
+
+    /// Starts `count` bindings, each with the `carried` columns of its parent.
+    #[inline]
+    pub fn inherit(&mut self, parent: &Columns, carried: impl Iterator<Item = Register>, count: usize) {
+        self.columns.len = count;
+        for register in carried {
+            let (from, to) = (parent.column(register), self.columns.column_mut(register));
+            to.iter_mut().zip(&self.parents).for_each(|(word, &parent)| *word = from[parent as usize]);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The steps that make any number of bindings of one: by the rows of an atom, or the ints of an interval.
+//!
+//! They fill a new batch, and take it through the rest of the plan whenever it is full.
+
+use super::batch::{Batch, Columns};
+use super::code::{Binding, Code, Register};
+use super::join::{Join, Outcome};
+use super::plan::{Access, Probe, Stage, Step, Sum};
+use crate::engine::store::{Key, RowId, ordinal_of_float};
+
+/// Where the rows with some key start, and how many there are.
+type Group = (usize, u32);
+
+/// What a step works on. It is the first of `stages`.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    stages: &'a [Stage],
+    parent: &'a Columns,
+    /// The atom whose rows are taken, and another that must be there too.
+    probe: Option<&'a Probe>,
+    other: Option<&'a Access>,
+}
+
+impl Join<'_> {
+    pub fn extend(&mut self, stages: &[Stage], parent: &Columns, next: &mut Batch) -> Outcome {
+        let task = |probe, other| Task { stages, parent, probe, other };
+        let [mut groups, mut rivals] = std::mem::take(&mut next.groups);
+        match &stages[0].step {
+            Step::Probe(probe) => {
+                self.find_groups(probe, parent, &mut next.keys, &mut groups);
+                self.walk(task(Some(probe), None), probe, &groups, next)?;
+            }
+            Step::Shorter(pair) => {
+                self.find_groups(&pair[0].0, parent, &mut next.keys, &mut groups);
+                self.find_groups(&pair[1].0, parent, &mut next.keys, &mut rivals);
+                for (group, rival) in groups.iter_mut().zip(&mut rivals) {
+                    (group.1, rival.1) = if rival.1 < group.1 { (0, rival.1) } else { (group.1, 0) };
+                }
+                for ((probe, other), groups) in pair.iter().zip([&groups, &rivals]) {
+                    self.walk(task(Some(probe), Some(other)), probe, groups, next)?;
+                }
+            }
+            Step::Range { probe, lower, upper } => self.range(task(Some(probe), None), probe, lower, upper, next)?,
+            Step::Within(each, low, high) => self.count(task(None, None), *each, low, high, next)?,
+            _ => unreachable!("the other steps are tests"),
+        }
+        next.groups = [groups, rivals];
+        Ok(())
+    }
+
+    /// Finds the group of each binding, and fetches its first row.
+    fn find_groups(&self, probe: &Probe, parent: &Columns, keys: &mut Vec<Key>, groups: &mut Vec<Group>) {
+        let (table, registers) = (&self.tables[probe.access.table.index()], &probe.access.key);
+        let has_key = |at: usize, id: RowId, columns: &[u32]| {
+            parent.binding(at).spells(registers, columns.iter().map(|&column| table.row(id)[column as usize]))
+        };
+        parent.keys(registers, keys);
+        groups.clear();
+        let numbered = keys.iter().enumerate();
+        if probe.is_packed {
+            let index = &table.packed[probe.index];
+            keys.iter().for_each(|&key| index.prefetch(key));
+            groups.extend(numbered.map(|(at, &key)| index.group(key, |id| has_key(at, id, &index.columns))));
+        } else {
+            let index = &table.hashed[probe.index];
+            keys.iter().for_each(|&key| index.prefetch(key));
+            groups.extend(numbered.map(|(at, &key)| {
+                let (first, count) = index.group(key, |id| has_key(at, id, &index.columns));
+                table.prefetch(first);
+                (first as usize, count)
+            }));
+        }
+    }
+
+    fn walk(&mut self, task: Task<'_>, probe: &Probe, groups: &[Group], next: &mut Batch) -> Outcome {
+        let table = &self.tables[probe.access.table.index()];
+        let mut count = 0;
+        if probe.is_packed {
+            // The rows of a fixed table are in every version that matters: a head that is found twice does no harm.
+            for (at, &(start, rows)) in groups.iter().enumerate() {
+                (start..start + rows as usize)
+                    .try_for_each(|place| self.add(task, at, place, true, &mut count, next))?;
+            }
+        } else {
+            let (index, versions) = (&table.hashed[probe.index], self.versions[probe.access.side as usize]);
+            for (at, &(first, rows)) in groups.iter().enumerate() {
+                let mut id = first as RowId;
+                for _ in 0..rows {
+                    self.add(task, at, id as usize, table.is_in_all(id, versions), &mut count, next)?;
+                    id = index.next(id);
+                }
+            }
+        }
+        self.flush(task, count, next)
+    }
+
+    fn range(&mut self, task: Task<'_>, probe: &Probe, lower: &[Sum], upper: &[Sum], next: &mut Batch) -> Outcome {
+        let (table, versions) = (&self.tables[probe.access.table.index()], self.versions[probe.access.side as usize]);
+        let mut count = 0;
+        for at in 0..task.parent.len {
+            let binding = task.parent.binding(at);
+            let low =
+                lower.iter().try_fold(f64::NEG_INFINITY, |low, sum| Some(low.max(self.estimate(sum, -1.0, binding)?)));
+            let high =
+                upper.iter().try_fold(f64::INFINITY, |high, sum| Some(high.min(self.estimate(sum, 1.0, binding)?)));
+            let [low, high] = low.zip(high).map_or([u64::MAX; 2], |(low, high)| [low, high].map(ordinal_of_float));
+            let key = Key::of(probe.access.key.iter().map(|&register| binding.get(register)));
+            for id in table.ordered[probe.index].range(key, low, high) {
+                self.add(task, at, id as usize, table.is_in_all(id, versions), &mut count, next)?;
+            }
+        }
+        self.flush(task, count, next)
+    }
+
+    /// The sum as a float, moved outwards by more than it can have been rounded; `None` if a term is no number.
+    fn estimate(&mut self, sum: &Sum, outwards: f64, binding: Binding<'_>) -> Option<f64> {
+        let (mut total, mut size) = (0.0, 0.0);
+        for (is_subtracted, term) in sum {
+            let Ok(word) = self.evaluate(term, binding) else { return Some(outwards * f64::INFINITY) };
+            let number = self.heap.value(word?).as_number()?;
+            (total, size) = (if *is_subtracted { total - number } else { total + number }, size + number.abs());
+        }
+        let estimate = total + outwards * size * f64::EPSILON * 4.0 * sum.len() as f64;
+        Some(if estimate.is_finite() { estimate } else { outwards * f64::INFINITY })
+    }
+
+    fn count(&mut self, task: Task<'_>, each: Register, low: &Code, high: &Code, next: &mut Batch) -> Outcome {
+        let mut count = 0;
+        for at in 0..task.parent.len {
+            match self.interval(low, high, task.parent.binding(at)) {
+                Ok(Some((low, high))) => (low..=high).try_for_each(|int| {
+                    next.columns.set(each, count, self.heap.int(int));
+                    self.add(task, at, 0, true, &mut count, next)
+                })?,
+                Ok(None) => {}
+                Err(fault) => self.after_fault(fault, task.stages, task.parent.binding(at))?,
+            }
+        }
+        self.flush(task, count, next)
+    }
+
+    /// Extends the binding `at` by the row at `place`, if that `counts`.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        task: Task<'_>,
+        at: usize,
+        place: usize,
+        counts: bool,
+        count: &mut usize,
+        next: &mut Batch,
+    ) -> Outcome {
+        (next.parents[*count], next.places[*count]) = (at as u32, place);
+        *count += usize::from(counts);
+        if *count == next.columns.room { self.flush(task, std::mem::take(count), next) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn flush(&mut self, task: Task<'_>, count: usize, next: &mut Batch) -> Outcome {
+        if count == 0 {
+            return Ok(());
+        }
+        let stage = &task.stages[0];
+        next.inherit(task.parent, self.plan.carried(stage), count);
+        if let Some(Probe { access, index, is_packed }) = task.probe {
+            let table = &self.tables[access.table.index()];
+            let (words, width) =
+                if *is_packed { table.packed[*index].rows() } else { (table.rows.words(), table.rows.arity()) };
+            self.load(access, words, width, stage, next);
+        }
+        task.other.into_iter().for_each(|other| self.look_up(other, true, stage, next));
+        self.spend(count)?;
+        self.go_on(&task.stages[1..], next)
+    }
+}
