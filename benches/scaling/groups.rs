@@ -90,9 +90,10 @@ fn program(bench: &mut Bench) {
     bench.slower("told apart by the stream", [1, 500].map(|pairs| job(by_stream(pairs), &["r0=r"])), 2.0);
 
     let check = Job { program: by_stream(500), command: "check p.lars".into() };
-    let facts = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/trams.facts");
-    let trams = include_str!("../../examples/trams.lars").to_string() + &std::fs::read_to_string(facts).unwrap();
-    let [check, trams] = bench.costs([check, job(trams, &[])]);
+    bench.write("trams.facts", include_str!("../../examples/trams.facts"));
+    let trams =
+        Job { program: include_str!("../../examples/trams.lars").into(), command: "run p.lars trams.facts".into() };
+    let [check, trams] = bench.costs([check, trams]);
     bench.at_most("checking 1,000 rules, in seconds", check.seconds, 0.5);
     bench.at_most("running the tram example, in milliseconds", trams.seconds * 1e3, 20.0);
 }

@@ -37,6 +37,10 @@ impl Bench {
         Bench { binary: std::path::absolute(binary).unwrap(), folder: tempfile::tempdir().unwrap(), has_missed: false }
     }
 
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.folder.path().join(name), text).unwrap();
+    }
+
     /// Writes `NAME.csv`, with `row(i)` as its i-th row.
     pub fn table(&self, name: &str, header: &str, rows: u64, mut row: impl FnMut(u64, &mut Rng) -> String) {
         let mut file = BufWriter::new(File::create(self.folder.path().join(format!("{name}.csv"))).unwrap());
@@ -64,7 +68,7 @@ impl Bench {
     #[expect(clippy::zombie_processes, reason = "`wait4` reaps the child, and tells what it used")]
     fn run(&self, job: &Job) -> Cost {
         let printed = self.folder.path().join("output");
-        std::fs::write(self.folder.path().join("p.lars"), &job.program).unwrap();
+        self.write("p.lars", &job.program);
         let mut command = Command::new(&self.binary);
         command.args(job.command.split_whitespace()).current_dir(self.folder.path());
         command.stdout(File::create(&printed).unwrap());
