@@ -162,13 +162,15 @@ impl Heap {
             words_walked += words.len();
             words.iter().filter_map(|word| word.heap_slot()).for_each(|slot| is_live[slot] = true);
         });
-        self.lookup.retain(|&mut (slot, _)| {
-            if !is_live[slot as usize] {
-                self.bytes -= BYTES_PER_ENTRY + std::mem::replace(&mut self.values[slot as usize], Value::Null).size();
-                self.free.push(slot);
+        self.lookup.retain(|&mut (slot, _)| is_live[slot as usize]);
+        // In the order of the slots, which is much the order in memory.
+        self.free.clear();
+        for (slot, value) in self.values.iter_mut().enumerate().rev().filter(|(slot, _)| !is_live[*slot]) {
+            if *value != Value::Null {
+                self.bytes -= BYTES_PER_ENTRY + std::mem::replace(value, Value::Null).size();
             }
-            is_live[slot as usize]
-        });
+            self.free.push(slot as u32);
+        }
         self.short.fill(Short::default());
         self.short_len = 0;
         self.walked = self.bytes + words_walked;
