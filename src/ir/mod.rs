@@ -445,7 +445,11 @@ impl Expr {
     /// Whether computing it can overflow.
     pub fn can_overflow(&self) -> bool {
         use Function::*;
-        matches!(self, Expr::Chain(..) | Expr::Call(Negate | Abs | Int | Floor | Ceil | Round, _))
+        let only_shrinks = |step: &(Operator, Expr)| {
+            matches!(step, (Operator::Remainder, _) | (Operator::Divide, Expr::Value(Value::Int(1..))))
+        };
+        matches!(self, Expr::Chain(_, rest) if !rest.iter().all(only_shrinks))
+            || matches!(self, Expr::Call(Negate | Abs | Int | Floor | Ceil | Round, _))
             || self.children().into_iter().any(Expr::can_overflow)
     }
 

@@ -14,12 +14,13 @@ const PROGRAM: &str = "
     near(X, W) :- link(X, X + 1), weight(0, W), W > X, W <= X + 2.
     heavy(X, N) :- link(X, 0), X < 9, N = #sum { W : weight(X \\ 2, W), W \\ 3 = X \\ 3 }.
     step(X, I) :- link(0, X), X < 4, I = X..400.
+    alike(X, Y) :- link(X, 0), link(0, Y), X / 3 = Y \\ 50.
     reach(Y) :- link(1, Y).
     reach(Z) :- reach(Y), link(Y, Z), Y > 0.
     busy(X, N) :- N = #count { Y, T : [last 3] @T edge(X, Y) }.
     latest(X, Y) :- [rows 2 of edge by x] some edge(X, Y).
     #show two/2. #show triangle/2. #show one_way/2. #show near/2. #show heavy/2. #show step/2. #show reach/1.
-    #show busy/2. #show latest/2.";
+    #show alike/2. #show busy/2. #show latest/2.";
 
 const VERTICES: i64 = 400;
 
@@ -37,6 +38,7 @@ fn expected(ticks: &[Vec<(i64, i64)>]) -> BTreeSet<String> {
         }
         add(!links.contains(&(y, x)) && x % 9 == 1, "one_way", x, y);
         (x + 1..=x + 2).for_each(|w| add(y == x + 1 && w < VERTICES, "near", x, w));
+        from(0).for_each(|z| add(y == 0 && x / 3 == z % 50, "alike", x, z));
         if y == 0 && x < 9 {
             add(true, "heavy", x, (0..VERTICES).filter(|w| w % 3 == x % 3).sum());
         }

@@ -208,6 +208,15 @@ fn the_ir_shows_a_window_as_a_lifetime() {
 }
 
 #[test]
+fn a_named_count_is_tested_where_it_is_made_and_a_computed_key_is_stored() {
+    let program = "input a(x, y). input b(x).
+        many(X) :- N = #count { Y : a(X, Y) }, 2 < N.
+        same(X) :- a(X, Y), b(Z), #lower(Z) = Y.";
+    let ir = Folder::with(&[("p.lars", program)]).run("check --emit ir p.lars").stdout;
+    assert!(ir.contains("by its first 1, > 2.") && ir.contains("(V0, V1) :- b.1(V0), V1 = #lower(V0)."), "{ir}");
+}
+
+#[test]
 fn a_tick_variable_under_always_is_bound_by_its_own_window() {
     // The window runs from the tick of the fact, and one tick must be at most 2 before each of its ticks.
     let program = "stream p. k(a). out(T) :- [rows 1 of p] always [range 2] @T k(a).";

@@ -122,7 +122,7 @@ impl Lowering<'_> {
             body.push(Literal::Atom(Atom::new(self.table(Definition::Clock, 1), [clock])));
         }
         self.view_the_rest(limits, &mut body);
-        self.reshape(&head, &mut body);
+        self.reshape(&mut head, &mut body);
         self.finish(head, body)
     }
 

@@ -4,37 +4,34 @@ use hashbrown::HashMap;
 
 use super::Lowering;
 use super::goal::Vars;
-use crate::ir::{Atom, Definition, Expr, Literal, Var};
-use crate::program::Aggregator;
+use crate::ir::{Atom, Base, Definition, Expr, Literal, Var};
+use crate::value::Comparison;
 
 impl Lowering<'_> {
-    pub fn reshape(&mut self, head: &[Expr], body: &mut Vec<Literal>) {
+    pub fn reshape(&mut self, head: &mut [Expr], body: &mut Vec<Literal>) {
+        merge_equal_variables(head, body);
         self.test_in_aggregates(head, body);
         self.project_atoms(head, body);
+        self.store_keys(head, body);
         self.store_joins(head, body);
     }
 
-    /// A count or a sum that is only compared with constants is tested where it is made. Its table then changes only
+    /// An aggregate that is only compared with constants is tested where it is made. Its table then changes only
     /// when a test does.
     fn test_in_aggregates(&mut self, head: &[Expr], body: &mut Vec<Literal>) {
         let atoms: Vec<Atom> = body.iter().filter_map(Literal::as_atom).cloned().collect();
         for atom in atoms {
-            let (
-                Definition::Aggregate {
-                    source,
-                    keys,
-                    aggregator: aggregator @ (Aggregator::Count | Aggregator::Sum),
-                    possible: false,
-                    having,
-                },
-                Some(Expr::Var(result)),
-            ) = (&self.out[atom.table].definition, atom.arguments.last())
+            let (Definition::Aggregate { source, keys, aggregator, possible: false, having }, Some(Expr::Var(result))) =
+                (&self.out[atom.table].definition, atom.arguments.last())
             else {
                 continue;
             };
             let as_test = |literal: &Literal| match literal {
                 Literal::Compare(Expr::Var(left), comparison, Expr::Value(bound)) if left == result => {
                     Some((*comparison, bound.clone()))
+                }
+                Literal::Compare(Expr::Value(bound), comparison, Expr::Var(right)) if right == result => {
+                    Some((comparison.flipped(), bound.clone()))
                 }
                 _ => None,
             };
@@ -58,6 +55,37 @@ impl Lowering<'_> {
                     .filter_map(Literal::atom_mut)
                     .filter(|own| **own == atom)
                     .for_each(|own| own.table = table);
+            }
+        }
+    }
+
+    /// Where two atoms are joined on a term of one, such as `#lower(Name)`, a table stores the term beside that atom's
+    /// rows, so that they can be looked up by it. A term that can overflow stays, since the join may have to rule that out.
+    fn store_keys(&mut self, head: &[Expr], body: &mut [Literal]) {
+        for at in 0..body.len() {
+            for side in 0..2 {
+                let Literal::Compare(left, Comparison::Equal, right) = &body[at] else { continue };
+                let (term, other) = if side == 0 { (left, right) } else { (right, left) };
+                if !matches!(term, Expr::Call(..) | Expr::Chain(..)) || term.can_overflow() {
+                    continue;
+                }
+                let source = |expr: &Expr| {
+                    let variables = expr.variables();
+                    let has_all = |atom: &Atom| variables.iter().all(|used| atom.variables().any(|own| own == *used));
+                    body.iter().position(|literal| !variables.is_empty() && literal.as_atom().is_some_and(has_all))
+                };
+                let (Some(own), Some(_)) = (source(term), source(other)) else { continue };
+                let mut columns: Vec<Var> = body[own].variables().into_iter().collect::<Vars>().into_iter().collect();
+                if other.variables().iter().all(|used| columns.contains(used)) {
+                    continue;
+                }
+                let used = body.iter().flat_map(Literal::variables).chain(head.iter().flat_map(Expr::variables));
+                let key = Var(used.max().map_or(0, |highest| highest.0 + 1));
+                columns.push(key);
+                let keyed = vec![body[own].clone(), Literal::equal(key, term.clone())];
+                let rule = self.finish(columns.iter().copied().map(Expr::Var).collect(), keyed);
+                body[at] = Literal::equal(key, other.clone());
+                body[own] = Literal::Atom(Atom::new(self.table(Definition::Rules(vec![rule]), columns.len()), columns));
             }
         }
     }
@@ -128,4 +156,27 @@ impl Lowering<'_> {
             }
         }
     }
+}
+
+fn merge_equal_variables(head: &mut [Expr], body: &mut Vec<Literal>) {
+    let mut merged: HashMap<Var, Var> = HashMap::new();
+    let root = |merged: &HashMap<Var, Var>, mut variable: Var| {
+        while let Some(&other) = merged.get(&variable) {
+            variable = other;
+        }
+        variable
+    };
+    body.retain(|literal| {
+        let Literal::Compare(Expr::Var(left), Comparison::Equal, Expr::Var(right)) = literal else { return true };
+        let (left, right) = (root(&merged, *left), root(&merged, *right));
+        merged.extend((left != right).then_some((left.max(right), left.min(right))));
+        false
+    });
+    let mut rename = |base: &mut Base| {
+        if let Base::Var(variable) = base {
+            *variable = root(&merged, *variable);
+        }
+    };
+    head.iter_mut().for_each(|expr| expr.visit_bases(&mut rename));
+    body.iter_mut().for_each(|literal| literal.visit_bases(&mut rename));
 }
