@@ -21,7 +21,9 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<(), Failure> {
     let mut reader = Reader::new(arguments.source_name(), &read_text);
     if feed.statement(&mut reader, out)? == Progress::Alphabet {
         let query = arguments.query(&reader.stream.alphabet)?;
-        let (mut follower, mut wanted) = (Follower::new(&query), arguments.limit.unwrap_or(u64::MAX));
+        // The process ends with it, and taking a long stream apart would be a good part of the time.
+        let mut follower = std::mem::ManuallyDrop::new(Follower::new(&query));
+        let mut wanted = arguments.limit.unwrap_or(u64::MAX);
         while wanted > 0 && feed.statement(&mut reader, out)? == Progress::Equation {
             let (equation, mut written) = (reader.stream.equations(), Ok(()));
             follower.step(&reader.stream, &mut |news| {
