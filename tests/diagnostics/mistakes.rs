@@ -204,3 +204,16 @@ fn deeply_nested_alternatives_are_checked() {
     let bound: String = (0..60).map(|at| format!(", a(Y{at})")).collect();
     assert_eq!(rendered(&format!("a(1). q(X) :- {nested}{bound}.")), "");
 }
+
+#[test]
+fn a_time_format_that_could_never_match_is_refused() {
+    let program = |format: &str| format!("#clock 1s. p(#time(\"1\", \"{format}\")).");
+    let programs = ["YYYY-MM-DD", "%Y-%J", "%e %b %Y %T%.f %Z"].map(program);
+    assert_snapshot!(briefly(&programs.each_ref().map(String::as_str)), @r#"
+    #clock 1s. p(#time("1", "YYYY-MM-DD")).
+      1:25 syntax: this is not a strftime format
+    #clock 1s. p(#time("1", "%Y-%J")).
+      1:25 syntax: this is not a strftime format
+    #clock 1s. p(#time("1", "%e %b %Y %T%.f %Z")).
+    "#);
+}

@@ -201,20 +201,21 @@ impl<'a> Resolver<'a> {
         if function.needs_clock() {
             self.clock(&format!("`#{}`", name.text), name.span)?;
         }
-        if let (Function::Matches | Function::Extract, [_, Term::Value(Value::Text(pattern))]) =
-            (function, &arguments[..])
-            && let Err(error) = regex::Regex::new(pattern)
-        {
-            let (error, place) = (error.to_string(), list.and_then(|list| list.items().items.last()));
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            return fail(
-                Code::Syntax,
-                place.map_or(span, |last| last.span),
-                format!("this is not a regex: {cause}"),
-                "",
-            );
+        let last = list.and_then(|list| list.items().items.last()).map_or(span, |last| last.span);
+        match (function, &arguments[..]) {
+            (Function::Matches | Function::Extract, [_, Term::Value(Value::Text(pattern))])
+                if let Err(error) = regex::Regex::new(pattern) =>
+            {
+                let error = error.to_string();
+                let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                fail(Code::Syntax, last, format!("this is not a regex: {cause}"), "")
+            }
+            (Function::Time, [_, Term::Value(Value::Text(format))]) if !crate::value::dates::is_format(format) => {
+                let help = "for 31.12.2025 23:59:00, write \"%d.%m.%Y %H:%M:%S\"";
+                fail(Code::Syntax, last, "this is not a strftime format", help)
+            }
+            _ => Ok(Term::Call(function, arguments)),
         }
-        Ok(Term::Call(function, arguments))
     }
 
     /// A `#word` that is no function.

@@ -22,6 +22,13 @@ pub fn parse_with_format(text: &str, format: &str, clock: &Clock) -> Option<Tick
     Dates::default().read_with_format(text, format, clock).ok()
 }
 
+/// Whether the text has strftime directives, and only known ones.
+pub fn is_format(format: &str) -> bool {
+    format.contains('%')
+        && jiff::fmt::strtime::format(format, &jiff::ZonedDateTime::new(jiff::Timestamp::UNIX_EPOCH, TimeZone::UTC))
+            .is_ok()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trouble {
     Unreadable,
