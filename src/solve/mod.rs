@@ -4,6 +4,7 @@
 //! clauses, and `minimal` checks a model against the reduct where the clauses alone do not decide. Nothing here knows
 //! of time.
 
+mod arithmetic;
 mod encode;
 mod ground;
 mod minimal;

@@ -1,6 +1,6 @@
 //! Encodes tests on aggregates.
 //!
-//! Counts and sums of ints become a decision diagram for "at least k", which all tests on one group share. For the
+//! Counts and sums of ints become circuits for "at least k", which all tests on one group share. For the
 //! others, each value that the aggregate can take gets a literal.
 
 use std::cmp::Ordering;
@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
+use super::arithmetic::Sum;
 use super::ground::{Ground, Test};
 use crate::engine::{Cause, Heap, Total};
 use crate::limits;
@@ -15,13 +16,8 @@ use crate::program::Aggregator;
 use crate::sat::{Lit, Solver};
 use crate::value::{Comparison, Value};
 
-/// Beyond any sum of ints.
-const BEYOND: i128 = i128::MAX / 4;
-
-const FEW_TERMS: usize = 8;
-
 enum Encoded {
-    Diagram(Diagram),
+    Sum(Sum),
     /// `None` stands for an aggregate over nothing.
     Outcomes(Vec<(Option<Value>, Lit)>),
 }
@@ -47,19 +43,24 @@ impl Tallies {
                 .filter(|(atom, _)| ground.atoms[*atom as usize].live_supports > 0);
             live.map(|&(atom, term)| (heap.value(term).into_owned(), lits[atom as usize]))
         };
+        let guards: Vec<(Comparison, Value)> =
+            test.guards.iter().map(|&(comparison, bound)| (comparison, heap.value(bound).into_owned())).collect();
+        if test.aggregator == Aggregator::Avg
+            && let Some(lit) = average_as_sum(&tuples().collect::<Vec<_>>(), &guards, sat)?
+        {
+            return Ok(lit);
+        }
         let encoded = match self.0.entry((test.group, test.aggregator)) {
             hashbrown::hash_map::Entry::Occupied(known) => known.into_mut(),
             hashbrown::hash_map::Entry::Vacant(place) => {
                 place.insert(encode_group(test.aggregator, tuples().collect(), sat)?)
             }
         };
-        let guards: Vec<(Comparison, Value)> =
-            test.guards.iter().map(|&(comparison, bound)| (comparison, heap.value(bound).into_owned())).collect();
         let mut parts = Vec::new();
         match encoded {
-            Encoded::Diagram(diagram) => {
+            Encoded::Sum(sum) => {
                 for (comparison, bound) in &guards {
-                    parts.push(diagram.compare(*comparison, bound, sat)?);
+                    parts.push(sum.compare(*comparison, bound, sat)?);
                 }
             }
             Encoded::Outcomes(outcomes) => {
@@ -87,9 +88,9 @@ impl Tallies {
 
 fn encode_group(aggregator: Aggregator, mut terms: Vec<(Value, Lit)>, sat: &mut Solver) -> Result<Encoded, Cause> {
     Ok(match aggregator {
-        Aggregator::Count => Encoded::Diagram(Diagram::new(terms.into_iter().map(|(_, lit)| (1, lit)))),
+        Aggregator::Count => Encoded::Sum(Sum::new(terms.into_iter().map(|(_, lit)| (1, lit)))),
         Aggregator::Sum if terms.iter().all(|(term, _)| !matches!(term, Value::Float(_))) => {
-            Encoded::Diagram(Diagram::new(terms.into_iter().filter_map(|(term, lit)| Some((term.as_int()?, lit)))))
+            Encoded::Sum(Sum::new(terms.into_iter().filter_map(|(term, lit)| Some((term.as_int()?, lit)))))
         }
         Aggregator::Sum | Aggregator::Avg => Encoded::Outcomes(totals(&terms, aggregator == Aggregator::Avg, sat)?),
         Aggregator::Min | Aggregator::Max => {
@@ -104,6 +105,28 @@ fn encode_group(aggregator: Aggregator, mut terms: Vec<(Value, Lit)>, sat: &mut 
             Encoded::Outcomes(outcomes)
         }
     })
+}
+
+/// An average is above a bound if the differences from it add up to more than 0. `None` unless the numbers are short
+/// enough for that to be exact.
+fn average_as_sum(
+    terms: &[(Value, Lit)],
+    guards: &[(Comparison, Value)],
+    sat: &mut Solver,
+) -> Result<Option<Lit>, Cause> {
+    let scaled = |value: &Value| {
+        let number = value.as_number()? * 1024.0;
+        (number.fract() == 0.0 && number.abs() < 1e9).then_some(number as i64)
+    };
+    let terms: Option<Vec<_>> = terms.iter().map(|(term, lit)| Some((scaled(term)?, *lit))).collect();
+    let bounds = guards.iter().map(|(comparison, bound)| scaled(bound).filter(|_| !comparison.tests_identity()));
+    let Some((terms, bounds)) = terms.zip(bounds.collect::<Option<Vec<_>>>()) else { return Ok(None) };
+    let mut parts = vec![sat.or(terms.iter().map(|&(_, lit)| lit))];
+    for ((comparison, _), bound) in guards.iter().zip(bounds) {
+        let mut differences = Sum::new(terms.iter().map(|&(term, lit)| (term - bound, lit)));
+        parts.push(differences.compare(*comparison, &Value::Int(0), sat)?);
+    }
+    Ok(Some(sat.and(parts)))
 }
 
 fn totals(terms: &[(Value, Lit)], averaged: bool, sat: &mut Solver) -> Result<Vec<(Option<Value>, Lit)>, Cause> {
@@ -127,115 +150,4 @@ fn totals(terms: &[(Value, Lit)], averaged: bool, sat: &mut Solver) -> Result<Ve
         .into_iter()
         .map(|(total, lit)| (if averaged { total.average() } else { total.sum().ok().flatten() }, lit))
         .collect())
-}
-
-/// A sum of weighted literals.
-struct Diagram {
-    /// Positive weights, descending; a negative one is turned round and goes into `offset`.
-    terms: Vec<(i128, Lit)>,
-    offset: i128,
-    /// For each position, the sum of the weights from there on.
-    remaining: Vec<i128>,
-    /// For each position, the nodes for "the terms from here on give at least k". One node serves an interval of k:
-    /// it is filed under the last, with the first.
-    nodes: Vec<BTreeMap<i128, (i128, Lit)>>,
-}
-
-impl Diagram {
-    fn new(weighted: impl Iterator<Item = (i64, Lit)>) -> Diagram {
-        let (mut terms, mut offset) = (Vec::new(), 0);
-        for (weight, lit) in weighted.filter(|&(weight, _)| weight != 0) {
-            offset += i128::from(weight.min(0));
-            terms.push((i128::from(weight).abs(), lit.signed(weight > 0)));
-        }
-        terms.sort_by_key(|&(weight, _)| -weight);
-        let mut remaining = vec![0; terms.len() + 1];
-        (0..terms.len()).rev().for_each(|at| remaining[at] = remaining[at + 1] + terms[at].0);
-        Diagram { nodes: vec![BTreeMap::new(); terms.len()], terms, offset, remaining }
-    }
-
-    fn compare(&mut self, comparison: Comparison, bound: &Value, sat: &mut Solver) -> Result<Lit, Cause> {
-        // The least sum that reaches the bound, and the least that passes it.
-        let (reaching, passing) = match *bound {
-            Value::Int(int) => (i128::from(int), i128::from(int) + 1),
-            Value::Float(float) if !comparison.tests_identity() => {
-                let whole = |float: f64| (float as i128).clamp(-BEYOND, BEYOND);
-                (whole(float.ceil()), whole(float.floor()) + 1)
-            }
-            _ => return Ok(sat.constant(comparison == Comparison::NotEqual)),
-        };
-        let mut at_least = |sum: i128| self.at_least(sum - self.offset, sat);
-        Ok(match comparison {
-            Comparison::GreaterOrEqual => at_least(reaching)?,
-            Comparison::Less => !at_least(reaching)?,
-            Comparison::Greater => at_least(passing)?,
-            Comparison::LessOrEqual => !at_least(passing)?,
-            Comparison::Equal | Comparison::NotEqual => {
-                let exactly = [at_least(reaching)?, !at_least(passing)?];
-                sat.and(exactly).signed(comparison == Comparison::Equal)
-            }
-        })
-    }
-
-    /// The node for a position and a sum with its interval, if it is settled or has been made.
-    fn node(&self, at: usize, sum: i128, sat: &Solver) -> Option<(i128, i128, Lit)> {
-        match sum {
-            ..=0 => Some((-BEYOND, 0, sat.constant(true))),
-            _ if sum > self.remaining[at] => Some((self.remaining[at] + 1, BEYOND, sat.constant(false))),
-            _ => self.nodes[at]
-                .range(sum..)
-                .next()
-                .map(|(&last, &(first, lit))| (first, last, lit))
-                .filter(|node| node.0 <= sum),
-        }
-    }
-
-    fn at_least(&mut self, target: i128, sat: &mut Solver) -> Result<Lit, Cause> {
-        // One of many and two of few are spelt out. Once demanded or forbidden, they leave no helper variable open.
-        let lits = || self.terms.iter().map(|&(_, lit)| lit);
-        match (target, self.terms.first()) {
-            (1, _) => return Ok(sat.or(lits())),
-            (2, Some((1, _))) if self.terms.len() <= FEW_TERMS => {
-                let pairs =
-                    lits().enumerate().flat_map(|(at, first)| lits().skip(at + 1).map(move |second| [first, second]));
-                let pairs: Vec<Lit> = pairs.map(|pair| sat.and(pair)).collect();
-                return Ok(sat.or(pairs));
-            }
-            _ => {}
-        }
-        let mut pending = vec![(0, target)];
-        loop {
-            if let Some((_, _, lit)) = self.node(0, target, sat) {
-                return Ok(lit);
-            }
-            limits::check()?;
-            let (at, sum) = pending[pending.len() - 1];
-            let (weight, lit) = self.terms[at];
-            match (self.node(at + 1, sum - weight, sat), self.node(at + 1, sum, sat)) {
-                (None, _) => pending.push((at + 1, sum - weight)),
-                (_, None) => pending.push((at + 1, sum)),
-                (Some(with), Some(without)) => {
-                    let node = choose(lit, with.2, without.2, sat);
-                    self.nodes[at].insert((with.1 + weight).min(without.1), ((with.0 + weight).max(without.0), node));
-                    pending.pop();
-                }
-            }
-        }
-    }
-}
-
-/// `with` if `lit` holds, else `without`, which implies `with`.
-fn choose(lit: Lit, with: Lit, without: Lit, sat: &mut Solver) -> Lit {
-    if with == without {
-        return with;
-    }
-    if (with, without) == (sat.constant(true), sat.constant(false)) {
-        return lit;
-    }
-    let node = sat.fresh();
-    sat.add([!without, node]);
-    sat.add([!lit, !with, node]);
-    sat.add([!node, with]);
-    sat.add([!node, lit, without]);
-    node
 }

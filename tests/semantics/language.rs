@@ -225,3 +225,17 @@ fn a_tick_variable_under_always_is_bound_by_its_own_window() {
     @8 -out(5).
     ");
 }
+
+#[test]
+fn large_counts_sums_and_averages_of_choices_are_solved() {
+    let facts = |program: &str| -> Vec<i64> {
+        let answer = tidelog("eval --timeout 100", &format!("{program} #show p/1."), "");
+        assert!(answer.starts_with("% answer 1"), "{answer}");
+        answer.lines().skip(1).map(|line| line.trim_matches(['p', '(', ')', '.']).parse().unwrap()).collect()
+    };
+    assert_eq!(facts("{ p(1..600) } = 300.").len(), 300);
+    let averaged = "{ p(1..30) }. :- #avg { X : p(X) } < 23. :- #count { X : p(X) } < 15.";
+    assert_eq!(facts(averaged), (16..=30).collect::<Vec<_>>());
+    let weighed = "{ p(1..60) }. :- not 3000000000 <= #sum { X ** 5 : p(X) } <= 3010000000.";
+    assert!((3_000_000_000..=3_010_000_000).contains(&facts(weighed).iter().map(|x| x.pow(5)).sum::<i64>()));
+}
