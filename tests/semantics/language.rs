@@ -239,3 +239,42 @@ fn large_counts_sums_and_averages_of_choices_are_solved() {
     let weighed = "{ p(1..60) }. :- not 3000000000 <= #sum { X ** 5 : p(X) } <= 3010000000.";
     assert!((3_000_000_000..=3_010_000_000).contains(&facts(weighed).iter().map(|x| x.pow(5)).sum::<i64>()));
 }
+
+#[test]
+fn a_sum_of_floats_that_is_too_large_has_no_result() {
+    let program = "p(1e308; 1.5e308). s(S) :- S = #sum { X : p(X) }. none(S) :- S = #sum { X : p(X), X < 0 }.";
+    assert_snapshot!(changes(&format!("{program} #show s/1. #show none/1."), ""), @"none(0).");
+}
+
+#[test]
+fn an_interval_is_copied_unless_it_equals_a_variable_and_matches_whole_floats() {
+    let program = "stream s(v: float).
+        copied :- s(2), not 2 = 1..3.
+        outside(X) :- s(X), not X = 1..2.
+        inside :- s(1..2).";
+    assert_snapshot!(changes(program, "@1 s(2). @2 s(1.5)."), @"
+    @1 +copied.
+    @1 +inside.
+    @2 -copied.
+    @2 -inside.
+    @2 +outside(1.5).
+    ");
+}
+
+#[test]
+fn a_tick_that_nothing_uses_lets_the_clock_rest() {
+    assert_snapshot!(changes("stream a. q :- [range 5] @_T not a.", "@0 a. @1000000000000000 a."), @"@1 +q.");
+}
+
+#[test]
+fn long_bodies_and_deep_alternations_end_soon() {
+    let chain: Vec<String> = (0..150).map(|at| format!("e(X{at}, X{})", at + 1)).collect();
+    let program = format!("stream e(a, b). p(X0) :- {}, X150 > 0.", chain.join(", "));
+    assert_snapshot!(changes(&program, "@1 e(1, 1). @2 e(2, 3)."), @"
+    @1 +p(1).
+    @2 -p(1).
+    ");
+    // An odd number of these says that `a` is nowhere in the window, since no inner window sees further back.
+    let program = format!("stream a. b :- {}a.", "[range 5] always not ".repeat(11));
+    assert_snapshot!(changes(&program, "@0 a. @10."), @"@6 +b.");
+}

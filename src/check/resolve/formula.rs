@@ -177,8 +177,8 @@ impl<'a> Resolver<'a> {
             }
             (None, [(comparison, second)]) => {
                 for (each, interval) in [(first, second), (second, first)] {
-                    if let (Comparison::Equal, Kind::Interval(low, high), None) =
-                        (comparison, &interval.kind, &self.sources)
+                    if let (Kind::Variable(_), Comparison::Equal, Kind::Interval(low, high), None) =
+                        (&each.kind, comparison, &interval.kind, &self.sources)
                     {
                         return Ok(Shape::Within(self.term(each)?, self.term(low)?, self.term(high)?));
                     }

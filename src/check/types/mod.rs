@@ -265,6 +265,16 @@ impl Verifier<'_> {
         match &mut formula.shape {
             Shape::Atom(atom) => self.atom(atom, span, scope),
             Shape::Compare(left, comparison, right) => self.comparison(left, *comparison, right, span, scope),
+            Shape::Within(each, low, high) if scope.term(each) == Found::Firm(Type::Float) => {
+                let whole = Term::Call(Function::Float, vec![Term::Call(Function::Floor, vec![each.clone()])]);
+                let tests = [
+                    (Comparison::GreaterOrEqual, low.clone()),
+                    (Comparison::LessOrEqual, high.clone()),
+                    (Comparison::Equal, whole),
+                ];
+                let test = |(comparison, term)| Formula::new(Shape::Compare(each.clone(), comparison, term), span);
+                formula.shape = Shape::And(tests.map(test).into());
+            }
             Shape::Or(sides) => sides.iter_mut().for_each(|side| drop(self.place(side, scope))),
             Shape::Not { inner, .. } => drop(self.place(inner, scope)),
             Shape::Aggregate(aggregate) => self.aggregate(aggregate, span, scope),

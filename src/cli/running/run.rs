@@ -243,7 +243,7 @@ fn note_open_blocks(session: &Session, last: Tick) {
         });
     }
     let has_end = session.program.timeline.is_some_and(|timeline| timeline.last.is_some());
-    for end in ends.into_iter().filter(|&end| end > last && !has_end) {
+    for end in ends.into_iter().filter(|&end| end > last && end <= crate::value::MAX_TICK && !has_end) {
         note(&format!("the input ends inside a `tumble` block; `--until {}` completes it", session.show(end)));
     }
 }

@@ -14,6 +14,8 @@ use crate::value::Comparison;
 const SAMPLE: usize = 512;
 /// With no more rows than this for a key, comparing each is quicker than an ordered index.
 const FEW: f64 = 12.0;
+/// Each step is the best of so many literals, which keeps planning a very long body quick.
+const CANDIDATES: usize = 16;
 
 pub struct Planner<'a> {
     rule: &'a Rule,
@@ -25,6 +27,7 @@ pub struct Planner<'a> {
     registers: Vec<Word>,
     is_bound: Vec<bool>,
     pending: Vec<usize>,
+    comparisons: Vec<&'a Literal>,
     steps: Vec<Step>,
     has_ranks: bool,
     group_sizes: HashMap<(TableId, Vec<u32>), f64>,
@@ -59,6 +62,7 @@ impl<'a> Planner<'a> {
             registers,
             is_bound,
             pending,
+            comparisons: rule.body.iter().filter(|literal| literal.atom().is_none()).collect(),
             steps,
             has_ranks,
             group_sizes,
@@ -164,12 +168,12 @@ impl<'a> Planner<'a> {
                 }
                 _ => literal.variables().iter().all(|variable| self.is_bound[variable.index()]),
             };
-            let calls = literal.expressions().iter().any(|expr| matches!(expr, Expr::Call(..)));
+            let calls = || literal.expressions().iter().any(|expr| matches!(expr, Expr::Call(..)));
             match literal {
                 Literal::Atom(atom) | Literal::Absent(atom) if is_test => {
                     Some((1, self.tables[atom.table.index()].len()))
                 }
-                _ if is_test => Some((2 * usize::from(calls), 0)),
+                _ if is_test => Some((2 * usize::from(calls()), 0)),
                 Literal::Compare(left, Comparison::Equal, right) => {
                     let target = [(left, right), (right, left)]
                         .into_iter()
@@ -184,8 +188,13 @@ impl<'a> Planner<'a> {
                 _ => None,
             }
         };
-        let Some((_, at)) =
-            self.pending.iter().enumerate().filter_map(|(at, &position)| Some((cost(position)?, at))).min()
+        let Some((_, at)) = self
+            .pending
+            .iter()
+            .enumerate()
+            .filter_map(|(at, &position)| Some((cost(position)?, at)))
+            .take(CANDIDATES)
+            .min()
         else {
             return false;
         };
@@ -244,8 +253,13 @@ impl<'a> Planner<'a> {
 
     /// Takes the atom or the interval that is expected to give the fewest ways on.
     fn take_generator(&mut self) -> bool {
-        let atoms: Vec<usize> =
+        let mut atoms: Vec<usize> =
             self.pending.iter().copied().filter(|&position| self.rule.body[position].as_atom().is_some()).collect();
+        if atoms.len() > CANDIDATES {
+            let is_joined = |position: &usize| self.atom(*position).variables().any(|own| self.is_bound[own.index()]);
+            let (joined, others): (Vec<usize>, Vec<usize>) = atoms.iter().partition(|position| is_joined(position));
+            atoms = joined.into_iter().chain(others).take(CANDIDATES).collect();
+        }
         let mut ways: Vec<Way> = atoms.into_iter().map(|position| self.way(position)).collect();
         ways.sort_by(|a, b| {
             a.rows.total_cmp(&b.rows).then_with(|| self.atom(a.position).table.cmp(&self.atom(b.position).table))
@@ -325,7 +339,7 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let mut found: Vec<_> =
-                self.pending.iter().flat_map(|&other| bounds(&self.rule.body[other], variable)).collect();
+                self.comparisons.iter().flat_map(|&comparison| bounds(comparison, variable)).collect();
             found.retain(|(_, terms)| terms.iter().all(|(_, term)| self.is_known(term)));
             let is_closed = [true, false].iter().all(|side| found.iter().any(|(is_lower, _)| is_lower == side));
             let expected = if is_closed { rows.sqrt().min(FEW) } else { rows / 2.0 };

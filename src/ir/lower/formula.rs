@@ -51,6 +51,9 @@ impl Lowering<'_> {
             }
             Shape::Some(inner) => goals.push(self.some(inner, &[], frame)),
             Shape::Always(inner) => self.always(inner, &[], frame, goals),
+            Shape::At(tick, inner) if tick.as_variable().is_some_and(|tick| self.rule.is_any_tick(tick)) => {
+                goals.push(self.some(inner, &[], frame))
+            }
             Shape::At(tick, inner) => {
                 let frame = self.at(tick, frame, goals);
                 match (tick.as_variable(), inner.as_atom()) {
@@ -216,7 +219,9 @@ impl Lowering<'_> {
         };
         if !is_open || !with_tuples.is_empty() {
             with_tuples.push(nested(Role::Aggregate(aggregator), vec![result]));
-            without.extend((!is_open).then(|| nested(Role::NoAggregate(aggregator), Vec::new())));
+            // A sum of floats can have tuples and still no result.
+            let judge = if aggregator == Aggregator::Sum { Aggregator::Count } else { aggregator };
+            without.extend((!is_open).then(|| nested(Role::NoAggregate(judge), Vec::new())));
             goals.push(self.nest(Role::Exists, mark, vec![with_tuples.into(), without.into()], Vec::new()));
         } else if is_grouped {
             goals.push(self.nest(

@@ -5,7 +5,7 @@ use super::goal::{Goal, before};
 use super::rows::RowsFilter;
 use crate::ir::{Before, Grid, Moment};
 use crate::program::Window;
-use crate::value::CalendarUnit;
+use crate::value::{CalendarUnit, Tick};
 
 #[derive(Clone)]
 pub struct Frame {
@@ -15,6 +15,8 @@ pub struct Frame {
     pub from: Vec<Moment>,
     /// and ends at the earliest of these, if there are any.
     pub to: Vec<Moment>,
+    /// The window's ends are at most this far apart.
+    pub width: Tick,
     /// The reference tick is sure to be in the window.
     pub inside: bool,
     /// The `rows` windows around the formula, outermost first.
@@ -37,7 +39,7 @@ impl Lowering<'_> {
     /// The whole stream, at the evaluation tick.
     pub fn top(&self) -> Frame {
         let (from, to) = (vec![self.start.clone()], self.end.iter().cloned().collect());
-        Frame { at: Moment::now(), from, to, inside: true, filters: Vec::new() }
+        Frame { at: Moment::now(), from, to, width: Tick::MAX, inside: true, filters: Vec::new() }
     }
 
     /// The frame inside a window of time. Adds the goals that say that it has a tick.
@@ -45,6 +47,11 @@ impl Lowering<'_> {
         let at = &frame.at;
         let (from, to) = match *window {
             Window::All => return self.top().moved_to(at.clone()),
+            // A side that reaches past the window around it cuts nothing. Leaving it out keeps the ticks of outer
+            // operators out of inner bounds, which would multiply the work at each level.
+            Window::Range { back, ahead, step: 1 } if frame.inside && frame.width < Tick::MAX => {
+                ((back < frame.width).then(|| at.plus(-back)), (ahead < frame.width).then(|| at.plus(ahead)))
+            }
             Window::Range { back, ahead, step } => {
                 let pivot = at.rounded(Grid::Every(step), 0);
                 (Some(pivot.plus(-back)), Some(pivot.plus(ahead)))
@@ -62,6 +69,9 @@ impl Lowering<'_> {
         };
         let holds_reference = from.iter().all(|from| from.never_after(at)) && to.iter().all(|to| at.never_after(to));
         let mut inner = Frame { inside: frame.inside && holds_reference, ..frame.clone() };
+        if let Window::Range { back, ahead, .. } = *window {
+            inner.width = inner.width.min(back.saturating_add(ahead));
+        }
         if !inner.inside {
             goals.extend(from.iter().flat_map(|from| frame.to.iter().chain(&to).map(|to| before(from, to))));
             goals.extend(to.iter().flat_map(|to| frame.from.iter().map(|from| before(from, to))));

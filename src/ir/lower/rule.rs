@@ -16,6 +16,7 @@ pub struct Current {
     /// The goal variables that stand for rule variables of inner places.
     pub renamed: Vec<Var>,
     pub uses: Vec<Uses>,
+    pub has_always: bool,
     /// The relations to conclude.
     pub heads: Vec<RelationId>,
     /// A table from this stratum or a later one may depend on the rule.
@@ -64,6 +65,7 @@ impl Current {
 
     fn note(&mut self, formula: &Formula, binds: bool) {
         let terms = formula.terms();
+        self.has_always |= matches!(formula.shape, Shape::Always(_));
         terms.iter().for_each(|term| term.visit_variables(&mut |variable, _| self.uses[variable.index()].total += 1));
         let targets = match &formula.shape {
             Shape::At(tick, _) => {
@@ -93,6 +95,11 @@ impl Current {
     pub fn is_only_a_tick(&self, variable: VariableId) -> bool {
         let uses = self.uses[variable.index()];
         uses.as_tick > 0 && uses.as_data == 0
+    }
+
+    /// Whether the one `@` that has it is as good as `some`. Under `always`, it would have to be the same tick throughout.
+    pub fn is_any_tick(&self, variable: VariableId) -> bool {
+        self.uses[variable.index()].total == 1 && !self.has_always
     }
 
     /// Whether one `@` gives it values, and the rule uses them.
