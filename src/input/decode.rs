@@ -3,10 +3,10 @@
 //! A pipe cannot be searched for its first odd byte, so UTF-8 and Windows-1252 are told apart line by line. A line in
 //! Windows-1252 that has an accent is next to never valid UTF-8.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use encoding_rs::{DecoderResult, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 
 pub const BLOCK_BYTES: usize = 64 << 10;
 const FIRST_BLOCK_BYTES: usize = 4 << 10;
@@ -47,7 +47,8 @@ impl Decoder {
         let mut start = first_bytes(&mut bytes)?;
         let is_packed = start.starts_with(b"\x1f\x8b");
         if is_packed {
-            bytes = Box::new(Gunzip(MultiGzDecoder::new(Cursor::new(start).chain(bytes))));
+            let packed = BufReader::with_capacity(BLOCK_BYTES / 2, Cursor::new(start).chain(bytes));
+            bytes = Box::new(Gunzip(Some(GzDecoder::new(packed))));
             start = first_bytes(&mut bytes)?;
         }
         if let Some((_, cause)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
@@ -113,6 +114,9 @@ impl Decoder {
         let ready = &raw[..if self.is_finished { raw.len() } else { decidable_length(raw) }];
         for line in ready.split_inclusive(|&byte| byte == b'\n') {
             match str::from_utf8(line) {
+                Ok(valid) if self.has_windows_1252 && !self.has_utf_8 && is_valid_by_chance(valid) => {
+                    self.decode_odd_line(line, text)
+                }
                 Ok(line) => {
                     self.has_utf_8 |= !line.is_ascii();
                     text.push_str(line);
@@ -152,6 +156,13 @@ impl Decoder {
     }
 }
 
+/// Whether all that is not ASCII looks like the end of a word in Windows-1252, such as `ß…` or `É”`.
+fn is_valid_by_chance(line: &str) -> bool {
+    line.char_indices().filter(|(_, character)| !character.is_ascii()).all(|(at, character)| {
+        ('\u{180}'..'\u{800}').contains(&character) && line[..at].ends_with(|last: char| last.is_ascii_alphabetic())
+    })
+}
+
 /// How much of `raw` can be decoded without what follows: whole lines, or whole characters of a very long one.
 fn decidable_length(raw: &[u8]) -> usize {
     match memchr::memrchr2(b'\n', b'\r', raw) {
@@ -186,12 +197,30 @@ fn read_once(bytes: &mut Bytes, buffer: &mut [u8]) -> io::Result<usize> {
     }
 }
 
-/// Says in its errors that they concern the packing.
-struct Gunzip<R>(MultiGzDecoder<R>);
+/// Unpacks one member after the other, and says in its errors that they concern the packing. `None` at the end.
+struct Gunzip<R>(Option<GzDecoder<R>>);
 
-impl<R: Read> Read for Gunzip<R> {
+impl<R: BufRead> Gunzip<R> {
+    fn unpack(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 {
+                return Ok(count);
+            }
+            // Tapes and some archivers pad with zeros.
+            match member.get_mut().fill_buf()?.first() {
+                None => self.0 = None,
+                Some(0) => member.get_mut().consume(1),
+                Some(_) => self.0 = self.0.take().map(|done| GzDecoder::new(done.into_inner())),
+            }
+        }
+        Ok(0)
+    }
+}
+
+impl<R: BufRead> Read for Gunzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| match error.kind() {
+        self.unpack(buffer).map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
             ErrorKind::InvalidInput | ErrorKind::InvalidData => {
                 io::Error::other(format!("the gzip data is damaged ({error})"))

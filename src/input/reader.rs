@@ -197,7 +197,7 @@ impl Reader {
                 let has_more = rows.read(batch).inspect_err(|_| batch.clear())?;
                 self.serial += batch.runs.len() as u64;
                 self.disorder.add(batch);
-                self.spool.take_from(batch);
+                self.spool.take_from(batch, self.job.setup.options.lateness.is_none());
                 if let Some(failure) = &self.spool.failure {
                     batch.notes.add(Note::NoRoomOnDisk, 1, || failure.to_string());
                 }

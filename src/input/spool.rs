@@ -42,9 +42,24 @@ enum Place {
 }
 
 impl Spool {
-    /// Takes the rows that have a time out of `batch`.
-    pub fn take_from(&mut self, batch: &mut Batch) {
-        let timed = || batch.runs.iter().filter(|run| run.label.tick != BACKGROUND);
+    /// Takes the rows that have a time out of `batch`. If they `will_be_sorted`, a few that are far older than the
+    /// rest are kept apart, so that the rest need not come back with them.
+    pub fn take_from(&mut self, batch: &mut Batch, will_be_sorted: bool) {
+        let mut ticks: Vec<Tick> =
+            batch.runs.iter().map(|run| run.label.tick).filter(|&tick| tick != BACKGROUND).collect();
+        let mut first_usual = BACKGROUND + 1;
+        if will_be_sorted && !ticks.is_empty() {
+            ticks.sort_unstable();
+            let (low, high) = (ticks[ticks.len() / 3], ticks[ticks.len() * 2 / 3]);
+            first_usual = low.saturating_sub(high.saturating_sub(low).saturating_mul(4)).max(first_usual);
+        }
+        self.add_part(batch, BACKGROUND + 1..first_usual);
+        self.add_part(batch, first_usual..Tick::MAX);
+        batch.runs.retain(|run| run.label.tick == BACKGROUND);
+    }
+
+    fn add_part(&mut self, batch: &Batch, ticks: std::ops::Range<Tick>) {
+        let timed = || batch.runs.iter().filter(|run| ticks.contains(&run.label.tick));
         let Some(earliest) = timed().map(|run| run.label.tick).min() else { return };
         self.buffer.clear();
         for run in timed() {
@@ -59,7 +74,6 @@ impl Spool {
         }
         let place = self.store();
         self.parts.push(Part { earliest, first_serial: batch.first_serial, place });
-        batch.runs.retain(|run| run.label.tick == BACKGROUND);
     }
 
     fn store(&mut self) -> Place {

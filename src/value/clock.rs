@@ -8,6 +8,11 @@ use jiff::{Span, Timestamp};
 
 use super::{MAX_TICK, Tick};
 
+/// The calendar repeats after 400 years. jiff's timestamps end a day before the year 9999 does, and its last day is a
+/// common stand-in for "never", so that day is worked out one cycle earlier.
+const CYCLE_YEARS: i16 = 400;
+const CYCLE_NANOSECONDS: i128 = 146_097 * 86_400_000_000_000;
+
 #[derive(Clone, Debug)]
 pub struct Clock {
     tick_nanoseconds: i128,
@@ -56,32 +61,45 @@ impl Clock {
         Tick::try_from(nanoseconds.div_euclid(self.tick_nanoseconds)).ok().filter(|tick| tick.abs() <= MAX_TICK)
     }
 
-    /// The tick that contains a local time. A skipped time moves forward, and a repeated one is the first.
-    pub fn tick_at_local(&self, local: DateTime) -> Option<Tick> {
-        self.tick_at(self.zone.to_ambiguous_timestamp(local).compatible().ok()?.as_nanosecond())
+    /// The tick that contains a local time of some zone. A skipped time moves forward, and a repeated one is the first.
+    pub fn tick_at_local(&self, local: DateTime, zone: &TimeZone) -> Option<Tick> {
+        let nanoseconds = |local| Some(zone.to_ambiguous_timestamp(local).compatible().ok()?.as_nanosecond());
+        let a_cycle_later =
+            || Some(nanoseconds(local.with().year(local.year() - CYCLE_YEARS).build().ok()?)? + CYCLE_NANOSECONDS);
+        self.tick_at(nanoseconds(local).or_else(a_cycle_later)?)
     }
 
     /// `None` outside the years -9999 to 9999.
     pub fn start_of(&self, tick: Tick) -> Option<Timestamp> {
-        let nanoseconds = i128::from(tick).checked_mul(self.tick_nanoseconds)?;
-        let in_range = (Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond()).contains(&nanoseconds);
-        in_range.then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
+        timestamp(i128::from(tick).checked_mul(self.tick_nanoseconds)?)
+    }
+
+    /// The start of a tick, and the years by which that had to be moved back.
+    fn start_in_range(&self, tick: Tick) -> Option<(Timestamp, i16)> {
+        self.start_of(tick).map(|start| (start, 0)).or_else(|| {
+            let earlier =
+                timestamp(i128::from(tick).checked_mul(self.tick_nanoseconds)?.checked_sub(CYCLE_NANOSECONDS)?)?;
+            (self.zone.to_datetime(earlier).year() + CYCLE_YEARS == 9999).then_some((earlier, CYCLE_YEARS))
+        })
     }
 
     pub fn local_time(&self, tick: Tick) -> Option<DateTime> {
-        Some(self.zone.to_datetime(self.start_of(tick)?))
+        let (start, years) = self.start_in_range(tick)?;
+        let local = self.zone.to_datetime(start);
+        if years == 0 { Some(local) } else { local.with().year(local.year() + years).build().ok() }
     }
 
     /// The start of a tick in RFC 3339.
     pub fn format(&self, tick: Tick) -> Option<String> {
-        let start = self.start_of(tick)?;
+        let (start, years) = self.start_in_range(tick)?;
         // RFC 3339 has no seconds in offsets, as local mean times do, and no sign before the year.
         let offset = Offset::from_seconds(self.zone.to_offset(start).seconds() / 60 * 60).ok()?;
         if offset.to_datetime(start).year() < 0 {
             return None;
         }
         let is_utc = matches!(self.zone.iana_name(), Some("UTC" | "Etc/UTC"));
-        Some(if is_utc { start.to_string() } else { start.display_with_offset(offset).to_string() })
+        let text = if is_utc { start.to_string() } else { start.display_with_offset(offset).to_string() };
+        Some(if years == 0 { text } else { format!("9999{}", &text[4..]) })
     }
 
     /// An upper bound on the number of ticks in one unit.
@@ -130,6 +148,11 @@ impl Clock {
     fn midnight(&self, date: Date) -> Option<Timestamp> {
         self.zone.to_ambiguous_timestamp(date.at(0, 0, 0, 0)).compatible().ok()
     }
+}
+
+fn timestamp(nanoseconds: i128) -> Option<Timestamp> {
+    let in_range = (Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond()).contains(&nanoseconds);
+    in_range.then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
 }
 
 impl PartialEq for Clock {

@@ -96,3 +96,12 @@ fn the_facts_of_an_input_may_come_last_only_in_a_file() {
     --- exit 1
     ");
 }
+
+#[test]
+fn a_few_stray_times_do_not_keep_the_whole_file_in_memory() {
+    let pad = "x".repeat(400);
+    let rows = (1..=60_000).map(|row| format!("{},{row},{pad}\n", if row % 100 == 0 { 0 } else { row }));
+    let table = format!("t,n,pad\n{}", rows.collect::<String>());
+    let finished = run("stream r(n, pad). q :- r((300; 301), _).", table, "run p.lars --input r=in --max-memory 12M");
+    assert_eq!(finished.to_string(), "@0 +q.\n@1 -q.\n@301 +q.\n@302 -q.\n");
+}

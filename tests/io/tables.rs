@@ -202,3 +202,34 @@ fn a_file_that_is_cut_off_or_no_table_is_refused() {
     --- exit 1
     ");
 }
+
+#[test]
+fn a_stray_separator_is_not_hidden_by_an_empty_last_cell() {
+    let declaration = "stream r(name, note).";
+    assert_eq!(read(declaration, "t,name,note\n1,a,b,\n2,c,d,\n", "").to_string(), "@1 r(a,b).\n@2 r(c,d).\n");
+    let shifted = read(declaration, "t,name,note\n1,a,b\n2,Smith, John,\n", "");
+    assert!(shifted.stderr.starts_with("error: in:3: this row has 4 cells, but the table has 3 columns"), "{shifted}");
+}
+
+#[test]
+fn a_title_that_spells_the_one_needed_column_is_no_header() {
+    assert_eq!(read("input r(sales).", "Sales\n\nregion,sales\nnorth,3\n", "").to_string(), "r(3).\n");
+    assert_eq!(read("input r(sales).", "Sales\n\n3\n", "").to_string(), "r(3).\n");
+}
+
+#[test]
+fn a_first_line_of_json_that_has_lost_its_start_is_a_bad_row() {
+    let cut = read("stream r(a).", "\"t\":1,\"a\":1}\n{\"t\":3,\"a\":1}\n", "");
+    assert!(cut.exit == 1 && cut.stderr.starts_with("error: in:1:"), "{cut}");
+}
+
+#[test]
+fn windows_1252_stays_that_where_it_happens_to_be_valid_utf_8() {
+    let table = b"t,a\n1,M\xfcller\n2,Spa\xdf\x85\n3,Z\xc3\xbcrich\n";
+    assert_eq!(read("stream r(a).", table, "").stdout, "@1 r(\"Müller\").\n@2 r(\"Spaß…\").\n@3 r(\"Zürich\").\n");
+}
+
+#[test]
+fn zeros_after_gzip_data_are_padding() {
+    assert_eq!(read("stream r(a).", [gzip(b"t,a\n1,x\n"), vec![0; 512]].concat(), "").to_string(), "@1 r(x).\n");
+}

@@ -75,7 +75,8 @@ impl Layout {
                 Error::at(&text.source.name, text.line, "this is JSON, but not JSON Lines: one object on each line");
             return Err(error.help("convert it with `jq -c '.[]'` if it is a list, else with `jq -c .`"));
         }
-        if opens_json_object(first_line) {
+        // A first line that has lost its start is a bad row, not a title.
+        if opens_json_object(first_line) || (first_line.ends_with('}') && first_line.contains("\":") && !by_position) {
             return Ok(Some(Layout::of_json(needs, text.line)));
         }
         if by_position { Layout::by_position(text, needs) } else { Layout::by_header(text, needs) }.map(Some)
@@ -130,7 +131,10 @@ impl Layout {
                 let layout = Layout { format: Format::Delimited { separator }, names, line: text.line };
                 if needs.are_met_by(&layout.names) {
                     text.skip(bytes);
-                    return Ok(layout);
+                    if score.1 > 1 || !is_wider_header(text, needs)? {
+                        return Ok(layout);
+                    }
+                    continue;
                 }
                 rows_after_best +=
                     usize::from(best.as_ref().is_some_and(|(_, best)| best.names.len() == layout.names.len()));
@@ -215,6 +219,20 @@ impl Needs {
         let counts_time = self.wants_time && (!self.can_lack_time || self.has_time(names));
         self.found_in(names) == self.columns.len() + usize::from(counts_time)
     }
+}
+
+/// Whether the next line has the needed columns among others, which makes a single word above it a title.
+fn is_wider_header(text: &mut Text, needs: &Needs) -> Result<bool, Error> {
+    while let Some(length) = text.next_line()?.filter(|&length| unpadded(&text.rest()[..length]).is_empty()) {
+        text.skip(length);
+    }
+    for separator in SEPARATORS.into_iter().filter(|_| !needs.columns.is_empty()) {
+        let names = cells(text, separator)?.map_or(Vec::new(), |(names, _)| names);
+        if names.iter().filter(|name| !name.is_empty()).count() > 1 && needs.are_met_by(&names) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn opens_json_object(line: &str) -> bool {

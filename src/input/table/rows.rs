@@ -28,6 +28,8 @@ struct Table {
     layout: Layout,
     /// A row needs a cell for each column up to the last that has a name.
     least_width: usize,
+    /// The first row has more cells than the header, as when every row ends with a separator.
+    has_spare_cells: bool,
     bindings: Vec<Binding>,
     plain: Option<Plain>,
     is_wide: bool,
@@ -57,6 +59,7 @@ impl TableRows {
             plain: has_short_cut.then(|| bindings[0].plain(&layout, pass == Pass::Times)).flatten(),
             is_wide: layout.names.len() > 2 * (needs.columns.len() + 1),
             bindings,
+            has_spare_cells: false,
             least_width: layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
             layout,
             pass,
@@ -149,9 +152,11 @@ impl Table {
             if let Some(flaw) = &self.cut.flaw {
                 return Err(Problem::new(flaw.clone()));
             }
+            self.has_spare_cells |= number == 1 && record.width() > self.layout.names.len();
             if binding.wants(record, number)? {
                 if record.width() != self.least_width {
-                    check_width(record, self.least_width, &self.layout, &text.rest()[..self.cut.bytes])?;
+                    let written = &text.rest()[..self.cut.bytes];
+                    check_width(record, self.least_width, self.has_spare_cells, &self.layout, written)?;
                 }
                 let (label, start) = (binding.label(record, number)?, batch.next_row());
                 if self.pass != Pass::Times {
@@ -225,10 +230,11 @@ impl Table {
     }
 }
 
-/// A row may have more cells than the header only if they are empty.
-fn check_width(record: Record<'_>, least: usize, layout: &Layout, written: &str) -> Read<()> {
+/// A row may have more cells than the header only if they are empty, and that is the file's habit. Else a stray
+/// separator in a row whose last cell is empty would shift its values.
+fn check_width(record: Record<'_>, least: usize, has_spare_cells: bool, layout: &Layout, written: &str) -> Read<()> {
     let most = layout.names.len();
-    if record.width() >= least && record.cells().skip(most).all(|cell| cell.text.is_empty()) {
+    if record.width() >= least && record.cells().skip(most).all(|cell| has_spare_cells && cell.text.is_empty()) {
         return Ok(());
     }
     let (found, row) = (counted(record.width(), "cell"), quoted(written.trim_end_matches(['\r', '\n'])));

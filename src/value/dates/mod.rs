@@ -134,8 +134,7 @@ impl Dates {
             None => date.tomorrow().map_err(|_| Trouble::NoSuchDate)?.into(),
         };
         self.previous = Some(local);
-        let time = written.zone.as_ref().unwrap_or(clock.zone()).to_ambiguous_timestamp(local).compatible();
-        time.ok().and_then(|time| clock.tick_at(time.as_nanosecond())).ok_or(Trouble::NoSuchDate)
+        clock.tick_at_local(local, written.zone.as_ref().unwrap_or(clock.zone())).ok_or(Trouble::NoSuchDate)
     }
 
     fn supply_year(&self, month: i8, day: i8, time: Time) -> Result<Date, Trouble> {
@@ -167,9 +166,11 @@ fn iso_8601(text: &str) -> Option<Written> {
     if !text.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
         return None;
     }
-    if text.contains("-W") {
-        let (week, time) = text.split_once(['T', ' ']).unwrap_or((text, "00:00"));
-        return iso_8601(&format!("{}T{time}", Date::strptime("%G-W%V-%u", week).ok()?));
+    let (date, time) = text.split_at(text.find(['T', ' ']).unwrap_or(text.len()));
+    let is_ordinal = matches!(date.as_bytes(), [_, _, _, _, b'-', _, b'0'..=b'9', _]);
+    if is_ordinal || date.contains("-W") {
+        let date = Date::strptime(if is_ordinal { "%Y-%j" } else { "%G-W%V-%u" }, date).ok()?;
+        return iso_8601(&format!("{date}{time}"));
     }
     let pieces = Pieces::parse(text).ok()?;
     let zone = match pieces.to_numeric_offset() {
@@ -207,6 +208,7 @@ mod tests {
             "2021-07-19T16:05[Europe/Paris]",
             "20210719T140500Z",
             "2021-W29-1T14:05Z",
+            "2021-200T14:05Z",
             "2021/7/19 2:05 pm",
             "Mon, 19 Jul 2021 10:05:00 EDT",
             "Mon, 19 Jul 2021 07:05:00 -0700 (PDT)",
@@ -230,6 +232,13 @@ mod tests {
             assert_eq!(read_all(Dates::default(), &[text]), [Err(Trouble::Unreadable)], "{text}");
         }
         assert_eq!(read_all(Dates::default(), &["2021-02-29"]), [Err(Trouble::NoSuchDate)]);
+    }
+
+    #[test]
+    fn far_and_short_years_are_read_as_meant() {
+        let found = read_all(Dates::default(), &["9999-12-31T23:59:59", "13 Apr 55 06:00 GMT", "13-Apr-55"]);
+        let expected = ["9999-12-31T23:59:59Z", "1955-04-13T06:00:00Z", "2055-04-13T00:00:00Z"];
+        assert_eq!(found, expected.map(|time| Ok(time.into())));
     }
 
     #[test]

@@ -161,6 +161,10 @@ impl<'a> Parts<'a> {
         match (self.month, &self.numbers[..]) {
             (Some(month), [day]) => Ok(Day::WithoutYear { month, day: day.parse().map_err(|_| Trouble::Unreadable)? }),
             (Some(month), [year, day]) if year.len() == 4 => known(date(year, Some(month), day)),
+            // RFC 2822, which has a zone, starts its century earlier.
+            (Some(month), [day, year]) if self.offset.is_some() && year.len() == 2 && *year >= "50" => {
+                known(date(&format!("19{year}"), Some(month), day))
+            }
             (Some(month), [day, year]) => known(date(year, Some(month), day)),
             (None, [year, month, day]) if year.len() == 4 => known(date(year, month.parse().ok(), day)),
             (None, numbers @ [_, _, _]) => Ok(Day::OneOf(ORDERS.map(|[year, month, day]| {
