@@ -8,7 +8,6 @@ use super::data::Admission;
 use super::simulate::Step;
 use super::{Fact, Input, NodeId, listed};
 use crate::diagnostic::nearest;
-use crate::input::parse_fact;
 use crate::program::{Kind, Network};
 
 pub struct Schedule {
@@ -81,11 +80,8 @@ fn read_facts(network: &Network, node: NodeId, json: &Json, kind: Kind) -> Resul
     let admission = Admission::new(network, node);
     let fact = |json: &Json| {
         let text = json.as_str().ok_or_else(|| format!("expected a fact in quotes, such as \"a(1)\", not {json}"))?;
-        let written = parse_fact(text, None).map_err(|error| format!("in {json}: {error}"))?;
-        if written.node.is_some() || written.tick.is_some() {
-            return Err(format!("write {json} without a node or a time"));
-        }
-        admission.fit(kind, &written.name, written.values)
+        let written = Fact::parse(text).map_err(|error| format!("in {json}: {error}"))?;
+        admission.fit(kind, &written.name, written.values.to_vec())
     };
     json.as_array().ok_or_else(|| format!("expected a list of facts, not {json}"))?.iter().map(fact).collect()
 }

@@ -5,7 +5,6 @@ use std::io::Write;
 use super::commands::{Command, count};
 use super::{Done, Trouble};
 use crate::diagnostic::{Sources, Span};
-use crate::input::parse_fact;
 use crate::network::simulate::{Scheduler, Simulator, Step};
 use crate::network::{Data, Fact};
 use crate::program::Network;
@@ -58,8 +57,7 @@ impl Run {
         let step = if messages.trim() == "all" {
             self.simulator.flush(node)
         } else {
-            let read = |text| parse_fact(text, None).map(|fact| Fact { name: fact.name, values: fact.values.into() });
-            Step::new(node, atoms(messages).into_iter().map(read).collect::<Result<Vec<_>, _>>()?)
+            Step::new(node, atoms(messages).into_iter().map(Fact::parse).collect::<Result<Vec<_>, _>>()?)
         };
         self.scheduler = None;
         Ok(writeln!(out, "{}", self.take(step)?)?)

@@ -181,3 +181,11 @@ fn results_are_not_written_over_what_is_read() {
     assert_eq!(folder.run("simulate net.tdn --save-schedule net.tdn").exit, 2);
     assert_eq!(folder.read("net.tdn"), RACE);
 }
+
+#[test]
+fn a_schedule_with_the_messages_of_a_template_replays() {
+    let network = "input a(v). use net::broadcast(a, heard). output got(V) :- heard(x, V). node x, y { } x::a(1).";
+    let folder = Folder::with(&[("n.tdn", network)]);
+    assert_eq!(folder.run("simulate n.tdn --save-schedule s.json").to_string(), "x::got(1).\ny::got(1).\n");
+    assert_eq!(folder.run("simulate n.tdn --schedule s.json").to_string(), "x::got(1).\ny::got(1).\n");
+}

@@ -8,7 +8,7 @@ use crate::cli::{Exit, Outcome, Stop, load, tell};
 use crate::diagnostic::{Sources, counted, printable};
 use crate::network::diagram::{self, Panel};
 use crate::network::simulate::{Event, Failure, Scheduler, Simulator, Step};
-use crate::network::{Fact, NodeId, schedule};
+use crate::network::{Data, Fact, NodeId, schedule};
 use crate::program::Network;
 
 #[derive(clap::Args)]
@@ -99,6 +99,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
     // A run that ends in an error is worth keeping too.
     let saved =
         arguments.save_schedule.as_deref().map(|path| save(path, &schedule::write(network, &data.input, &run.steps)));
+    if saved.is_some() && data.streams != Data::written_in(network).streams {
+        remark("note", "a schedule holds no stream facts; give the same input files again with `--schedule`");
+    }
     let drawn = arguments.diagram.as_deref().map(|path| run.draw(path));
     let exit = run.finish(is_settled?)?;
     saved.into_iter().chain(drawn).try_for_each(|written| written).map(|()| exit)
