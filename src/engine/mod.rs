@@ -47,6 +47,8 @@ pub struct Options {
     pub profile: bool,
     /// The timeline gets its last tick from [`Engine::end`].
     pub ends_later: bool,
+    /// So many columns of what is shown only put the rest in order, so a fingerprint need not mind ticks in them.
+    pub ordering_columns: usize,
 }
 
 /// What rules and operators work on.
@@ -83,6 +85,7 @@ pub struct Engine {
     /// A last tick that the next evaluation is to take in.
     new_end: Option<Tick>,
     costs: Option<HashMap<Place, Duration>>,
+    ordering_columns: usize,
     /// Worked out for the first fingerprint, and shared with all copies.
     shifts: Arc<OnceLock<Result<fingerprint::Shifts, Unshiftable>>>,
 }
@@ -122,6 +125,7 @@ impl Engine {
             evaluated: None,
             reached: 0,
             new_end: options.ends_later.then_some(FOREVER),
+            ordering_columns: options.ordering_columns,
             shifts: Arc::default(),
             costs: options.profile.then(HashMap::new),
             state: State {

@@ -180,3 +180,17 @@ fn the_diagram_has_every_transition_with_its_text_escaped() {
     }
     "#);
 }
+
+#[test]
+fn a_tick_in_state_grows_with_the_stream_unless_each_key_has_one() {
+    assert_eq!(memory("record t(now) :- p(_). q :- r(X), [past] some t(X)."), "stream");
+    assert_eq!(memory("use temporal::sessions(p, q, 10)."), "values");
+}
+
+#[test]
+fn a_tick_may_order_the_letters_of_a_word_query() {
+    let report = analyze("stream s(v). q(T, X) :- [last 2] @T s(X).", "--alphabet a,b --format json");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    // The machine remembers nothing, `a` or `b`.
+    assert_eq!((&report["axioms"]["window"], &report["axioms"]["states"]), (&2.into(), &3.into()));
+}

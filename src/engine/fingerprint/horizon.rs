@@ -57,6 +57,7 @@ struct Sum {
 struct Survey<'a> {
     program: &'a Program,
     columns: &'a Columns,
+    ordering: usize,
     horizon: Horizon,
     /// The rule that is being looked at.
     place: Option<Place>,
@@ -69,10 +70,19 @@ struct Survey<'a> {
 
 type Checked<T = ()> = Result<T, &'static str>;
 
-pub fn horizon(program: &Program, columns: &Columns) -> Result<Horizon, Unshiftable> {
+/// Ticks may stand in the first `ordering` columns of what is shown.
+pub fn horizon(program: &Program, columns: &Columns, ordering: usize) -> Result<Horizon, Unshiftable> {
     let horizon = Horizon { period: 1, longest_gap: None, sees_start: false, sees_zero: false };
-    let mut survey =
-        Survey { program, columns, horizon, place: None, own: Sight::default(), in_remainders: 0, measures: None };
+    let mut survey = Survey {
+        program,
+        columns,
+        ordering,
+        horizon,
+        place: None,
+        own: Sight::default(),
+        in_remainders: 0,
+        measures: None,
+    };
     let mut carried = vec![Vec::new(); program.tables.len()];
     for &table in &columns.live {
         carried[table.index()] = program.sources(table).into_iter().map(TableId::index).collect();
@@ -142,7 +152,7 @@ impl Survey<'_> {
             _ => distance + furthest,
         };
         let is_shown = self.program.relations.iter().any(|relation| relation.visible == Some(table));
-        if is_shown && has_tick(own) { Err(SHOWS) } else { Ok(()) }
+        if is_shown && has_tick(own.get(self.ordering..).unwrap_or_default()) { Err(SHOWS) } else { Ok(()) }
     }
 
     fn aggregate(&mut self, aggregator: Aggregator, terms: &[Holds], result: Holds, inherited: Sight) -> Checked {

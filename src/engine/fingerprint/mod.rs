@@ -37,7 +37,7 @@ enum Cell {
 type Record = SmallVec<[Cell; 6]>;
 
 impl Shifts {
-    fn new(program: &Program) -> Result<Shifts, Unshiftable> {
+    fn new(program: &Program, ordering: usize) -> Result<Shifts, Unshiftable> {
         let columns = Columns::new(program);
         let mut readers = vec![Vec::new(); program.tables.len()];
         for &table in &columns.live {
@@ -50,7 +50,7 @@ impl Shifts {
             if let [Definition::Full { to, .. }] = readers[..] { Some(to.clone()) } else { None }
         };
         Ok(Shifts {
-            horizon: horizon(program, &columns)?,
+            horizon: horizon(program, &columns, ordering)?,
             columns,
             only_counted_to: readers.into_iter().map(only_counted_to).collect(),
         })
@@ -69,7 +69,11 @@ impl Engine {
     /// The state after the last `advance`, with the facts that are pushed but not yet seen. Two engines of one program
     /// with equal fingerprints show the same from then on, as long as each tick has at most one answer.
     pub fn fingerprint(&self) -> Result<Vec<u8>, Unshiftable> {
-        let shifts = self.shifts.get_or_init(|| Shifts::new(&self.program)).as_ref().map_err(|refusal| *refusal)?;
+        let shifts = self
+            .shifts
+            .get_or_init(|| Shifts::new(&self.program, self.ordering_columns))
+            .as_ref()
+            .map_err(|refusal| *refusal)?;
         let Horizon { period, sees_start, sees_zero, .. } = shifts.horizon;
         let now = self.reached - Tick::from(self.evaluated.is_none());
         let phase = [self.evaluated.is_some().into(), i128::from(now).rem_euclid(period) as i64]

@@ -88,8 +88,12 @@ impl Costs {
 pub fn bounds(program: &Program) -> Bounds {
     let streams = program.relation_ids().filter(|&id| program[id].kind == Kind::Stream);
     let mut bounds = Bounds { streams: streams.map(|id| (id, Costs::default())).collect(), ..Bounds::default() };
+    let ticks = state::columns_with_ticks(program);
     for rule in &program.rules {
-        reads::visit(program, rule, &mut |read| {
+        reads::visit(program, rule, &mut |mut read| {
+            if read.memory == Memory::Values && state::has_tick_column(program, read.relation, &ticks) {
+                (read.memory, read.cause) = (Memory::Stream, "remembers facts that hold a tick, so each may be new");
+            }
             let stream = bounds.streams.binary_search_by_key(&read.relation, |(id, _)| *id).ok();
             for costs in stream.map(|at| &mut bounds.streams[at].1).into_iter().chain([&mut bounds.total]) {
                 costs.memory.raise(read.memory, read.place, read.cause);
@@ -97,7 +101,7 @@ pub fn bounds(program: &Program) -> Bounds {
             }
         });
     }
-    state::raise_memory(program, &mut bounds.total.memory);
+    state::raise_memory(program, &ticks, &mut bounds.total.memory);
     bounds.solver_rules = program.rules.iter().filter(|rule| is_guessed(program, rule)).map(Rule::place).collect();
     bounds.solver_rules.sort_unstable();
     bounds.solver_rules.dedup();

@@ -7,8 +7,8 @@ use crate::graph;
 use crate::program::{Aggregator, Atom, Effect, Formula, Polarity, Program, RelationId, Rule, Shape, Term, VariableId};
 use crate::value::{Comparison, Function, Operator};
 
-pub fn raise_memory(program: &Program, memory: &mut Worst<Memory>) {
-    let (ticks, cycle_of) = (columns_with_ticks(program), cycles(program));
+pub fn raise_memory(program: &Program, ticks: &Columns, memory: &mut Worst<Memory>) {
+    let cycle_of = cycles(program);
     for rule in &program.rules {
         let Some(head) = rule.head_atom() else { continue };
         let keeps = match rule.effect {
@@ -20,11 +20,31 @@ pub fn raise_memory(program: &Program, memory: &mut Worst<Memory>) {
             continue;
         }
         let place = rule.origin.place(rule.conclusions()[0].span);
-        match (0..head.arguments.len()).any(|column| ticks.contains(&(head.relation, column))) {
+        match has_tick_column(program, head.relation, ticks) && !waits_for_room(rule, head, ticks) {
             true => memory.raise(Memory::Stream, place, "keeps facts that hold a tick, so each may be new"),
             false => memory.raise(Memory::Values, place, "keeps its facts from tick to tick"),
         }
     }
+}
+
+pub fn has_tick_column(program: &Program, relation: RelationId, ticks: &Columns) -> bool {
+    (0..program[relation].arity()).any(|column| ticks.contains(&(relation, column)))
+}
+
+/// Whether the rule adds a fact only while there is none with the same values beside its ticks, as in
+/// `insert since(K, now) :- event(K), not since(K, _).`
+fn waits_for_room(rule: &Rule, head: &Atom, ticks: &Columns) -> bool {
+    let is_blank = |term: &Term| term.as_variable().is_some_and(|variable| rule.variables[variable.index()].is_blank());
+    let covers = |(column, (term, own)): (usize, (&Term, &Term))| {
+        let is_same = term.as_variable().is_some() && term.as_variable() == own.as_variable();
+        is_blank(term) || (is_same && !ticks.contains(&(head.relation, column)))
+    };
+    let is_guard = |atom: &Atom| {
+        atom.relation == head.relation && atom.arguments.iter().zip(&head.arguments).enumerate().all(covers)
+    };
+    let denies =
+        |part: &Formula| matches!(&part.shape, Shape::Not { inner, .. } if inner.as_atom().is_some_and(is_guard));
+    matches!(rule.effect, Effect::Insert | Effect::Output) && rule.body.conjuncts().iter().any(denies)
 }
 
 fn positive_atoms(rule: &Rule) -> impl Iterator<Item = &Atom> {
@@ -67,10 +87,10 @@ fn note_fresh(formula: &Formula, is_in_cycle: &impl Fn(&Atom) -> bool, fresh: &m
     }
 }
 
-type Columns = HashSet<(RelationId, usize)>;
+pub type Columns = HashSet<(RelationId, usize)>;
 
 /// The columns whose values may be made from a tick.
-fn columns_with_ticks(program: &Program) -> Columns {
+pub fn columns_with_ticks(program: &Program) -> Columns {
     let mut columns = Columns::new();
     loop {
         let known = columns.len();
