@@ -16,7 +16,7 @@ use crate::network::Data;
 use crate::network::schedule;
 use crate::network::simulate::Simulator;
 use crate::output::{show_atom, show_fact};
-use crate::syntax::format::{format, format_hyperstream};
+use crate::syntax::format::format;
 use crate::why::Replay;
 use crate::words::certain::{Pattern, Verdict};
 use crate::words::hyper::{self, Hyperstream};
@@ -156,8 +156,8 @@ pub fn hyperstream(bytes: &[u8]) {
     if diagnostics.is_empty() {
         ask_regex(&stream, ".* x:a b .*").ok();
     }
-    if let Ok(once) = format_hyperstream(&text) {
-        assert_eq!(format_hyperstream(&once).ok().as_ref(), Some(&once), "formatting twice changes the text");
+    if let Ok(once) = hyper::format(&text) {
+        assert_eq!(hyper::format(&once).ok().as_ref(), Some(&once), "formatting twice changes the text");
     }
 }
 

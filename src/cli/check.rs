@@ -10,6 +10,11 @@ use crate::input::read_text;
 use crate::ir;
 use crate::words::hyper;
 
+pub const EXAMPLES: &str = "Examples:
+  tidelog check alerts.lars
+  tidelog check --simple shop.tdn
+  tidelog check --format json --deny-warnings *.lars";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Programs (.lars), networks (.tdn) and hyperstreams (.hyper)

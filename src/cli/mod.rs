@@ -34,6 +34,7 @@ enum Command {
     #[command(flatten)]
     Running(running::Command),
     /// Report errors and warnings, without running
+    #[command(after_help = check::EXAMPLES)]
     Check(check::Arguments),
     #[command(flatten)]
     Workbench(workbench::Command),

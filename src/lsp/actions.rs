@@ -8,14 +8,15 @@ use super::analysis::Analysis;
 use super::index::{Scope, Sort};
 use super::{Answer, Server, diagnostics};
 use crate::diagnostic::{Code, Diagnostic, Place, Span};
-use crate::syntax::format::{format, format_hyperstream};
+use crate::syntax::format::format;
+use crate::words::hyper;
 
 impl Server {
     /// Text with a syntax error is left as it is; its diagnostics say why.
     pub(super) fn formatting(&mut self, params: DocumentFormattingParams) -> Answer<Option<Vec<TextEdit>>> {
         let (analysis, file) = self.workspace.document(&params.text_document.uri)?;
         let old = analysis.text(file);
-        let formatted = if analysis.checked.is_some() { format(old) } else { format_hyperstream(old) };
+        let formatted = if analysis.checked.is_some() { format(old) } else { hyper::format(old) };
         Ok(formatted.ok().map(|new| {
             let (span, replacement) = difference(old, &new);
             let edit = TextEdit::new(analysis.lines(file).range(span), replacement.into());

@@ -63,3 +63,10 @@ fn a_file_in_another_encoding_is_not_converted() {
 fn standard_input_is_formatted_to_standard_output() {
     assert_snapshot!(Folder::with(&[]).pipe(&["fmt", "-"], "a:-b,not c."), @"a :- b, not c.");
 }
+
+#[test]
+fn a_hyperstream_with_a_syntax_error_is_left_as_it_is() {
+    let text = "alphabet a.\n// no comment\nS =  a.\n";
+    let folder = Folder::with(&[("h.hyper", text)]);
+    assert_eq!((folder.run("fmt h.hyper").exit, &*folder.read("h.hyper")), (1, text));
+}

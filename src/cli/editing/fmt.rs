@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::cli::{Exit, Outcome, Stop, load, report};
 use crate::diagnostic::{Sources, printable};
 use crate::files::{programs_below, write_atomically};
-use crate::syntax::format::{format, format_hyperstream};
+use crate::syntax::format::format;
+use crate::words::hyper;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,8 +48,8 @@ fn format_file(path: &Path, only_check: bool) -> Outcome {
         io::ErrorKind::InvalidData => Stop::Error(format!("cannot format `{name}`: it is not UTF-8 text")),
         _ => Stop::Error(format!("cannot read `{name}`: {error}")),
     })?;
-    let is_hyper = crate::words::hyper::is_hyperstream(path);
-    let formatted = if is_hyper { format_hyperstream(&text) } else { format(&text) };
+    let is_hyper = hyper::is_hyperstream(path);
+    let formatted = if is_hyper { hyper::format(&text) } else { format(&text) };
     let formatted = formatted.map_err(|errors| {
         let mut sources = Sources::default();
         sources.add(&name, text.as_str().into());

@@ -41,7 +41,8 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<(), Failure> {
         }
     }
     out.flush()?;
-    let (_, diagnostics, sources) = reader.finish(&feed.text);
+    let (stream, diagnostics, sources) = reader.finish(&feed.text);
+    std::mem::forget(stream);
     Ok(refuse(&diagnostics, &sources)?)
 }
 

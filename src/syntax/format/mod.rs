@@ -15,7 +15,7 @@ use spacing::Spacing;
 use unicode_width::UnicodeWidthStr;
 
 use super::ast::{Rule, Statement};
-use super::lexer::{Token, fault, tokens, tokens_and_comments};
+use super::lexer::{Token, tokens_and_comments};
 use super::{deep_block, parse, split, stray_brace, unclosed_block};
 use crate::diagnostic::{Diagnostic, Origin, Span};
 use crate::limits::MAX_DEPTH;
@@ -27,18 +27,13 @@ pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
     Ok(lay_out(text, &entries(text)?))
 }
 
-/// The same for a `.hyper` text, which has the tokens of programs but only lists of words.
-pub fn format_hyperstream(text: &str) -> Result<String, Vec<Diagnostic>> {
-    let errors: Vec<Diagnostic> = tokens(text).filter_map(|(token, span)| fault(token, span, text)).collect();
+/// The same for a well-formed `.hyper` text, which has the tokens of programs but only lists of words.
+pub fn format_hyperstream(text: &str) -> String {
     let entry = |span: Span| {
         let spacing = Spacing::of_words(&text[span.range()]);
         Entry { span, role: Role::Other, spacing, starts_line: true, ends_line: true }
     };
-    if errors.is_empty() {
-        Ok(lay_out(text, &split(text).into_iter().map(entry).collect::<Vec<_>>()))
-    } else {
-        Err(errors)
-    }
+    lay_out(text, &split(text).into_iter().map(entry).collect::<Vec<_>>())
 }
 
 fn lay_out(text: &str, entries: &[Entry]) -> String {

@@ -108,7 +108,7 @@ fn line_ends_and_a_byte_order_mark_are_kept() {
 #[test]
 fn a_hyperstream_gets_one_equation_a_line() {
     let text = "alphabet a,-1.S=a  -1 #file( \"x\" ) Y. % rest\nY=.";
-    assert_snapshot!(super::format_hyperstream(text).unwrap(), @r#"
+    assert_snapshot!(super::format_hyperstream(text), @r#"
     alphabet a, -1.
     S = a -1 #file("x") Y.  % rest
     Y = .

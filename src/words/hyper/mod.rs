@@ -7,13 +7,15 @@ mod parse;
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::path::Path;
 
 pub use alphabet::{Alphabet, Letter, letter_at};
 use hashbrown::HashMap;
 pub use parse::{Progress, Reader, check};
 
 use super::automata::Numbering;
-use crate::diagnostic::Span;
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::syntax::format::format_hyperstream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PartId(u32);
@@ -24,8 +26,15 @@ impl PartId {
     }
 }
 
-pub fn is_hyperstream(file: &std::path::Path) -> bool {
+pub fn is_hyperstream(file: &Path) -> bool {
     file.extension().is_some_and(|suffix| suffix == "hyper")
+}
+
+/// The text in the standard layout; or its syntax errors.
+pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
+    let (_, mut errors, _) = check(Path::new(""), text, &|_| Ok(String::new()));
+    errors.retain(|error| error.code == Code::Syntax);
+    if errors.is_empty() { Ok(format_hyperstream(text)) } else { Err(errors) }
 }
 
 /// The part of the first equation, which is the whole stream.
