@@ -277,4 +277,10 @@ fn long_bodies_and_deep_alternations_end_soon() {
     // An odd number of these says that `a` is nowhere in the window, since no inner window sees further back.
     let program = format!("stream a. b :- {}a.", "[range 5] always not ".repeat(11));
     assert_snapshot!(changes(&program, "@0 a. @10."), @"@6 +b.");
+    // Each tick of the outer window must have `a` at most two ticks before it, and inside that window.
+    let program = format!("stream a. b :- {}a.", "[range 3] always [range 2] some ".repeat(20));
+    assert_snapshot!(changes(&program, "@1 a. @10."), @"
+    @1 +b.
+    @4 -b.
+    ");
 }

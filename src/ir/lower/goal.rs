@@ -110,6 +110,11 @@ impl Goal {
         if let Goal::Literal(literal) = self { literal.as_atom() } else { None }
     }
 
+    /// How many goals it is, at all depths.
+    pub fn size(&self) -> usize {
+        1 + if let Goal::Nested(nested) = self { nested.goals().map(Goal::size).sum() } else { 0 }
+    }
+
     /// With repeats.
     pub fn variables(&self) -> Vec<Var> {
         match self {

@@ -13,6 +13,8 @@ use crate::value::Comparison;
 
 /// How many alternatives a conjunction may be multiplied out to.
 const MAX_ALTERNATIVES: usize = 32;
+/// A conjunction with more goals at all depths is not multiplied out, since each level of nesting would do so again.
+const MAX_COPIED_GOALS: usize = 400;
 /// Past this many new comparisons, a tick variable is left in.
 const MAX_COMPARISONS: usize = 400;
 
@@ -82,6 +84,9 @@ impl Lowering<'_> {
     }
 
     fn worth_splitting(&self, goals: &[Goal], keep: &Vars, exposed: Option<Var>, room: usize) -> Option<usize> {
+        if goals.iter().map(Goal::size).sum::<usize>() > MAX_COPIED_GOALS {
+            return None;
+        }
         let mut bound = None;
         goals.iter().position(|goal| {
             let Goal::Nested(nested) = goal else { return false };
