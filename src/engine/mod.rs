@@ -109,6 +109,8 @@ impl Engine {
             .table_ids()
             .filter(|table| !layout.carriers[table.index()].is_empty())
             .for_each(|table| is_outcome[table.index()] = true);
+        // The clock rests only a whole period after the last fact has gone out of a rule's reach.
+        program.wakers.iter().filter_map(|waker| waker.rest).for_each(|rest| is_outcome[rest.restless.index()] = true);
         let has =
             |wanted: fn(&Definition) -> bool| program.table_ids().find(|&table| wanted(&program[table].definition));
         let mut engine = Engine {

@@ -284,3 +284,38 @@ fn long_bodies_and_deep_alternations_end_soon() {
     @4 -b.
     ");
 }
+
+#[test]
+fn a_tick_that_equals_now_is_now() {
+    let program = "stream p(x). a(X) :- [range 3] @T p(X), T = now. b(X) :- [range 3] some p(X), X = now.";
+    assert_snapshot!(changes(program, "@1 p(3). @9."), @"
+    @1 +a(3).
+    @2 -a(3).
+    @3 +b(3).
+    @4 -b(3).
+    ");
+}
+
+#[test]
+fn a_fact_does_not_keep_itself_alive_through_always() {
+    let program = "#allow forgotten-in-window. stream p. a :- [range 2] always (a or not p).";
+    assert_snapshot!(changes(program, "@0. @5 p. @9."), @"
+    @0 +a.
+    @5 -a.
+    @8 +a.
+    ");
+}
+
+#[test]
+fn always_in_a_recursion_sees_every_tick_of_a_long_window() {
+    let program = "stream p. k(0). record a(X) :- [past] always (a(X) or k(X)). #show a/1.";
+    assert_snapshot!(changes(program, "@2 p. @40 p."), @"@2 +a(0).");
+}
+
+#[test]
+fn the_clock_does_not_rest_in_the_block_that_a_fact_leaves() {
+    // At an odd tick the block holds that tick, and so `a`. At an even one it is the two ticks before.
+    let output = changes("stream p. k. record a :- k. :- [tumble 2] some a. #show a/0.", "@-1 p. @13.");
+    let starts: Vec<&str> = output.lines().filter_map(|line| line.strip_suffix(" +a.")).collect();
+    assert_eq!(starts, ["@0", "@4", "@8", "@12"]);
+}

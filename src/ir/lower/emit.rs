@@ -95,6 +95,8 @@ impl Lowering<'_> {
             return self.finish(view.arguments.clone(), vec![Literal::Atom(view)]);
         }
 
+        // The clock is joined last, so a view must keep what is compared with it.
+        let wanted: Vec<Expr> = head.iter().cloned().chain(clock.map(Expr::Var)).collect();
         let mut served = Vars::new();
         let mut at = 0;
         while at < body.len() {
@@ -107,7 +109,7 @@ impl Lowering<'_> {
                 let lifetime = lifetime(own_limits.cloned());
                 if is_event {
                     served.extend(own);
-                    at = self.view_event(at, lifetime, &head, &mut body, &limits, &served);
+                    at = self.view_event(at, lifetime, &wanted, &mut body, &limits, &served);
                 } else if !lifetime.is_unlimited() && !self.is_recursive(atom.table) {
                     served.extend(own);
                     body[at] = Literal::Atom(self.view(atom, lifetime));

@@ -117,11 +117,8 @@ impl Lowering<'_> {
     pub fn candidates(&mut self, tick: Var, from: &[Moment], to: &[Moment], neighbours: &Vars) -> Option<Nested> {
         self.rule.reads_time_as_value |= self.is_named(tick);
         let is_narrow = from.iter().any(|from| to.iter().any(|to| to.never_after(&from.plus(NARROW))));
-        let spread = self
-            .rule
-            .spread
-            .clone()
-            .filter(|_| !is_narrow && !self.rule.reads_time_as_value && self.mode == Mode::Actual)?;
+        let tries_all = is_narrow || self.rule.reads_time_as_value || self.rule.unbroken_ticks.contains(&tick);
+        let spread = self.rule.spread.clone().filter(|_| !tries_all && self.mode == Mode::Actual)?;
         let (anchors, anchor) = (self.anchors(), self.fresh());
         let mut bases: Vec<(Base, Vec<Goal>)> =
             vec![(Base::Var(anchor), vec![Atom::new(anchors, [anchor]).into()]), (Base::Now, Vec::new())];

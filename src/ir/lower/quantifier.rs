@@ -66,7 +66,11 @@ impl Lowering<'_> {
             let (_, failure) = self.at_any_tick(frame, |lowering, frame| {
                 sides.iter().map(|side| lowering.opposite(side, frame)).collect()
             });
-            return goals.push(self.nest(Role::Absent, mark, vec![failure.into()], Vec::new()));
+            // In a recursion, a fact could keep itself alive through the two negations.
+            let supports = |goal: &Goal| goal.has_atom(&|atom, _| self.is_recursive(atom.table));
+            if self.has_open_atom(&failure) || !failure.iter().any(supports) {
+                return goals.push(self.nest(Role::Absent, mark, vec![failure.into()], Vec::new()));
+            }
         }
 
         let ends = [self.fresh(), self.fresh()];
@@ -173,6 +177,7 @@ impl Lowering<'_> {
         frame: &Frame,
         goals: &mut Vec<Goal>,
     ) {
+        self.rule.unbroken_ticks.push(tick);
         let [first, last] = ends;
         let bounds = [extreme(Function::Max, &frame.from), extreme(Function::Min, &frame.to)];
         goals.extend(ends.into_iter().zip(bounds).map(|(end, bound)| crate::ir::Literal::equal(end, bound).into()));

@@ -30,6 +30,8 @@ pub struct Current {
     /// Goals that list the ticks of the facts that the rule reads, with the variables for those ticks.
     pub anchors: Vec<(Vec<Goal>, Vec<Var>)>,
     pub anchor_table: Option<TableId>,
+    /// The tick variables that must take every value, since each tick leads to the next.
+    pub unbroken_ticks: Vec<Var>,
     /// The ticks that the rule names.
     pub named_ticks: Vec<Tick>,
     /// Where the rule's windows can reach from a tick; `None` if that is not worked out.
