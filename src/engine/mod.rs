@@ -77,7 +77,8 @@ pub struct Engine {
     shows: Arc<[Vec<RelationId>]>,
     /// By table: whether it holds derived facts, or what is to become of the state.
     is_outcome: Arc<[bool]>,
-    /// The last tick that changed such a table.
+    /// The last tick that changed such a table, or at which anything but the clock was due. The clock may rest only
+    /// when a whole period has passed without either.
     last_change: Tick,
     evaluated: Option<Tick>,
     /// The last tick that was evaluated or jumped over.
@@ -109,8 +110,6 @@ impl Engine {
             .table_ids()
             .filter(|table| !layout.carriers[table.index()].is_empty())
             .for_each(|table| is_outcome[table.index()] = true);
-        // The clock rests only a whole period after the last fact has gone out of a rule's reach.
-        program.wakers.iter().filter_map(|waker| waker.rest).for_each(|rest| is_outcome[rest.restless.index()] = true);
         let has =
             |wanted: fn(&Definition) -> bool| program.table_ids().find(|&table| wanted(&program[table].definition));
         let mut engine = Engine {

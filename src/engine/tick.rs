@@ -92,6 +92,7 @@ impl Engine {
         }
         while let Some(&(_, table)) = self.schedule.alarms.first().filter(|alarm| alarm.0 <= now) {
             self.schedule.set_alarm(table, None);
+            self.last_change = now;
             self.wake(table);
         }
         if let Some(clock) = self.clock {
@@ -100,6 +101,9 @@ impl Engine {
         let mut filled = Vec::new();
         let through = self.program.look_ahead.map_or(Tick::MAX, |ahead| now.saturating_add(ahead));
         self.arrivals.hand_over(through, &mut self.state.tables, &mut filled);
+        if !filled.is_empty() {
+            self.last_change = now;
+        }
         filled.into_iter().for_each(|table| self.publish(table));
 
         while let Some(Reverse(component)) = self.schedule.pending.pop() {

@@ -308,8 +308,8 @@ fn a_fact_does_not_keep_itself_alive_through_always() {
 
 #[test]
 fn always_in_a_recursion_sees_every_tick_of_a_long_window() {
-    let program = "stream p. k(0). record a(X) :- [past] always (a(X) or k(X)). #show a/1.";
-    assert_snapshot!(changes(program, "@2 p. @40 p."), @"@2 +a(0).");
+    let program = "k(0). record a(X) :- [past] always (a(X) or k(X)). #show a/1.";
+    assert_snapshot!(changes(program, "@2. @40."), @"@2 +a(0).");
 }
 
 #[test]
@@ -318,4 +318,17 @@ fn the_clock_does_not_rest_in_the_block_that_a_fact_leaves() {
     let output = changes("stream p. k. record a :- k. :- [tumble 2] some a. #show a/0.", "@-1 p. @13.");
     let starts: Vec<&str> = output.lines().filter_map(|line| line.strip_suffix(" +a.")).collect();
     assert_eq!(starts, ["@0", "@4", "@8", "@12"]);
+}
+
+#[test]
+fn the_clock_does_not_rest_while_another_rule_hides_a_change() {
+    // The first rule holds at odd ticks.
+    let program = "stream s. k. a :- [range 0] always [tumble 2] @now k. a :- [range 30] some s. #show a/0.";
+    assert_snapshot!(changes(program, "@0 s. @35."), @"
+    @0 +a.
+    @32 -a.
+    @33 +a.
+    @34 -a.
+    @35 +a.
+    ");
 }

@@ -76,6 +76,9 @@ fn agrees(quick: u64, shape: &Shape) {
     for seed in seeds(quick) {
         let case = case(seed, shape);
         let context = || format!("seed {seed}\n{case}{}", case.input());
+        if seeds(quick).count() == 1 {
+            println!("{}", context());
+        }
         let Some(found) = std::panic::catch_unwind(|| case.run()).unwrap_or_else(|_| panic!("{}", context())) else {
             continue;
         };
