@@ -176,3 +176,26 @@ impl Pass<'_> {
 fn narrow(allowed: &mut Allowed, variable: VariableId, reach: Reach) {
     allowed.entry(variable).and_modify(|known| *known = known.meet(reach)).or_insert(reach);
 }
+
+impl Rule {
+    /// Puts an atom under each operator that moves the reference tick, so that the ticks it moves to get a reach.
+    pub fn probe_reach(&mut self, clock: Option<&Clock>) {
+        let mut probe = |formula: &mut Formula| {
+            if let Shape::Some(inner) | Shape::Always(inner) | Shape::At(_, inner) = &mut formula.shape {
+                let probe = Formula::atom(super::RelationId(0), Vec::new(), formula.span);
+                **inner = Formula::new(Shape::And(vec![probe, (**inner).clone()]), inner.span);
+            }
+        };
+        self.formulas_mut().into_iter().for_each(|formula| formula.visit_mut(&mut probe));
+        self.work_out_reach(clock);
+    }
+
+    /// How far after the evaluation tick any part of the rule is judged, if there is a bound.
+    pub fn furthest_ahead(&self, clock: Option<&Clock>) -> Option<i128> {
+        let mut probed = self.clone();
+        probed.probe_reach(clock);
+        let atoms = probed.premises().into_iter().chain(probed.conclusions()).flat_map(Formula::atoms);
+        let mut reaches = atoms.map(|(atom, ..)| atom.reach).filter(|reach| !reach.is_empty());
+        reaches.try_fold(0, |furthest, reach| Some(reach.latest()?.max(furthest)))
+    }
+}

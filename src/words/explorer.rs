@@ -274,8 +274,7 @@ pub fn delay(program: &Program, sources: &Sources, afterwards: Afterwards) -> Re
             rule.head = Head::None;
         }
         if sees_end {
-            rule.formulas_mut().into_iter().for_each(|formula| formula.visit_mut(&mut probe));
-            rule.work_out_reach(program.clock.as_ref());
+            rule.probe_reach(program.clock.as_ref());
         }
         let mut note = |part: &Formula| {
             let reach = part.as_atom().filter(|_| sees_end).map(|atom| atom.reach);
@@ -294,14 +293,6 @@ pub fn delay(program: &Program, sources: &Sources, afterwards: Afterwards) -> Re
         };
         NoResult::Undecided(format!("`{}` at {} looks {distance}", sources.snippet(place), sources.location(place)))
     })
-}
-
-/// Puts an atom under an operator that moves the reference tick, so that the ticks it moves to get a reach.
-fn probe(formula: &mut Formula) {
-    if let Shape::Some(inner) | Shape::Always(inner) | Shape::At(_, inner) = &mut formula.shape {
-        let probe = Formula::atom(RelationId(0), Vec::new(), formula.span);
-        **inner = Formula::new(Shape::And(vec![probe, (**inner).clone()]), inner.span);
-    }
 }
 
 /// The stream of a program that reads a word: its only one, with one column. `what` names such programs in errors.

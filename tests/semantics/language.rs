@@ -332,3 +332,14 @@ fn the_clock_does_not_rest_while_another_rule_hides_a_change() {
     @35 +a.
     ");
 }
+
+#[test]
+fn a_tick_is_not_walked_to_the_end_of_an_interval_that_still_lasts() {
+    // T is any tick from 3 before to 2 after. Two ticks before it, the latest `p` must be at that very tick.
+    let program = "stream p(x). k. a :- [range 3 ahead 2] some [all] [range 0] (@T k, T != now + 1),
+        @(T - 2) [rows 1 of p] always p(_).  #show a/0.";
+    assert_snapshot!(tidelog("run --max-memory 64M", program, "@0 p(1). @9."), @"
+    @0 +a.
+    @6 -a.
+    ");
+}

@@ -124,7 +124,7 @@ impl Lowering<'_> {
             self.fact_at(held, at, reach, &[], goals);
             return;
         }
-        let (first, last) = (self.fresh(), self.fresh());
+        let (first, last) = (self.fresh(), self.fresh_end());
         held.table = self.table(Definition::History { source: held.table, shift }, arity + 2);
         held.arguments.extend([first, last].map(Expr::Var));
         let (begins, ends) = (Moment::from(first), Moment::from(last));

@@ -84,6 +84,10 @@ impl Lowering<'_> {
     fn walk(&mut self, tick: Var, pending: &mut Vec<Goal>, bound: &Vars, body: &mut Body) {
         let [mut from, mut to] = tick_bounds(tick, &*pending, bound);
         from.extend(from.is_empty().then(|| self.start.clone()));
+        // What really bounds the tick may have been left outside this goal, or be reached only through an equation.
+        if to.iter().all(|to| to.variable().is_some_and(|end| self.rule.open_ends.contains(&end))) {
+            to.extend(self.rule.furthest_ahead.map(|ahead| Moment::now().plus(ahead)).or(self.end.clone()));
+        }
         to.extend(to.is_empty().then(|| Moment::constant(MAX_TICK)));
         let neighbours: Vars =
             pending.iter().map(Goal::variables).filter(|own| own.contains(&tick)).flatten().collect();

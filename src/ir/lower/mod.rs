@@ -135,6 +135,7 @@ impl Lowering<'_> {
             heads,
             only_shows,
             spread: idle::Spread::of(rule),
+            furthest_ahead: rule.furthest_ahead(self.source.clock.as_ref()),
             ..Current::of(rule)
         };
         self.mode = mode;
@@ -154,6 +155,13 @@ impl Lowering<'_> {
     fn fresh(&mut self) -> Var {
         self.rule.next_variable += 1;
         Var(self.rule.next_variable - 1)
+    }
+
+    /// For the last tick of an interval, which is [`super::FOREVER`] while it lasts.
+    fn fresh_end(&mut self) -> Var {
+        let end = self.fresh();
+        self.rule.open_ends.push(end);
+        end
     }
 
     /// Variables that are made from now on are not before this one.

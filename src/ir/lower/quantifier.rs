@@ -73,7 +73,7 @@ impl Lowering<'_> {
             }
         }
 
-        let ends = [self.fresh(), self.fresh()];
+        let ends = [self.fresh(), self.fresh_end()];
         let (mark, tick) = (self.mark(), self.fresh());
         let inner = self.place(formula, locals, &frame.moved_to(tick));
         let inside = || inner.iter().cloned().chain(frame.contains(&tick.into()));

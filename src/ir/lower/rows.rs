@@ -90,7 +90,7 @@ impl Lowering<'_> {
     fn edge(&mut self, edge: Var, filters: &[RowsFilter], goals: &mut Vec<Goal>) {
         let Some((filter, outer)) = filters.split_last() else { return };
         if filter.is_direct {
-            let (first, last) = (self.fresh(), self.fresh());
+            let (first, last) = (self.fresh(), self.fresh_end());
             let table = self.table(Definition::Edge(self.counted(filter)), 3);
             goals.extend(filter.until.iter().map(|until| before(&first.into(), until)));
             let mut own = self.counts_up_to(filter, last, goals);
@@ -130,7 +130,7 @@ impl Lowering<'_> {
             let history = filter.until != [Moment::now()] || self.out.look_ahead != Some(0);
             table = self
                 .table(Definition::Kept { rows: self.counted(filter), stream: table, history }, arguments.len() + 3);
-            rest.push(self.fresh());
+            rest.push(self.fresh_end());
             let hint = if history { self.counts_up_to(filter, rest[1], goals) } else { Vec::new() };
             goals.extend(hint.iter().cloned());
             let tick = self.fact_at(Atom { table, arguments: arguments.clone() }, at, reach, &rest, goals);

@@ -32,6 +32,10 @@ pub struct Current {
     pub anchor_table: Option<TableId>,
     /// The tick variables that must take every value, since each tick leads to the next.
     pub unbroken_ticks: Vec<Var>,
+    /// The variables for the last ticks of intervals that may not have ended yet.
+    pub open_ends: Vec<Var>,
+    /// See [`Rule::furthest_ahead`].
+    pub furthest_ahead: Option<i128>,
     /// The ticks that the rule names.
     pub named_ticks: Vec<Tick>,
     /// Where the rule's windows can reach from a tick; `None` if that is not worked out.
