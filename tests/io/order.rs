@@ -105,3 +105,13 @@ fn a_few_stray_times_do_not_keep_the_whole_file_in_memory() {
     let finished = run("stream r(n, pad). q :- r((300; 301), _).", table, "run p.lars --input r=in --max-memory 12M");
     assert_eq!(finished.to_string(), "@0 +q.\n@1 -q.\n@301 +q.\n@302 -q.\n");
 }
+
+#[test]
+fn one_stray_row_is_found_among_many_of_one_time() {
+    // The stray time is the start of the others, and a quoted line break is followed by what looks like one of them.
+    for stray in ["1,0,x", "12,0,\"x\n12,\"\n1,0,x"] {
+        let rows = "12,5,x\n".repeat(40);
+        let finished = run(LAST, format!("t,n,pad\n{rows}{stray}\n{rows}"), "run p.lars --input r=in --show seen");
+        assert!(finished.exit == 0 && finished.stdout.starts_with("@1 +seen(0).\n"), "{finished}");
+    }
+}

@@ -126,7 +126,7 @@ impl Binding {
         let fields: Vec<_> = self.columns.iter().filter(|_| !only_time).map(field).collect::<Option<_>>()?;
         // Only a cell that is read tells a blank row from another.
         let reads_a_cell = time.is_some() || fields.iter().any(|field| matches!(field, Field::Cell(..)));
-        reads_a_cell.then(|| Plain::new(separator, layout.names.len(), time, fields))
+        reads_a_cell.then(|| Plain::new(separator, layout.names.len(), time, fields, only_time))
     }
 
     /// Whether the row passes the `where`.

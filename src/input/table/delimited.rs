@@ -49,6 +49,28 @@ pub fn split_simple(bytes: &[u8], from: usize, separator: u8, spans: &mut [Span]
     unset.next().is_none().then_some(next)
 }
 
+/// Passes over whole lines from `from` on, while they have no quote and `is_alike` accepts the text that starts with them.
+/// Returns where it stopped, and how many they were.
+#[inline(always)]
+pub fn skip_lines(bytes: &[u8], from: usize, is_alike: impl Fn(&[u8]) -> bool) -> (usize, u64) {
+    let (mut line, mut count) = (from, 0);
+    if !is_alike(&bytes[from..]) {
+        return (line, count);
+    }
+    let (blocks, _) = bytes[from..].as_chunks();
+    for (block, at) in blocks.iter().take_while(|block| find(block, b'"') == 0).zip((from..).step_by(BLOCK)) {
+        let mut line_ends = find(block, b'\n');
+        while line_ends != 0 {
+            (line, count) = (at + line_ends.trailing_zeros() as usize + 1, count + 1);
+            if !is_alike(&bytes[line..]) {
+                return (line, count);
+            }
+            line_ends &= line_ends - 1;
+        }
+    }
+    (line, count)
+}
+
 /// Visits the cells of the line at `from`, and returns where the next line starts. It gives up if the line is not
 /// simple, and in the last block of the text.
 #[inline(always)]

@@ -4,7 +4,7 @@
 //! that row to the general path. So it decides nothing, and can only agree with it.
 
 use super::cells::{Cells, Datum, remark_on};
-use super::delimited::split_simple;
+use super::delimited::{skip_lines, split_simple};
 use super::record::{Cell, Form, Span};
 use crate::input::batch::{Batch, Label};
 use crate::program::Type;
@@ -19,6 +19,8 @@ pub struct Plain {
     separator: u8,
     time: Option<usize>,
     fields: Vec<Field>,
+    /// Only the times are wanted, so a line that starts with the time of the one before needs no closer look.
+    is_skimming: bool,
     /// The cells of the line at hand.
     spans: Vec<Span>,
 }
@@ -34,8 +36,8 @@ pub struct Start<'a> {
 }
 
 impl Plain {
-    pub fn new(separator: u8, width: usize, time: Option<usize>, fields: Vec<Field>) -> Plain {
-        Plain { separator, time, fields, spans: vec![Span::MISSING; width] }
+    pub fn new(separator: u8, width: usize, time: Option<usize>, fields: Vec<Field>, is_skimming: bool) -> Plain {
+        Plain { separator, time, fields, is_skimming, spans: vec![Span::MISSING; width] }
     }
 
     pub fn reads_text(&self) -> bool {
@@ -89,7 +91,14 @@ impl Plain {
                     },
                 }
             }
+            let line_start = at;
             (at, rows) = (next, rows + 1);
+            if self.is_skimming && self.time == Some(0) {
+                let start = &bytes[line_start..=spans[0].end];
+                let (next, skipped) =
+                    skip_lines(bytes, at, |line| line.get(..start.len()).is_some_and(|own| is_same(own, start)));
+                (at, rows) = (next, rows + skipped);
+            }
         }
         batch.end_rows(run.0, (rows - run.1) as usize, label, line + run.1);
         (at, rows)
