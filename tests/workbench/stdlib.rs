@@ -45,9 +45,7 @@ fn a_reply_goes_to_the_asker_alone() {
     let network = "input ask(server, q). input price(item, n). use net::request_reply(ask, price, got).
         output knows(Q, A) :- got(Q, A). node x, y, shop { }
         x::ask(shop, tea). y::ask(shop, soup). shop::price(tea, 3). y::price(tea, 9).";
-    assert_snapshot!(simulate(network), @"
-    x::knows(tea,3).
-    ");
+    assert_snapshot!(simulate(network), @"x::knows(tea,3).");
 }
 
 #[test]
