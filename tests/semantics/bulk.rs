@@ -18,9 +18,11 @@ const PROGRAM: &str = "
     reach(Y) :- link(1, Y).
     reach(Z) :- reach(Y), link(Y, Z), Y > 0.
     busy(X, N) :- N = #count { Y, T : [last 3] @T edge(X, Y) }.
+    top(X, M) :- M = #max { Y : link(X, Y) }.
+    bottom(X, M) :- M = #min { Y, T : [last 3] @T edge(X, Y), Y > 5 }.
     latest(X, Y) :- [rows 2 of edge by x] some edge(X, Y).
     #show two/2. #show triangle/2. #show one_way/2. #show near/2. #show heavy/2. #show step/2. #show reach/1.
-    #show alike/2. #show busy/2. #show latest/2.";
+    #show top/2. #show bottom/2. #show alike/2. #show busy/2. #show latest/2.";
 
 const VERTICES: i64 = 400;
 
@@ -52,6 +54,8 @@ fn expected(ticks: &[Vec<(i64, i64)>]) -> BTreeSet<String> {
         ys.iter().rev().take(2).for_each(|&y| add(true, "latest", x, y));
         let count = recent.iter().filter(|edge| edge.0 == x).count() as i64;
         add(count > 0, "busy", x, count);
+        from(x).max().into_iter().for_each(|y| add(true, "top", x, y));
+        from(x).find(|&y| y > 5).into_iter().for_each(|y| add(true, "bottom", x, y));
     }
     let mut open: Vec<i64> = from(1).collect();
     while let Some(y) = open.pop() {

@@ -1,7 +1,10 @@
-//! Counts, sums, averages, minima and maxima by group. A change costs constant time, or a logarithm for the last two.
+//! Counts, sums, averages, minima and maxima by group. A change costs constant time, or at worst a logarithm
+//! for the last two.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use super::extremes::Extremes;
 use super::groups::Groups;
 use super::{Flow, NO_ROW, Row, Total, entry, extended};
 use crate::engine::store::{RowId, prefetch};
@@ -28,6 +31,7 @@ pub struct Aggregate {
     /// These are by group, and empty where the aggregator has no use for them.
     tallies: Vec<Tally>,
     totals: Vec<Total>,
+    extremes: Extremes,
     terms: Vec<BTreeMap<Value, u32>>,
     rows: Vec<Vec<RowId>>,
     changed: Vec<RowId>,
@@ -36,7 +40,8 @@ pub struct Aggregate {
 impl Aggregate {
     pub fn new(keys: usize, aggregator: Aggregator, possible: bool) -> Aggregate {
         let (tallies, totals, terms, rows, changed) = Default::default();
-        Aggregate { aggregator, possible, groups: Groups::new(keys), tallies, totals, terms, rows, changed }
+        let extremes = Extremes::new(if aggregator == Aggregator::Min { Ordering::Less } else { Ordering::Greater });
+        Aggregate { aggregator, possible, extremes, groups: Groups::new(keys), tallies, totals, terms, rows, changed }
     }
 
     pub fn update(&mut self, having: &[(Comparison, Value)], mut flow: Flow<'_>) -> Result<(), Cause> {
@@ -54,6 +59,11 @@ impl Aggregate {
             let terms = groups.iter().zip(rows).map(|(&id, &row)| (id, flow.heap.value(flow.source.row(row)[keys])));
             match self.aggregator {
                 Aggregator::Count => {}
+                Aggregator::Min | Aggregator::Max if !self.possible => {
+                    groups.iter().zip(rows).for_each(|(&id, &row)| {
+                        self.extremes.change(id, row, flow.source.row(row)[keys], is_added, flow.heap)
+                    })
+                }
                 Aggregator::Sum | Aggregator::Avg if !self.possible => terms
                     .for_each(|(id, term)| entry(&mut self.totals, id, Total::default()).change(&term, change.into())),
                 _ => terms.for_each(|(id, term)| {
@@ -88,8 +98,7 @@ impl Aggregate {
             Aggregator::Count => Some(Value::Int(tuples.into())),
             Aggregator::Sum => self.totals[at].sum()?,
             Aggregator::Avg => self.totals[at].average(),
-            Aggregator::Min => self.terms[at].keys().next().cloned(),
-            Aggregator::Max => self.terms[at].keys().next_back().cloned(),
+            Aggregator::Min | Aggregator::Max => self.extremes.best(id).map(|term| flow.heap.value(term).into_owned()),
         };
         let passes = |value: &Value| having.iter().all(|(comparison, bound)| comparison.holds(value, bound));
         let result =

@@ -5,6 +5,7 @@ mod aggregate;
 mod carry;
 mod cover;
 mod expiring;
+mod extremes;
 mod full;
 mod groups;
 mod history;
