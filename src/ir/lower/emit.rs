@@ -287,7 +287,7 @@ fn move_limits_to_atoms(limits: &mut [Limit], body: &[Literal]) {
     }
 }
 
-fn unused_variable(body: &[Literal]) -> Var {
+pub fn unused_variable(body: &[Literal]) -> Var {
     body.iter().flat_map(Literal::variables).max().map_or(Var(0), |highest| Var(highest.0 + 1))
 }
 

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Lowering;
+use super::emit::unused_variable;
 use super::goal::Vars;
 use crate::ir::{Atom, Base, Definition, Expr, Literal, Var};
 use crate::value::Comparison;
@@ -12,7 +13,7 @@ impl Lowering<'_> {
         merge_equal_variables(head, body);
         self.test_in_aggregates(head, body);
         self.project_atoms(head, body);
-        self.store_keys(head, body);
+        self.store_keys(body);
         self.store_joins(head, body);
     }
 
@@ -61,7 +62,7 @@ impl Lowering<'_> {
 
     /// Where two atoms are joined on a term of one, such as `#lower(Name)`, a table stores the term beside that atom's
     /// rows, so that they can be looked up by it. A term that can overflow stays, since the join may have to rule that out.
-    fn store_keys(&mut self, head: &[Expr], body: &mut [Literal]) {
+    fn store_keys(&mut self, body: &mut [Literal]) {
         for at in 0..body.len() {
             for side in 0..2 {
                 let Literal::Compare(left, Comparison::Equal, right) = &body[at] else { continue };
@@ -79,8 +80,7 @@ impl Lowering<'_> {
                 if other.variables().iter().all(|used| columns.contains(used)) {
                     continue;
                 }
-                let used = body.iter().flat_map(Literal::variables).chain(head.iter().flat_map(Expr::variables));
-                let key = Var(used.max().map_or(0, |highest| highest.0 + 1));
+                let key = unused_variable(body);
                 columns.push(key);
                 let keyed = vec![body[own].clone(), Literal::equal(key, term.clone())];
                 let rule = self.finish(columns.iter().copied().map(Expr::Var).collect(), keyed);
