@@ -5,13 +5,13 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::check::{self, Checked, Unit};
-use crate::db::Database;
+use crate::check::{self, Checked, Database, Unit};
 use crate::diagnostic::{Sources, render};
-use crate::engine::{self, Engine, Word};
+use crate::engine::{self, Engine};
 use crate::input::read_text;
 use crate::output::show_atom;
 use crate::program::{self, Kind, RelationId};
+use crate::store::Word;
 use crate::value::{MAX_TICK, Tick, Value};
 
 /// A checked program. It is cheap to clone.
@@ -167,7 +167,7 @@ impl Reasoner {
                     column.type_.name()
                 ))
             };
-            Ok(self.engine.heap_mut().word(&proper.and_then(|value| column.type_.fit(value)).ok_or_else(misfit)?))
+            Ok(self.engine.interner_mut().word(&proper.and_then(|value| column.type_.fit(value)).ok_or_else(misfit)?))
         };
         Ok((id, values.iter().zip(&source[id].columns).map(word).collect::<Result<_, _>>()?))
     }
@@ -190,7 +190,7 @@ impl Reasoner {
         }
         self.latest = self.latest.max(Some((tick, is_complete)));
         while let Some(fact) = self.written.pop_front_if(|fact| fact.tick <= Some(tick)) {
-            let row: Vec<Word> = fact.values.iter().map(|value| self.engine.heap_mut().word(value)).collect();
+            let row: Vec<Word> = fact.values.iter().map(|value| self.engine.interner_mut().word(value)).collect();
             self.engine.push(fact.relation, fact.tick.unwrap_or(tick), &row);
         }
         Ok(())
@@ -211,7 +211,7 @@ impl Reasoner {
             let mut changes =
                 Changes { tick, has_answer: self.engine.has_answer(), added: Vec::new(), removed: Vec::new() };
             self.engine.changes(|relation, is_added, row| {
-                let fact = Fact { relation: source[relation].name.clone(), values: self.engine.heap().values(row) };
+                let fact = Fact { relation: source[relation].name.clone(), values: self.engine.interner().values(row) };
                 if is_added { &mut changes.added } else { &mut changes.removed }.push(fact);
             });
             let has_flipped = std::mem::replace(&mut self.had_answer, changes.has_answer) != changes.has_answer;

@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
-use crate::check::{self, Checked, Unit};
-use crate::db::Database;
+use crate::check::{self, Checked, Database, Unit};
 use crate::diagnostic::{Diagnostic, Sources, render};
 use crate::engine::{self, Ticks};
 use crate::input::{self, Input, Policy, Request};
@@ -31,18 +30,18 @@ pub fn within_limits(case: impl FnOnce() + Send) {
     static STEPS: AtomicU32 = AtomicU32::new(0);
     static WATCHDOG: Once = Once::new();
     WATCHDOG.call_once(|| {
-        limits::set_memory_limit(128 << 20, usize::MAX);
+        limits::budget().set_max_memory(128 << 20);
         std::thread::spawn(|| {
             loop {
                 std::thread::sleep(STEP);
                 if STEPS.fetch_add(1, Relaxed) > 5 {
-                    limits::cancel();
+                    limits::budget().cancel();
                 }
             }
         });
     });
     STEPS.store(0, Relaxed);
-    limits::resume();
+    limits::budget().resume();
     std::thread::scope(|scope| {
         std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, case).expect("a thread starts");
     });

@@ -16,10 +16,10 @@
 //! ```
 
 mod api;
+mod budget;
 mod check;
 #[doc(hidden)]
 pub mod cli;
-mod db;
 mod diagnostic;
 mod engine;
 mod files;
@@ -37,6 +37,7 @@ mod repl;
 mod sat;
 mod solve;
 mod stdlib;
+mod store;
 mod svg;
 mod syntax;
 mod value;

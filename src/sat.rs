@@ -4,7 +4,8 @@ use std::ops::Not;
 
 use batsat::{SolverInterface, lbool};
 
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Lit(batsat::Lit);
@@ -94,7 +95,7 @@ impl Solver {
     }
 
     /// Whether the clauses have a model in which all `assumptions` hold.
-    pub fn solve(&mut self, assumptions: &[Lit]) -> Result<bool, Breach> {
+    pub fn solve(&mut self, assumptions: &[Lit]) -> Result<bool, LimitExceeded> {
         self.buffer.clear();
         self.buffer.extend(assumptions.iter().map(|lit| lit.0));
         loop {

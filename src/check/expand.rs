@@ -8,8 +8,9 @@ use hashbrown::{HashMap, HashSet};
 use super::load::{Item, Loader};
 use super::resolve::{Constants, Failure, ResolvedRule};
 use super::settings::Settings;
+use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
-use crate::limits::{self, MAX_DEPTH};
+use crate::limits;
 use crate::stdlib;
 use crate::syntax::ast::{Block, Declaration, Declared, Kind, Name, Parameter, Statement, Use};
 use crate::value::Value;
@@ -221,7 +222,7 @@ impl Expander<'_, '_> {
 
     fn passes_limit(&mut self, item: &Item) -> bool {
         let message = match limits::check() {
-            Err(breach) => format!("{breach} while checking"),
+            Err(exceeded) => format!("{exceeded} while checking"),
             Ok(()) if !self.active.is_empty() && self.out.statements.len() > MAX_STATEMENTS => {
                 format!("the templates unfold to more than {MAX_STATEMENTS} statements")
             }

@@ -4,9 +4,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Unit, binding};
 use crate::diagnostic::{Code, Diagnostic, Span, within_budget};
-use crate::program::{
-    Aggregator, Effect, Formula, Head, Kind, Program, Question, RelationId, Rule, Shape, Variable, Window,
-};
+use crate::program::{Effect, Formula, Head, Kind, Program, Question, RelationId, Rule, Shape, Variable, Window};
+use crate::value::Aggregator;
 
 /// The warnings that need no other rule.
 pub fn check_rule(rule: &Rule, has_pools: bool, warnings: &mut Vec<Diagnostic>) {

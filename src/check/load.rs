@@ -6,9 +6,9 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use super::Reader;
-use crate::db::{Database, Parsed};
+use crate::budget::MAX_DEPTH;
+use crate::check::{Database, Parsed};
 use crate::diagnostic::{Code, Diagnostic, Origin, Place, Sources, Span};
-use crate::limits::MAX_DEPTH;
 use crate::stdlib;
 use crate::syntax::ast::{Block, Name, Statement};
 use crate::syntax::lexer::{Token, tokens};

@@ -6,6 +6,7 @@
 //! one message.
 
 mod binding;
+mod db;
 mod expand;
 mod link;
 mod lints;
@@ -21,11 +22,11 @@ mod types;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use db::{Database, Parsed};
 use hashbrown::HashSet;
 pub use resolve::{Constants, ResolvedRule, resolve_rule};
 pub use timing::can_ask;
 
-use crate::db::Database;
 use crate::diagnostic::{Code, Diagnostic, Place, Sources};
 use crate::program::{Network, Program, Question};
 use crate::syntax::lexer::{Token, tokens};

@@ -1,12 +1,16 @@
 //! `--timeout` and `--max-memory`.
 
 use std::io::{Cursor, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use super::{Exit, machine};
-use crate::limits::{self, Breach};
+use super::{Exit, allocator, machine};
+use crate::budget::{Budget, LimitExceeded};
+
+/// How long the work has to notice that its time is up, and to say what it found.
+const GRACE: Duration = Duration::from_secs(3);
 
 static AVAILABLE: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// An analysis that runs out of time is undecided, where any other command has failed.
@@ -26,9 +30,19 @@ impl Limits {
     /// Starts the clock. Call it before the program is checked. Only analyses have a default.
     pub fn apply(&self, default_timeout: Option<Duration>) {
         IS_ANALYSIS.store(default_timeout.is_some(), Relaxed);
-        self.max_memory.into_iter().for_each(|bytes| limits::set_memory_limit(bytes, AVAILABLE.load(Relaxed)));
-        self.timeout.or(default_timeout).into_iter().for_each(limits::set_timeout);
+        if let Some(bytes) = self.max_memory {
+            set_max_memory(bytes);
+        }
+        if let Some(timeout) = self.timeout.or(default_timeout) {
+            set_timeout(timeout);
+        }
     }
+}
+
+/// The budget of the one command that this process runs.
+pub fn budget() -> &'static Budget {
+    static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(Some(&allocator::USED)));
+    &BUDGET
 }
 
 /// Sets the limits that hold for every command. Call it before any thread is started.
@@ -36,14 +50,35 @@ pub fn apply_defaults() {
     machine::prepare_process();
     let available = machine::available_memory(super::STACK_BYTES);
     AVAILABLE.store(available, Relaxed);
-    limits::set_memory_limit(available / 4 * 3, available);
-    limits::set_last_resort(end_at_once);
+    set_max_memory(available / 4 * 3);
 }
 
-fn end_at_once(breach: Breach) -> ! {
+fn set_max_memory(bytes: usize) {
+    budget().set_max_memory(bytes);
+    allocator::set_limit(bytes, AVAILABLE.load(Relaxed));
+}
+
+/// A watchdog ends the process if the work does not notice in time that its time is up.
+fn set_timeout(timeout: Duration) {
+    budget().set_timeout(timeout);
+    let watchdog = std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
+        std::thread::sleep(timeout.saturating_add(GRACE));
+        end_at_once(LimitExceeded::Time(timeout));
+    });
+    if watchdog.is_err() {
+        end_at_once(LimitExceeded::Memory(budget().max_memory()));
+    }
+}
+
+/// This may be called on any thread and from the allocator, so it neither allocates nor waits for a lock.
+pub fn end_at_once(exceeded: LimitExceeded) -> ! {
     let mut message = Cursor::new([0; 200]);
-    writeln!(message, "error: {breach}").ok();
-    let exit = if breach == Breach::Time && IS_ANALYSIS.load(Relaxed) { Exit::Undecided } else { Exit::Error };
+    writeln!(message, "error: {exceeded}").ok();
+    let exit = if matches!(exceeded, LimitExceeded::Time(_)) && IS_ANALYSIS.load(Relaxed) {
+        Exit::Undecided
+    } else {
+        Exit::Error
+    };
     machine::exit_with(&message.get_ref()[..message.position() as usize], exit as u8)
 }
 

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::{Stop, stderr_has_colour, tell};
-use crate::check::{self, Checked, Options, Unit};
-use crate::db::Database;
+use crate::check::{self, Checked, Database, Options, Unit};
 use crate::diagnostic::{Diagnostic, Sources, render};
 use crate::input::read_text;
 use crate::program::{Network, Program};

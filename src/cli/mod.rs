@@ -1,5 +1,6 @@
 //! The command line: the only code that prints or exits. It is not part of the library's API.
 
+mod allocator;
 mod check;
 mod editing;
 mod limits;
@@ -13,10 +14,11 @@ mod workbench;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+pub use allocator::CountingAllocator;
 use clap::{Parser, Subcommand};
+pub(crate) use limits::budget;
 
 use crate::diagnostic::printable;
-pub use crate::limits::CountingAllocator;
 
 /// Enough for the recursion over formulas and terms that nest as deeply as is allowed.
 const STACK_BYTES: usize = 128 << 20;

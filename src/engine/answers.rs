@@ -1,10 +1,12 @@
 //! Whole answers, as values: the chosen one, the others, and why there is none.
 
-use super::{Cause, Engine, Error, Word};
+use super::{Cause, Engine, Error};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::Place;
 use crate::ir::{Definition, Expr, TableId, Witness};
 use crate::program::RelationId;
 use crate::solve::Solver;
+use crate::store::Word;
 use crate::value::{Tick, Value};
 
 /// A fact, with the tick at which it holds unless it is background.
@@ -41,12 +43,12 @@ impl Engine {
             return Ok(());
         };
         let state = &mut self.state;
-        solver.take_changes(&self.program, &state.tables, &mut state.heap);
+        solver.take_changes(&self.program, &state.tables, &mut state.interner);
         if !state.tables[violated.index()].is_empty() {
             return Ok(());
         }
         let mut changed = Vec::new();
-        let outcome = solver.choose(&state.heap, |table, row, holds| {
+        let outcome = solver.choose(&state.interner, |table, row, holds| {
             if holds {
                 state.tables[table.index()].insert(row);
             } else {
@@ -54,7 +56,7 @@ impl Engine {
             }
             changed.push(table);
         });
-        let is_solved = outcome.map_err(|cause| self.solver_error(cause))?;
+        let is_solved = outcome.map_err(|exceeded| self.solver_error(exceeded))?;
         let table = &mut self.state.tables[unsolved.index()];
         if is_solved {
             table.remove(&[])
@@ -65,8 +67,8 @@ impl Engine {
         Ok(())
     }
 
-    fn solver_error(&self, cause: Cause) -> Error {
-        Error { cause, tick: self.reached, rule: None, relation: None }
+    fn solver_error(&self, exceeded: LimitExceeded) -> Error {
+        Error { cause: Cause::Limit(exceeded), tick: self.reached, rule: None, relation: None }
     }
 
     /// `row` is from the relation's content, and so has its tick last if the relation is placed.
@@ -76,7 +78,7 @@ impl Engine {
         Found {
             relation,
             tick: (!self.program.relations[relation.index()].is_background).then_some(tick),
-            values: self.heap().values(row),
+            values: self.interner().values(row),
         }
     }
 
@@ -99,7 +101,7 @@ impl Engine {
     /// shown facts that all answers have, and the others with their atoms.
     fn explorer(&mut self, ticks: Ticks) -> (Solver, Vec<Found>, Vec<(Found, u32)>) {
         let mut solver = Solver::new(&self.program, true, |table| self.state.layout.is_fixed(table));
-        solver.take_all(&self.program, &self.state.tables, &mut self.state.heap);
+        solver.take_all(&self.program, &self.state.tables, &mut self.state.interner);
         let (mut fixed, mut open) = (Vec::new(), Vec::new());
         for &relation in self.shown.iter() {
             let tables = &self.program.relations[relation.index()];
@@ -126,7 +128,7 @@ impl Engine {
         let (mut solver, fixed, open) = self.explorer(ticks);
         let chosen: hashbrown::HashSet<Found> = chosen.into_iter().collect();
         let mut last: Vec<(u32, bool)> = open.iter().map(|(found, atom)| (*atom, chosen.contains(found))).collect();
-        while solver.differ_from(&last, &self.state.heap).map_err(|cause| self.solver_error(cause))? {
+        while solver.differ_from(&last, &self.state.interner).map_err(|exceeded| self.solver_error(exceeded))? {
             last.iter_mut().for_each(|(atom, holds)| *holds = solver.holds(*atom));
             let facts = open.iter().filter(|(_, atom)| solver.holds(*atom)).map(|(found, _)| found);
             if !visit(fixed.iter().chain(facts).cloned().collect()) {
@@ -150,7 +152,7 @@ impl Engine {
             .filter(|(found, _)| chosen.contains(found) == cautious)
             .map(|(_, atom)| (*atom, cautious))
             .collect();
-        while solver.differ_from(&agreed, &self.state.heap).map_err(|cause| self.solver_error(cause))? {
+        while solver.differ_from(&agreed, &self.state.interner).map_err(|exceeded| self.solver_error(exceeded))? {
             agreed.retain(|&(atom, holds)| solver.holds(atom) == holds);
         }
         let agreed: hashbrown::HashSet<u32> = agreed.into_iter().map(|(atom, _)| atom).collect();
@@ -160,7 +162,7 @@ impl Engine {
 
     fn witnessed(&self, witness: &Witness, instance: &[Word]) -> Clash {
         let value = |expr: &Expr| match expr {
-            Expr::Var(column) => self.heap().value(instance[column.index()]).into_owned(),
+            Expr::Var(column) => self.interner().value(instance[column.index()]).into_owned(),
             Expr::Value(value) => value.clone(),
             _ => Value::Null,
         };
@@ -186,11 +188,11 @@ impl Engine {
             return violated;
         }
         let mut solver = Solver::new(&self.program, false, |table| self.state.layout.is_fixed(table));
-        solver.take_all(&self.program, &self.state.tables, &mut self.state.heap);
+        solver.take_all(&self.program, &self.state.tables, &mut self.state.interner);
         let instance = |(rule, id): (usize, u32)| {
             let rule = &self.program.ground[rule];
             self.witnessed(&rule.witness, self.state.tables[rule.instances.index()].row(id))
         };
-        solver.conflict(&self.state.heap).unwrap_or_default().into_iter().map(instance).collect()
+        solver.conflict(&self.state.interner).unwrap_or_default().into_iter().map(instance).collect()
     }
 }

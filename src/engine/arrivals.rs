@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::Word;
-use super::store::{RowSet, Table, with_arity};
 use crate::ir::{Definition, Program, TableId};
+use crate::store::{RowSet, Table, Word, with_arity};
 use crate::value::Tick;
 
 #[derive(Clone, Default)]

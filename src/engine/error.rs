@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources};
-use crate::limits::Breach;
 use crate::value::{Clock, Fault, Tick};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Fault(Fault),
-    Limit(Breach),
+    Limit(LimitExceeded),
 }
 
 impl From<Fault> for Cause {
@@ -18,9 +18,9 @@ impl From<Fault> for Cause {
     }
 }
 
-impl From<Breach> for Cause {
-    fn from(breach: Breach) -> Cause {
-        Cause::Limit(breach)
+impl From<LimitExceeded> for Cause {
+    fn from(exceeded: LimitExceeded) -> Cause {
+        Cause::Limit(exceeded)
     }
 }
 
@@ -40,10 +40,10 @@ impl Error {
         let tick = clock.and_then(|clock| clock.format(self.tick)).unwrap_or_else(|| self.tick.to_string());
         let cause = match self.cause {
             Cause::Fault(fault) => fault.to_string(),
-            Cause::Limit(breach) => breach.to_string(),
+            Cause::Limit(exceeded) => exceeded.to_string(),
         };
         let doing = match (&self.relation, self.cause) {
-            (Some(relation), Cause::Limit(Breach::Memory)) => format!("`{relation}` was growing"),
+            (Some(relation), Cause::Limit(LimitExceeded::Memory(_))) => format!("`{relation}` was growing"),
             (Some(relation), _) => format!("evaluating `{relation}`"),
             (None, _) => "searching for an answer".to_string(),
         };

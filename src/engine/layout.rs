@@ -2,10 +2,9 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::store::{Hashing, Support};
-use super::{Heap, Word};
 use crate::graph;
 use crate::ir::{Definition, Expr, Literal, Moment, Program, Rule, TableId};
+use crate::store::{Hashing, Interner, Support, Word};
 
 /// With this many readers that want a constant in one column, a row finds its readers by that column.
 const ROUTED: usize = 4;
@@ -62,7 +61,7 @@ pub fn rules_of(definition: &Definition) -> &[Rule] {
 }
 
 impl Layout {
-    pub fn new(program: &Program, heap: &mut Heap) -> Layout {
+    pub fn new(program: &Program, interner: &mut Interner) -> Layout {
         let count = program.tables.len();
         let sources: Vec<Vec<TableId>> = program.table_ids().map(|table| program.sources(table)).collect();
         let current =
@@ -98,7 +97,7 @@ impl Layout {
         for table in program.table_ids() {
             layout.add_readers(program, table, &sources[table.index()]);
         }
-        layout.route(program, heap);
+        layout.route(program, interner);
         layout
     }
 
@@ -110,7 +109,7 @@ impl Layout {
     /// all hashes itself; memory does not.
     pub fn hashing(&self, program: &Program, table: TableId) -> Hashing {
         let holds_arrival = match &program[table].definition {
-            Definition::Kept { .. } => true,
+            Definition::RowsWindow { .. } => true,
             Definition::Expiring(rule, lifetime) => rule.body[0].as_atom().is_some_and(|atom| {
                 self.is_arrivals[atom.table.index()]
                     && lifetime.from.is_empty()
@@ -160,7 +159,7 @@ impl Layout {
         let definition = &program[table].definition;
         for &source in sources {
             let limits = match definition {
-                Definition::Timed(_, lifetime) => &lifetime.through[..],
+                Definition::TemporalFilter(_, lifetime) => &lifetime.through[..],
                 _ => &[],
             };
             let first_tick = program[source]
@@ -192,7 +191,7 @@ impl Layout {
         }
     }
 
-    fn route(&mut self, program: &Program, heap: &mut Heap) {
+    fn route(&mut self, program: &Program, interner: &mut Interner) {
         let constants = |reader: &Reader| {
             let atom = rules_of(&program[reader.table].definition)
                 .get(reader.rule)
@@ -227,7 +226,7 @@ impl Layout {
                 routes.push((column, HashMap::new()));
                 routes.len() - 1
             });
-            let word = heap.word(value);
+            let word = interner.word(value);
             routes[at].1.entry(word).or_default().push(position);
             self.constants.push(word);
             self.readers[position].is_routed = true;

@@ -9,13 +9,10 @@ mod answers;
 mod arrivals;
 mod error;
 mod fingerprint;
-mod heap;
 mod layout;
 mod operators;
 mod rules;
-mod store;
 mod tick;
-mod word;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -24,17 +21,14 @@ pub use answers::{Found, Ticks};
 pub use error::{Cause, Error};
 pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;
-pub use heap::Heap;
 use layout::Layout;
 use operators::Operator;
-pub use operators::Total;
-pub use store::{RowId, RowSet, Table};
-pub use word::Word;
 
 use crate::diagnostic::Place;
 use crate::ir::{self, Definition, FOREVER, TableId, Timebase};
 use crate::program::{Program, RelationId};
 use crate::solve::Solver;
+use crate::store::{Interner, Table, Word};
 use crate::value::{MAX_TICK, Tick};
 
 #[derive(Clone, Default)]
@@ -55,7 +49,7 @@ pub struct Options {
 #[derive(Clone)]
 struct State {
     tables: Vec<Table>,
-    heap: Heap,
+    interner: Interner,
     time: Timebase,
     layout: Arc<Layout>,
     /// A buffer that joins share.
@@ -95,8 +89,8 @@ impl Engine {
     /// Loads the facts of `program`, except those of streams, which the caller pushes.
     pub fn new(source: &Program, options: &Options) -> Engine {
         let program = Arc::new(ir::lower(source, &options.observe, options.explore, options.ends_later));
-        let mut heap = Heap::default();
-        let layout = Arc::new(Layout::new(&program, &mut heap));
+        let mut interner = Interner::default();
+        let layout = Arc::new(Layout::new(&program, &mut interner));
         let count = program.tables.len();
         let (mut shows, mut is_outcome) = (vec![Vec::new(); count], vec![false; count]);
         for (id, relation) in source.relation_ids().zip(&program.relations) {
@@ -134,7 +128,7 @@ impl Engine {
                     .table_ids()
                     .map(|id| Table::new(program[id].arity, layout.support[id.index()], layout.hashing(&program, id)))
                     .collect(),
-                heap,
+                interner,
                 time: Timebase { now: 0, start: 0, clock: program.clock.clone() },
                 layout,
                 heads: Default::default(),
@@ -142,19 +136,19 @@ impl Engine {
             program,
         };
         for fact in source.facts.iter().filter(|fact| fact.tick.is_none()) {
-            let row: Vec<Word> = fact.values.iter().map(|value| engine.state.heap.word(value)).collect();
+            let row: Vec<Word> = fact.values.iter().map(|value| engine.state.interner.word(value)).collect();
             engine.add(fact.relation, &row);
         }
         engine
     }
 
     /// Words are valid until the next [`Engine::advance`].
-    pub fn heap(&self) -> &Heap {
-        &self.state.heap
+    pub fn interner(&self) -> &Interner {
+        &self.state.interner
     }
 
-    pub fn heap_mut(&mut self) -> &mut Heap {
-        &mut self.state.heap
+    pub fn interner_mut(&mut self) -> &mut Interner {
+        &mut self.state.interner
     }
 
     /// Adds a fact of an `input` relation, before the first tick is evaluated.

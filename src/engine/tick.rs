@@ -7,10 +7,10 @@ use std::time::Instant;
 use super::layout::{Audience, Reader, rules_of};
 use super::operators::Operator;
 use super::rules::{Pass, Run};
-use super::store::{Delta, Table};
-use super::{Cause, Engine, Error, Word};
+use super::{Cause, Engine, Error};
 use crate::diagnostic::Place;
 use crate::ir::{Definition, Literal, TableId};
+use crate::store::{Delta, Table, Word};
 use crate::value::Tick;
 
 /// What is left to do, in this tick and in later ones.
@@ -120,9 +120,9 @@ impl Engine {
             let table = &mut self.state.tables[id.index()];
             if self.arrivals.streams[id.index()].is_some() { table.delta.clear() } else { table.settle() }
         }
-        if self.state.heap.is_due_for_collection() {
-            let super::State { heap, tables, layout, .. } = &mut self.state;
-            heap.collect(|visit| {
+        if self.state.interner.is_due_for_collection() {
+            let super::State { interner, tables, layout, .. } = &mut self.state;
+            interner.collect(|visit| {
                 visit(&layout.constants);
                 tables.iter().for_each(|table| visit(table.rows.words()));
                 self.operators.iter().for_each(|operator| operator.visit_words(visit));
@@ -174,7 +174,7 @@ impl Engine {
             if layout.is_recursive[component] {
                 table.end_recursion()
             } else {
-                table.commit(&self.state.heap)
+                table.commit(&self.state.interner)
             }
             self.publish(id);
         }
@@ -189,7 +189,7 @@ impl Engine {
                 triggered.iter().for_each(|&reader| self.schedule.inboxes[reader].clear());
             }
             (_, Definition::Unsolved(_)) => self.solve(table)?,
-            (Operator::Kept(_) | Operator::Edge(_), _) => self.operate(table, &Delta::default())?,
+            (Operator::RowsWindow(_) | Operator::RowsEdge(_), _) => self.operate(table, &Delta::default())?,
             _ if !triggered.is_empty() => {
                 for &reader in &triggered {
                     // The rows are lent out while the reader runs, since it changes the tables.
@@ -227,7 +227,7 @@ impl Engine {
             if is_removal {
                 table.commit_doubts(&mut round)
             } else {
-                table.commit_round(&mut round, &mut self.schedule.last_rank, &self.state.heap)
+                table.commit_round(&mut round, &mut self.schedule.last_rank, &self.state.interner)
             }
             if !round.is_empty() {
                 Schedule::announce(
@@ -329,8 +329,8 @@ impl Engine {
         carriers.sort_unstable();
         carriers.dedup();
         for table in carriers {
-            if let Operator::Carry(carry) = &mut self.operators[table.index()]
-                && carry.note(table, &self.program[table].definition, &self.state.tables)
+            if let Operator::Delay(delay) = &mut self.operators[table.index()]
+                && delay.note(table, &self.program[table].definition, &self.state.tables)
             {
                 self.schedule.set_alarm(table, Some(now + 1));
             }

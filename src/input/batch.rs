@@ -6,8 +6,8 @@ use std::borrow::Cow;
 
 use super::Error;
 use super::notes::Notes;
-use crate::engine::{Heap, Word};
 use crate::program::RelationId;
+use crate::store::{Interner, Word};
 use crate::value::{Tick, Value};
 
 /// The tick of facts that hold at all times. It puts them before all others.
@@ -101,7 +101,7 @@ impl Batch {
 
     #[inline]
     pub fn push_text(&mut self, text: &str) {
-        self.push_hashed(text, Heap::hash_text(text));
+        self.push_hashed(text, Interner::hash_text(text));
     }
 
     /// Copies text from which many cells will be taken, and returns where it starts.
@@ -116,7 +116,7 @@ impl Batch {
         self.cells.push(Cell::Text {
             start: start as u32,
             end: (start + text.len()) as u32,
-            hash: Heap::hash_text(text),
+            hash: Interner::hash_text(text),
         });
     }
 
@@ -177,19 +177,19 @@ impl Batch {
     }
 
     /// Replaces `words` by the rows of `run`, one after the other.
-    pub fn words(&self, run: &Run, heap: &mut Heap, words: &mut Vec<Word>) {
+    pub fn words(&self, run: &Run, interner: &mut Interner, words: &mut Vec<Word>) {
         words.clear();
-        if heap.is_large() {
+        if interner.is_large() {
             let hashes = self
                 .cells_of(run)
                 .iter()
                 .filter_map(|cell| if let Cell::Text { hash, .. } = cell { Some(*hash) } else { None });
-            hashes.for_each(|hash| heap.prefetch_text(hash));
+            hashes.for_each(|hash| interner.prefetch_text(hash));
         }
         words.extend(self.cells_of(run).iter().map(|&cell| match cell {
             Cell::Word(word) => word,
-            Cell::Text { start, end, hash } => heap.hashed_text(&self.text[start as usize..end as usize], hash),
-            Cell::Value(index) => heap.word(&self.values[index as usize]),
+            Cell::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
+            Cell::Value(index) => interner.word(&self.values[index as usize]),
         }));
     }
 

@@ -4,8 +4,9 @@ use std::ops::RangeInclusive;
 
 use super::batch::{BACKGROUND, Run};
 use super::merge::{Event, Input};
-use crate::engine::{self, Engine, Word};
+use crate::engine::{self, Engine};
 use crate::program::Program;
+use crate::store::Word;
 use crate::value::Tick;
 
 /// Whoever wants the results.
@@ -108,7 +109,7 @@ impl<O: Observer> Driver<'_, O> {
 
     fn push(&mut self, input: &Input, run: &Run) {
         let Some(relation) = run.label.relation else { return };
-        input.batch().words(run, self.engine.heap_mut(), &mut self.words);
+        input.batch().words(run, self.engine.interner_mut(), &mut self.words);
         let rows = (0..run.rows).map(|row| &self.words[row * run.arity..][..run.arity]);
         match run.label.tick {
             BACKGROUND => rows.for_each(|row| self.engine.add(relation, row)),

@@ -13,8 +13,9 @@ use super::feed::Feed;
 use super::reader::{Content, Job, Setup};
 use super::source::{Progress, Source};
 use super::{Error, Notes, Options, Request, table};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::Sources;
-use crate::limits::{self, Breach};
+use crate::limits;
 use crate::program::{Kind, Program, RelationId};
 use crate::value::{Tick, Value};
 
@@ -156,8 +157,10 @@ impl Input {
             }
             self.fetches_over_limit = match limits::check() {
                 Ok(()) => 0,
-                Err(Breach::Memory) if self.fetches_over_limit < FETCHES_OVER_LIMIT => self.fetches_over_limit + 1,
-                Err(breach) => return Err(breach.into()),
+                Err(LimitExceeded::Memory(_)) if self.fetches_over_limit < FETCHES_OVER_LIMIT => {
+                    self.fetches_over_limit + 1
+                }
+                Err(exceeded) => return Err(exceeded.into()),
             };
             feed.fetch()?;
             self.notes.absorb(&mut feed.batch.notes, &mut self.warnings);

@@ -31,7 +31,7 @@ pub use notes::Notes;
 pub use source::Progress;
 pub use table::read_table;
 
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 use crate::value::Tick;
 
 /// One input, as the command line names it. `-` is standard input, and the path of a table may be a glob.
@@ -94,9 +94,9 @@ impl Error {
     }
 }
 
-impl From<Breach> for Error {
-    fn from(breach: Breach) -> Error {
-        Error(format!("{breach} while reading the input"))
+impl From<LimitExceeded> for Error {
+    fn from(exceeded: LimitExceeded) -> Error {
+        Error(format!("{exceeded} while reading the input"))
     }
 }
 
@@ -118,7 +118,7 @@ pub fn read_text(path: &Path) -> std::io::Result<String> {
     let mut decoder = decode::Decoder::new(Box::new(std::fs::File::open(path)?))?;
     let mut text = String::new();
     while decoder.read(&mut text)? {
-        crate::limits::check_room_for(text.len()).map_err(|breach| std::io::Error::other(breach.to_string()))?;
+        crate::limits::check_room_for(text.len()).map_err(|exceeded| std::io::Error::other(exceeded.to_string()))?;
     }
     Ok(text)
 }

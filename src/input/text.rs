@@ -4,7 +4,8 @@ use super::Error;
 use super::decode::{BLOCK_BYTES, Decoder};
 use super::notes::{Note, Notes};
 use super::source::Source;
-use crate::limits::{self, MAX_ROW_BYTES};
+use crate::budget::MAX_ROW_BYTES;
+use crate::limits;
 
 pub struct Text {
     pub source: Source,

@@ -15,8 +15,8 @@ pub use lower::lower;
 pub use moment::{Base, Before, FOREVER, Grid, Moment, Timebase};
 
 use crate::diagnostic::Place;
-use crate::program::{Aggregator, RelationId};
-use crate::value::{Clock, Comparison, Function, Operator, Tick, Value};
+use crate::program::RelationId;
+use crate::value::{Aggregator, Clock, Comparison, Function, Operator, Tick, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TableId(pub u32);
@@ -96,7 +96,7 @@ pub enum Definition {
     /// whatever becomes of the row.
     Expiring(Rule, Lifetime),
     /// The rows of the source during their lifetime, in which variable `i` is column `i`.
-    Timed(TableId, Lifetime),
+    TemporalFilter(TableId, Lifetime),
     /// Groups the source by its first `keys` columns, and adds the aggregate of the next. With `possible`, it gives
     /// the aggregate of every subset instead. With tests in `having`, it gives the groups that pass, and null for the
     /// aggregate.
@@ -114,7 +114,7 @@ pub enum Definition {
         to: Vec<Moment>,
     },
     /// The source's last two columns are an interval. Gives the maximal intervals that they cover, by the others.
-    Cover(TableId),
+    Coalesce(TableId),
     /// What the source held at the previous tick.
     Previous(TableId),
     Memory {
@@ -130,13 +130,13 @@ pub enum Definition {
     },
     /// The arrivals of `stream`, with one more column: the last tick at which they are among the latest rows.
     /// Without `history`, that is always [`FOREVER`] and a displaced row is removed.
-    Kept {
+    RowsWindow {
         rows: Rows,
         stream: TableId,
         history: bool,
     },
     /// The tick of the n-th latest row, and the interval of ticks in which it is that.
-    Edge(Rows),
+    RowsEdge(Rows),
     /// The rows of a table of possible facts that are in the answer which the solver chose.
     Chosen(TableId),
     /// Has its one row when the solver finds no answer. It does not try while the given table has a row.
@@ -205,7 +205,7 @@ pub struct GroundRule {
     pub head: GroundHead,
     pub present: Vec<Atom>,
     pub absent: Vec<Atom>,
-    pub tallies: Vec<Tally>,
+    pub aggregates: Vec<AggregateAtom>,
     pub witness: Witness,
     /// It cannot change which answers there are, and is needed only to list what they show.
     pub only_shows: bool,
@@ -227,7 +227,7 @@ pub enum GroundHead {
 
 /// A test on an aggregate over defined atoms.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Tally {
+pub struct AggregateAtom {
     pub aggregator: Aggregator,
     /// The table of the tuples, and the values of its first columns.
     pub group: Atom,
@@ -292,17 +292,17 @@ impl Definition {
             Definition::Given | Definition::Arrivals | Definition::Clock | Definition::Last => Vec::new(),
             Definition::Rules(rules) => of_rules(rules),
             Definition::Expiring(rule, _) => of_rules(std::slice::from_mut(rule)),
-            Definition::Timed(source, _)
+            Definition::TemporalFilter(source, _)
             | Definition::Aggregate { source, .. }
             | Definition::Full { source, .. }
-            | Definition::Cover(source)
+            | Definition::Coalesce(source)
             | Definition::Previous(source)
             | Definition::History { source, .. }
             | Definition::Chosen(source)
             | Definition::Unsolved(source) => vec![source],
             Definition::Memory { initial, insert, delete } => vec![initial, insert, delete],
-            Definition::Kept { rows, stream, .. } => rows.streams.iter_mut().chain([stream]).collect(),
-            Definition::Edge(rows) => rows.streams.iter_mut().collect(),
+            Definition::RowsWindow { rows, stream, .. } => rows.streams.iter_mut().chain([stream]).collect(),
+            Definition::RowsEdge(rows) => rows.streams.iter_mut().collect(),
         }
     }
 

@@ -104,7 +104,7 @@ impl Program {
             Definition::Arrivals => "arrivals, with tick and position".into(),
             Definition::Last => "the last tick".into(),
             Definition::Clock => "the evaluation tick".into(),
-            Definition::Timed(source, lifetime) => format!("{}{lifetime}", label(source)),
+            Definition::TemporalFilter(source, lifetime) => format!("{}{lifetime}", label(source)),
             Definition::Aggregate { source, keys, aggregator, possible, having } => {
                 let tests: String =
                     having.iter().map(|(comparison, bound)| format!(", {} {bound}", comparison.symbol())).collect();
@@ -118,13 +118,13 @@ impl Program {
             Definition::Full { source, from, to } => {
                 format!("{} at every tick from max({}) to min({})", label(source), list(from), list(to))
             }
-            Definition::Cover(source) => format!("the maximal intervals of {}", label(source)),
+            Definition::Coalesce(source) => format!("the maximal intervals of {}", label(source)),
             Definition::Previous(source) => format!("{} at the previous tick", label(source)),
             Definition::Memory { initial, insert, delete } => {
                 format!("memory from {}, inserting {}, deleting {}", label(initial), label(insert), label(delete))
             }
             Definition::History { source, shift } => format!("the intervals of {}, shifted by {shift}", label(source)),
-            Definition::Kept { rows, stream, history } => {
+            Definition::RowsWindow { rows, stream, history } => {
                 format!(
                     "{} {} among {}",
                     label(stream),
@@ -132,7 +132,7 @@ impl Program {
                     self.rows(rows)
                 )
             }
-            Definition::Edge(rows) => format!("the first tick of {}", self.rows(rows)),
+            Definition::RowsEdge(rows) => format!("the first tick of {}", self.rows(rows)),
             Definition::Chosen(possible) => format!("the solver's choice from {}", label(possible)),
             Definition::Unsolved(_) => "the solver finds no answer".into(),
         }
@@ -159,11 +159,12 @@ impl Display for Program {
                 GroundHead::Defines(atom) => format!("define {}", self.atom(atom)),
             };
             let absent = rule.absent.iter().map(|atom| format!("not {}", self.atom(atom)));
-            let tallies = rule.tallies.iter().map(|tally| {
-                let guards = tally.guards.iter().map(|(comparison, bound)| format!("{} {bound}", comparison.symbol()));
-                format!("#{} {} {}", tally.aggregator.name(), self.atom(&tally.group), list(guards))
+            let aggregates = rule.aggregates.iter().map(|aggregate| {
+                let guards =
+                    aggregate.guards.iter().map(|(comparison, bound)| format!("{} {bound}", comparison.symbol()));
+                format!("#{} {} {}", aggregate.aggregator.name(), self.atom(&aggregate.group), list(guards))
             });
-            let body = list(rule.present.iter().map(|atom| self.atom(atom)).chain(absent).chain(tallies));
+            let body = list(rule.present.iter().map(|atom| self.atom(atom)).chain(absent).chain(aggregates));
             writeln!(f, "solve for each {}: {head} :- {body}.", self.label(rule.instances))?;
         }
         let visible = self.relations.iter().filter_map(|relation| relation.visible);

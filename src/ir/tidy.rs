@@ -18,7 +18,7 @@ pub fn tidy(mut program: Program) -> Program {
         for table in program.table_ids().filter(|table| !is_pinned[table.index()]) {
             let source = match &program[table].definition {
                 Definition::Rules(rules) if rules.len() == 1 => rules[0].copies(),
-                Definition::Timed(source, lifetime) if needless_views => {
+                Definition::TemporalFilter(source, lifetime) if needless_views => {
                     Some(resolve(&target, *source)).filter(|&source| is_within(&program, source, lifetime))
                 }
                 _ => None,
@@ -64,7 +64,7 @@ fn solver_tables(program: &mut Program) -> Vec<&mut TableId> {
     let mut tables: Vec<&mut TableId> =
         program.relations.iter_mut().filter_map(|relation| relation.possible.as_mut()).collect();
     for rule in &mut program.ground {
-        let groups = rule.tallies.iter_mut().map(|tally| &mut tally.group);
+        let groups = rule.aggregates.iter_mut().map(|aggregate| &mut aggregate.group);
         let atoms = rule.head.atoms_mut().iter_mut().chain(&mut rule.present).chain(&mut rule.absent).chain(groups);
         tables.extend(atoms.map(|atom| &mut atom.table));
     }

@@ -19,7 +19,7 @@ use super::analysis::Analysis;
 use super::lines::Lines;
 use super::uri::{self, identity};
 use super::{Answer, Refusal};
-use crate::db::Database;
+use crate::check::Database;
 use crate::diagnostic::{FileId, Place, Span};
 use crate::files::programs_below;
 use crate::input::read_text;

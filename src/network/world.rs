@@ -7,7 +7,8 @@ use hashbrown::HashMap;
 
 use super::flat::{Atom, Flat, Literal, RelationId, Role, Rule, Term};
 use super::{Fact, Input, Map, NodeId, Row};
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::limits;
 use crate::program::Kind;
 use crate::value::Value;
 
@@ -153,7 +154,7 @@ impl<'a> World<'a> {
     }
 
     /// Adds all that the rules of the `wanted` relations derive.
-    pub fn derive(&mut self, wanted: impl Fn(RelationId) -> bool) -> Result<(), Breach> {
+    pub fn derive(&mut self, wanted: impl Fn(RelationId) -> bool) -> Result<(), LimitExceeded> {
         let flat = self.flat;
         for stratum in flat.strata.iter().filter(|stratum| wanted(stratum[0])) {
             let rules = || stratum.iter().flat_map(|&relation| flat[relation].rules.iter().enumerate());
@@ -171,7 +172,7 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn apply(&mut self, position: usize, rule: &Rule) -> Result<bool, Breach> {
+    fn apply(&mut self, position: usize, rule: &Rule) -> Result<bool, LimitExceeded> {
         let (known, mut new) = (self.table(rule.head.relation), Map::default());
         self.join(rule, &rule.positive().collect::<Vec<_>>(), &vec![None; rule.variables], &mut |binding| {
             if let Some(row) = rule.head.row(binding).filter(|row| !known.contains(row)) {
@@ -185,14 +186,14 @@ impl<'a> World<'a> {
     }
 
     /// Visits the instances of `rule` that have `head` as their head and whose body holds.
-    pub fn instances(&self, rule: &Rule, head: &[Value], visit: &mut Visit<'_>) -> Result<(), Breach> {
+    pub fn instances(&self, rule: &Rule, head: &[Value], visit: &mut Visit<'_>) -> Result<(), LimitExceeded> {
         if let Some(binding) = rule.head.matched(head, vec![None; rule.variables]) {
             self.join(rule, &rule.positive().collect::<Vec<_>>(), &binding, visit)?;
         }
         Ok(())
     }
 
-    pub fn instance(&self, rule: &Rule, head: &[Value]) -> Result<Option<Binding>, Breach> {
+    pub fn instance(&self, rule: &Rule, head: &[Value]) -> Result<Option<Binding>, LimitExceeded> {
         let mut found = None;
         self.instances(rule, head, &mut |binding| {
             found = Some(binding.clone());
@@ -202,7 +203,13 @@ impl<'a> World<'a> {
     }
 
     /// Matches the atoms that are `left`, the one with the fewest candidates first.
-    fn join(&self, rule: &Rule, left: &[&Atom], binding: &Binding, visit: &mut Visit<'_>) -> Result<Next, Breach> {
+    fn join(
+        &self,
+        rule: &Rule,
+        left: &[&Atom],
+        binding: &Binding,
+        visit: &mut Visit<'_>,
+    ) -> Result<Next, LimitExceeded> {
         limits::check()?;
         let is_out_of_order = |[first, second]: &[Term; 2]| {
             second.value(binding).is_some_and(|second| first.value(binding) > Some(second))

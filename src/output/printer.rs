@@ -6,8 +6,8 @@
 use std::fmt::Write;
 
 use super::show_tick;
-use crate::engine::{Heap, Word};
 use crate::program::{Program, RelationId, Type};
+use crate::store::{Interner, Word};
 use crate::value::{Clock, Tick, Value, is_bare_text, write_text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -98,7 +98,14 @@ impl Printer {
 
     /// Appends the rest of a line. `change` says whether the fact starts or ends, if changes are printed.
     #[inline]
-    pub fn body(&self, out: &mut String, change: Option<bool>, relation: RelationId, row: &[Word], heap: &Heap) {
+    pub fn body(
+        &self,
+        out: &mut String,
+        change: Option<bool>,
+        relation: RelationId,
+        row: &[Word],
+        interner: &Interner,
+    ) {
         let Some(Some(shape)) = self.shapes.get(relation.index()) else { return };
         if let Some(is_added) = change {
             let signs = match self.format {
@@ -118,7 +125,7 @@ impl Printer {
                 Some(int) => out.push_str(itoa::Buffer::new().format(int)),
                 // An empty line would be no row at all.
                 None if word == Word::NULL && row.len() == 1 && shape.opening.is_empty() => out.push_str("\"\""),
-                None => self.value(out, &heap.value(word)),
+                None => self.value(out, &interner.value(word)),
             }
         }
         out.push_str(shape.closing);

@@ -7,9 +7,11 @@ use indexmap::IndexSet;
 
 use super::plot::Plot;
 use super::{Pipe, Printer};
-use crate::engine::{self, Engine, Heap, Ticks, Word};
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::engine::{self, Engine, Ticks};
+use crate::limits;
 use crate::program::{Program, RelationId};
+use crate::store::{Interner, Word};
 use crate::value::{Tick, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -44,7 +46,7 @@ pub struct Style {
 pub enum Failure {
     Write(io::Error),
     Engine(engine::Error),
-    Limit(Breach),
+    Limit(LimitExceeded),
 }
 
 pub struct Report<'a> {
@@ -90,19 +92,19 @@ impl Rows {
         self.words.extend_from_slice(row);
     }
 
-    fn push_values(&mut self, (relation, values): &(RelationId, Vec<Value>), is_added: bool, heap: &mut Heap) {
-        self.push(*relation, is_added, &values.iter().map(|value| heap.word(value)).collect::<Vec<_>>());
+    fn push_values(&mut self, (relation, values): &(RelationId, Vec<Value>), is_added: bool, interner: &mut Interner) {
+        self.push(*relation, is_added, &values.iter().map(|value| interner.word(value)).collect::<Vec<_>>());
     }
 
     fn iter(&self) -> impl Iterator<Item = (RelationId, bool, &[Word])> {
         self.heads.iter().map(|(relation, is_added, row)| (*relation, *is_added, &self.words[row.clone()]))
     }
 
-    fn sort(&mut self, program: &Program, heap: &Heap) {
+    fn sort(&mut self, program: &Program, interner: &Interner) {
         let compare = |(&one, &other): (&Word, &Word)| match (one.as_int(), other.as_int()) {
             (Some(one), Some(other)) => one.cmp(&other),
             _ if one == other => Ordering::Equal,
-            _ => heap.value(one).cmp(&heap.value(other)),
+            _ => interner.value(one).cmp(&interner.value(other)),
         };
         self.heads.sort_unstable_by(|(relation, _, row), (other, _, other_row)| {
             if relation != other {
@@ -153,23 +155,23 @@ impl<'a> Report<'a> {
         (self.last, self.has_answer) = (Some(tick), engine.has_answer());
         if let Some(plot) = &mut self.plot {
             plot.answer(tick, self.has_answer);
-            self.changes
-                .iter()
-                .for_each(|(relation, is_added, row)| plot.change(tick, relation, engine.heap().values(row), is_added));
+            self.changes.iter().for_each(|(relation, is_added, row)| {
+                plot.change(tick, relation, engine.interner().values(row), is_added)
+            });
             if self.style.from.is_some_and(|from| tick <= from) {
                 plot.forget_the_past();
             }
         }
         let rows = if self.style.emit == Emit::All { &mut self.holding } else { &mut self.changes };
         if self.style.is_sorted {
-            rows.sort(self.program, engine.heap());
+            rows.sort(self.program, engine.interner());
         }
         if self.style.emit == Emit::All && !self.program.timeless {
             let (text, ends) = &mut self.bodies;
             text.clear();
             ends.clear();
             for (relation, _, row) in rows.iter() {
-                self.lines.printer.body(text, None, relation, row, engine.heap());
+                self.lines.printer.body(text, None, relation, row, engine.interner());
                 ends.push(text.len());
             }
             return self.repeat(tick, tick);
@@ -183,7 +185,7 @@ impl<'a> Report<'a> {
             let change = (self.style.emit == Emit::Changes).then_some(is_added);
             if is_added || change.is_some() {
                 lines.pipe.block.push_str(&lines.stamp);
-                lines.printer.body(&mut lines.pipe.block, change, relation, row, engine.heap());
+                lines.printer.body(&mut lines.pipe.block, change, relation, row, engine.interner());
                 lines.pipe.pass_on().map_err(Failure::Write)?;
             }
         }
@@ -244,14 +246,14 @@ impl<'a> Report<'a> {
             holding.extend(found.into_iter().map(|fact| (fact.relation, fact.values)));
         } else {
             for shown in &self.program.shown {
-                holding.extend(engine.facts(shown.relation).map(|row| (shown.relation, engine.heap().values(row))));
+                holding.extend(engine.facts(shown.relation).map(|row| (shown.relation, engine.interner().values(row))));
             }
         }
-        let heap = engine.heap_mut();
-        self.consequences.difference(&holding).for_each(|fact| self.changes.push_values(fact, false, heap));
-        holding.difference(&self.consequences).for_each(|fact| self.changes.push_values(fact, true, heap));
+        let interner = engine.interner_mut();
+        self.consequences.difference(&holding).for_each(|fact| self.changes.push_values(fact, false, interner));
+        holding.difference(&self.consequences).for_each(|fact| self.changes.push_values(fact, true, interner));
         if self.style.emit == Emit::All {
-            holding.iter().for_each(|fact| self.holding.push_values(fact, true, heap));
+            holding.iter().for_each(|fact| self.holding.push_values(fact, true, interner));
         }
         self.consequences = holding;
         Ok(())

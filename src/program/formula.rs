@@ -2,7 +2,7 @@
 
 use super::{Reach, RelationId, Term, VariableId};
 use crate::diagnostic::Span;
-use crate::value::{CalendarUnit, Comparison};
+use crate::value::{Aggregator, CalendarUnit, Comparison};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Formula {
@@ -62,21 +62,6 @@ pub enum Window {
         reach: Reach,
         reference: Reach,
     },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Aggregator {
-    Count,
-    Sum,
-    Min,
-    Max,
-    Avg,
-}
-
-impl Aggregator {
-    pub fn name(self) -> &'static str {
-        ["count", "sum", "min", "max", "avg"][self as usize]
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ mod term;
 
 use std::sync::Arc;
 
-pub use formula::{Aggregate, Aggregator, Atom, Element, Formula, Polarity, Shape, Window};
+pub use formula::{Aggregate, Atom, Element, Formula, Polarity, Shape, Window};
 pub use reach::Reach;
 pub use term::{Scope, Term, VariableId};
 
@@ -154,6 +154,8 @@ pub enum Source {
     /// A bare name, or the text in `#column("…")`.
     Column(Arc<str>),
     Row,
+    /// `#id`: the row's number, made distinct across the files of its relation.
+    Id,
     File,
 }
 

@@ -86,7 +86,7 @@ pub fn run(settings: Settings, entries: Vec<Entry>) -> io::Result<bool> {
     let is_interactive = io::stdin().is_terminal();
     if is_interactive {
         // SAFETY: the handler only stores to an atomic.
-        unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, limits::cancel) }?;
+        unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, || limits::budget().cancel()) }?;
         (repl.settings.tell)(concat!("tidelog ", env!("CARGO_PKG_VERSION"), ". Enter rules and facts, or `:help`.\n"));
     }
     repl.attempt(|session, out| session.add(entries, out))?;
@@ -97,7 +97,7 @@ impl Repl {
     /// Reports what goes wrong in `work`, and returns whether to go on.
     fn attempt(&mut self, work: impl FnOnce(&mut Session, &mut dyn Write) -> Done) -> io::Result<bool> {
         let mut stdout = io::stdout().lock();
-        limits::resume();
+        limits::budget().resume();
         let outcome = if stdout.is_terminal() {
             work(&mut self.session, &mut stdout)
         } else {

@@ -140,7 +140,7 @@ impl Reasoner {
             }
             let mut changes = Vec::new();
             engine.changes(|relation, is_added, row| {
-                changes.extend(self.shown(relation, engine.heap().values(row)).map(|fact| (is_added, fact)));
+                changes.extend(self.shown(relation, engine.interner().values(row)).map(|fact| (is_added, fact)));
             });
             self.print_changes(changes.iter().map(|(is_added, fact)| (*is_added, fact)).collect(), usize::MAX, out)?;
             let has_lost_answer = std::mem::replace(&mut had_answer, engine.has_answer()) && !engine.has_answer();

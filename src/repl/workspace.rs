@@ -7,8 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::commands::is_command;
-use crate::check::{self, Checked, Options};
-use crate::db::Database;
+use crate::check::{self, Checked, Database, Options};
 use crate::diagnostic::Span;
 use crate::input::{Request, read_text};
 use crate::syntax::lexer::{Token, tokens};

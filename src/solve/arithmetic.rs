@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::engine::Cause;
+use crate::budget::LimitExceeded;
 use crate::limits;
 use crate::sat::{Lit, Solver};
 use crate::value::{Comparison, Value};
@@ -45,7 +45,7 @@ impl Sum {
         Sum { nodes: vec![BTreeMap::new(); terms.len()], terms, offset, remaining, node_count: 0, digits: None }
     }
 
-    pub fn compare(&mut self, comparison: Comparison, bound: &Value, sat: &mut Solver) -> Result<Lit, Cause> {
+    pub fn compare(&mut self, comparison: Comparison, bound: &Value, sat: &mut Solver) -> Result<Lit, LimitExceeded> {
         // The least sum that reaches the bound, and the least that passes it.
         let (reaching, passing) = match *bound {
             Value::Int(int) => (i128::from(int), i128::from(int) + 1),
@@ -81,7 +81,7 @@ impl Sum {
         }
     }
 
-    fn at_least(&mut self, target: i128, sat: &mut Solver) -> Result<Lit, Cause> {
+    fn at_least(&mut self, target: i128, sat: &mut Solver) -> Result<Lit, LimitExceeded> {
         // One of many and two of few are spelt out. Once demanded or forbidden, they leave no helper variable open.
         let lits = || self.terms.iter().map(|&(_, lit)| lit);
         match (target, self.terms.first()) {
@@ -128,7 +128,7 @@ impl Sum {
         }
     }
 
-    fn digits(&mut self, is_count: bool, sat: &mut Solver) -> Result<&[Lit], Cause> {
+    fn digits(&mut self, is_count: bool, sat: &mut Solver) -> Result<&[Lit], LimitExceeded> {
         let digits = match self.digits.take() {
             Some(digits) => digits,
             None if is_count => sort(self.terms.iter().map(|&(_, lit)| lit).collect(), sat)?,
@@ -155,7 +155,7 @@ fn choose(lit: Lit, with: Lit, without: Lit, sat: &mut Solver) -> Lit {
 }
 
 /// Sorts the literals, true ones first, by Batcher's odd-even merging.
-fn sort(mut lits: Vec<Lit>, sat: &mut Solver) -> Result<Vec<Lit>, Cause> {
+fn sort(mut lits: Vec<Lit>, sat: &mut Solver) -> Result<Vec<Lit>, LimitExceeded> {
     let count = lits.len();
     for run in (0..).map(|power| 1 << power).take_while(|&run| run < count) {
         for gap in std::iter::successors(Some(run), |&gap| (gap > 1).then_some(gap / 2)) {
@@ -172,7 +172,7 @@ fn sort(mut lits: Vec<Lit>, sat: &mut Solver) -> Result<Vec<Lit>, Cause> {
 }
 
 /// The bits of the sum, the lowest first.
-fn add(terms: &[(i128, Lit)], sat: &mut Solver) -> Result<Vec<Lit>, Cause> {
+fn add(terms: &[(i128, Lit)], sat: &mut Solver) -> Result<Vec<Lit>, LimitExceeded> {
     let (mut bits, mut column) = (Vec::new(), VecDeque::new());
     while !column.is_empty() || terms.iter().any(|(weight, _)| weight >> bits.len() > 0) {
         limits::check()?;

@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
+use super::aggregate::Aggregates;
 use super::ground::{AtomId, Changes, Ground, InstanceId, Kind, Meaning};
-use super::tally::Tallies;
-use crate::engine::{Cause, Heap};
+use crate::budget::LimitExceeded;
 use crate::limits;
 use crate::sat::{Lit, Solver};
+use crate::store::Interner;
 
 /// Into how many bundles the rest of a broken one goes.
 const SPLIT: usize = 4;
@@ -80,7 +81,7 @@ impl Encoding {
         *self.bodies.entry(id).or_insert_with(|| self.sat.and(parts))
     }
 
-    pub fn update(&mut self, ground: &Ground, changes: Changes, heap: &Heap) -> Result<(), Cause> {
+    pub fn update(&mut self, ground: &Ground, changes: Changes, interner: &Interner) -> Result<(), LimitExceeded> {
         while self.lits.len() < ground.atoms.len() {
             let same =
                 ground.synonym(self.lits.len() as AtomId).filter(|&(other, _)| (other as usize) < self.lits.len());
@@ -123,28 +124,28 @@ impl Encoding {
         }
         self.formulas.get_or_insert_with(|| self.sat.fresh());
 
-        let mut tallies = Tallies::default();
-        self.add_clauses(&lasting, self.sat.constant(true), ground, heap, &mut tallies)?;
+        let mut aggregates = Aggregates::default();
+        self.add_clauses(&lasting, self.sat.constant(true), ground, interner, &mut aggregates)?;
         for selector in broken {
             let Some(mut rest) = self.bundles.remove(&selector) else { continue };
             self.sat.add([!selector]);
             rest.retain(|subject| self.selectors.get(subject) == Some(&selector));
             let size = rest.len().div_ceil(SPLIT).max(8);
-            rest.chunks(size).try_for_each(|part| self.add_bundle(part.to_vec(), ground, heap, &mut tallies))?;
+            rest.chunks(size).try_for_each(|part| self.add_bundle(part.to_vec(), ground, interner, &mut aggregates))?;
         }
-        fresh.into_values().try_for_each(|subjects| self.add_bundle(subjects, ground, heap, &mut tallies))
+        fresh.into_values().try_for_each(|subjects| self.add_bundle(subjects, ground, interner, &mut aggregates))
     }
 
     fn add_bundle(
         &mut self,
         subjects: Vec<Subject>,
         ground: &Ground,
-        heap: &Heap,
-        tallies: &mut Tallies,
-    ) -> Result<(), Cause> {
+        interner: &Interner,
+        aggregates: &mut Aggregates,
+    ) -> Result<(), LimitExceeded> {
         let selector = self.sat.fresh();
         self.selectors.extend(subjects.iter().map(|&subject| (subject, selector)));
-        self.add_clauses(&subjects, selector, ground, heap, tallies)?;
+        self.add_clauses(&subjects, selector, ground, interner, aggregates)?;
         self.bundles.insert(selector, subjects);
         Ok(())
     }
@@ -154,13 +155,13 @@ impl Encoding {
         subjects: &[Subject],
         selector: Lit,
         ground: &Ground,
-        heap: &Heap,
-        tallies: &mut Tallies,
-    ) -> Result<(), Cause> {
+        interner: &Interner,
+        aggregates: &mut Aggregates,
+    ) -> Result<(), LimitExceeded> {
         for &subject in subjects {
             limits::check()?;
             match subject {
-                Subject::Atom(atom) => self.add_atom(atom, selector, ground, heap, tallies)?,
+                Subject::Atom(atom) => self.add_atom(atom, selector, ground, interner, aggregates)?,
                 Subject::Instance(id) => {
                     let instance = &ground.instances[id as usize];
                     let body = instance.body.iter().map(|&(atom, must_hold)| (atom, !must_hold));
@@ -178,14 +179,15 @@ impl Encoding {
         atom: AtomId,
         selector: Lit,
         ground: &Ground,
-        heap: &Heap,
-        tallies: &mut Tallies,
-    ) -> Result<(), Cause> {
+        interner: &Interner,
+        aggregates: &mut Aggregates,
+    ) -> Result<(), LimitExceeded> {
         let (own, meaning) = (self.lits[atom as usize], &ground.atoms[atom as usize].meaning);
         let mut reasons = Vec::new();
         if let Meaning::Test(test) = meaning {
             let known = self.tests.get(&atom).copied();
-            reasons.push(known.map_or_else(|| tallies.encode(test, ground, &self.lits, heap, &mut self.sat), Ok)?);
+            reasons
+                .push(known.map_or_else(|| aggregates.encode(test, ground, &self.lits, interner, &mut self.sat), Ok)?);
             self.tests.insert(atom, reasons[0]);
         }
         // A disjunction supports an atom only if its other atoms are false.

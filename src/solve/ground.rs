@@ -7,10 +7,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::engine::{Heap, RowId, RowSet, Word};
 use crate::ir::{self, Expr, GroundHead, GroundRule, TableId};
-use crate::program::Aggregator;
-use crate::value::Comparison;
+use crate::store::{Interner, RowId, RowSet, Word};
+use crate::value::{Aggregator, Comparison};
 
 pub type AtomId = u32;
 pub type InstanceId = u32;
@@ -126,7 +125,7 @@ impl Ground {
             if let GroundHead::Defines(atom) = &rule.head {
                 ground.defined.entry(atom.table).or_default();
             }
-            for ir::Atom { table, arguments } in rule.tallies.iter().map(|tally| &tally.group) {
+            for ir::Atom { table, arguments } in rule.aggregates.iter().map(|aggregate| &aggregate.group) {
                 let lengths = ground.defined.entry(*table).or_default();
                 lengths.extend((!lengths.contains(&arguments.len())).then_some(arguments.len()));
             }
@@ -222,10 +221,10 @@ impl Ground {
         })
     }
 
-    pub fn add(&mut self, position: usize, rule: &GroundRule, row_id: RowId, row: &[Word], heap: &mut Heap) {
+    pub fn add(&mut self, position: usize, rule: &GroundRule, row_id: RowId, row: &[Word], interner: &mut Interner) {
         let mut words = |atom: &ir::Atom| -> SmallVec<[Word; 6]> {
             let word = |argument: &Expr| match argument {
-                Expr::Value(value) => heap.word(value),
+                Expr::Value(value) => interner.word(value),
                 _ => argument.as_var().map_or(Word::NULL, |column| row[column.index()]),
             };
             atom.arguments.iter().map(word).collect()
@@ -243,11 +242,16 @@ impl Ground {
         for (atoms, must_hold) in [(&rule.present, true), (&rule.absent, false)] {
             instance.body.extend(atoms.iter().map(|atom| (self.atom(atom.table, &words(atom)), must_hold)));
         }
-        for tally in &rule.tallies {
-            let group = self.group(tally.group.table, &words(&tally.group));
-            let guards = tally.guards.iter().map(|&(comparison, bound)| (comparison, row[bound.index()])).collect();
+        for aggregate in &rule.aggregates {
+            let group = self.group(aggregate.group.table, &words(&aggregate.group));
+            let guards = aggregate.guards.iter().map(|&(comparison, bound)| (comparison, row[bound.index()])).collect();
             instance.body.push((
-                self.test(Test { aggregator: tally.aggregator, group, guards, needs_a_tuple: tally.needs_a_tuple }),
+                self.test(Test {
+                    aggregator: aggregate.aggregator,
+                    group,
+                    guards,
+                    needs_a_tuple: aggregate.needs_a_tuple,
+                }),
                 true,
             ));
         }

@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::encode::{Encoding, Subject};
 use super::ground::{AtomId, Ground, Instance, InstanceId, Kind, Meaning};
-use crate::engine::Cause;
+use crate::budget::LimitExceeded;
 use crate::graph;
 use crate::ir::{GroundHead, GroundRule};
 use crate::sat::{Lit, Solver};
@@ -48,7 +48,7 @@ struct Smaller<'a> {
 }
 
 /// Returns whether the model that the solver has just found is an answer. If not, it adds clauses that exclude it.
-pub fn confirm(ground: &Ground, encoding: &mut Encoding) -> Result<bool, Cause> {
+pub fn confirm(ground: &Ground, encoding: &mut Encoding) -> Result<bool, LimitExceeded> {
     let holds = encoding.lits.iter().map(|&lit| encoding.sat.value(lit)).collect();
     let formulas = ground.live().filter(|(_, instance)| instance.kind == Kind::Formula).map(|(id, _)| id).collect();
     let check = Check { ground, holds, formulas };
@@ -178,7 +178,7 @@ impl<'a> Check<'a> {
     }
 
     /// Asks a second solver for facts that can be left out.
-    fn search(&self, doubtful: &[AtomId], certain: &[Option<bool>]) -> Result<Option<Vec<AtomId>>, Cause> {
+    fn search(&self, doubtful: &[AtomId], certain: &[Option<bool>]) -> Result<Option<Vec<AtomId>>, LimitExceeded> {
         let mut sat = Solver::default();
         let lits: Vec<Lit> = certain
             .iter()

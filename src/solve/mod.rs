@@ -4,19 +4,20 @@
 //! clauses, and `minimal` checks a model against the reduct where the clauses alone do not decide. Nothing here knows
 //! of time.
 
+mod aggregate;
 mod arithmetic;
 mod encode;
 mod ground;
 mod minimal;
-mod tally;
 
 use encode::{Encoding, Subject};
 use ground::{AtomId, Changes, Ground, Kind, Lasting, Meaning};
 use hashbrown::{HashMap, HashSet};
 
-use crate::engine::{Cause, Heap, RowId, Table, Word};
+use crate::budget::LimitExceeded;
 use crate::ir::{Definition, GroundRule, Program, TableId};
 use crate::sat::Lit;
+use crate::store::{Interner, RowId, Table, Word};
 
 /// When more than this and half of all are dead, the ground program and the clauses are made anew.
 const LEAST_WASTE: usize = 2000;
@@ -75,30 +76,30 @@ impl Solver {
     }
 
     /// Takes in how this tick has changed the tables of instances.
-    pub fn take_changes(&mut self, program: &Program, tables: &[Table], heap: &mut Heap) {
+    pub fn take_changes(&mut self, program: &Program, tables: &[Table], interner: &mut Interner) {
         let is_wasteful = |made: usize, needed: usize| made > LEAST_WASTE + 2 * needed;
         let has_stale_clauses =
             |encoding: &Encoding| is_wasteful(encoding.size() / 2, encoding.first_size.max(self.ground.live_instances));
         if is_wasteful(self.ground.instances.len(), self.ground.live_instances)
             || self.encoding.as_ref().is_some_and(has_stale_clauses)
         {
-            return self.take_all(program, tables, heap);
+            return self.take_all(program, tables, interner);
         }
         for (position, rule) in self.rules(program) {
             let table = &tables[rule.instances.index()];
             table.delta.removed.iter().for_each(|&id| self.ground.remove(position, id));
-            table.delta.added.iter().for_each(|&id| self.ground.add(position, rule, id, table.row(id), heap));
+            table.delta.added.iter().for_each(|&id| self.ground.add(position, rule, id, table.row(id), interner));
         }
     }
 
     /// Starts afresh from the tables of instances, and remembers only the last answer.
-    pub fn take_all(&mut self, program: &Program, tables: &[Table], heap: &mut Heap) {
+    pub fn take_all(&mut self, program: &Program, tables: &[Table], interner: &mut Interner) {
         let fresh = Ground::new(&program.ground, self.ground.lasting.clone());
         let old = std::mem::replace(&mut self.ground, fresh);
         (self.encoding, self.conflict) = (None, None);
         for (position, rule) in self.rules(program) {
             let table = &tables[rule.instances.index()];
-            table.ids().for_each(|id| self.ground.add(position, rule, id, table.row(id), heap));
+            table.ids().for_each(|id| self.ground.add(position, rule, id, table.row(id), interner));
         }
         for atom in &old.atoms {
             if let (Meaning::Fact(table, id), Some(held)) = (&atom.meaning, atom.held) {
@@ -110,25 +111,29 @@ impl Solver {
     }
 
     /// Brings the clauses up to date.
-    fn encode(&mut self, isolates: bool, heap: &Heap) -> Result<(), Cause> {
+    fn encode(&mut self, isolates: bool, interner: &Interner) -> Result<(), LimitExceeded> {
         let changes = self.ground.take_changes();
         if let Some(encoding) = &mut self.encoding {
-            return encoding.update(&self.ground, changes, heap);
+            return encoding.update(&self.ground, changes, interner);
         }
         let all = Changes {
             atoms: (0..self.ground.atoms.len() as AtomId).collect(),
             instances: self.ground.live().map(|(id, _)| id).collect(),
         };
         let encoding = self.encoding.insert(Encoding::new(isolates));
-        encoding.update(&self.ground, all, heap)?;
+        encoding.update(&self.ground, all, interner)?;
         encoding.first_size = encoding.size();
         Ok(())
     }
 
     /// Chooses an answer, as near to the last one as it cheaply can; returns whether there is one. `change` gets each
     /// fact that comes or goes, with its table of chosen facts.
-    pub fn choose(&mut self, heap: &Heap, mut change: impl FnMut(TableId, &[Word], bool)) -> Result<bool, Cause> {
-        self.encode(false, heap)?;
+    pub fn choose(
+        &mut self,
+        interner: &Interner,
+        mut change: impl FnMut(TableId, &[Word], bool),
+    ) -> Result<bool, LimitExceeded> {
+        self.encode(false, interner)?;
         let Some(encoding) = &mut self.encoding else { return Ok(false) };
         if self.conflict.as_ref().is_some_and(|conflict| conflict.iter().all(|&selector| encoding.is_assumed(selector)))
         {
@@ -176,8 +181,8 @@ impl Solver {
     }
 
     /// Demands, for good, that some atom does not have the given value, and returns whether such an answer exists.
-    pub fn differ_from(&mut self, values: &[(AtomId, bool)], heap: &Heap) -> Result<bool, Cause> {
-        self.encode(false, heap)?;
+    pub fn differ_from(&mut self, values: &[(AtomId, bool)], interner: &Interner) -> Result<bool, LimitExceeded> {
+        self.encode(false, interner)?;
         let Some(encoding) = &mut self.encoding else { return Ok(false) };
         let clause: Vec<Lit> = values.iter().map(|&value| !encoding.lit(value)).collect();
         encoding.sat.add(clause);
@@ -192,8 +197,8 @@ impl Solver {
 
     /// For a new solver without an answer: instances that cannot all be satisfied, by their rule and row. These are
     /// constraints if any take part.
-    pub fn conflict(&mut self, heap: &Heap) -> Result<Vec<(usize, RowId)>, Cause> {
-        self.encode(true, heap)?;
+    pub fn conflict(&mut self, interner: &Interner) -> Result<Vec<(usize, RowId)>, LimitExceeded> {
+        self.encode(true, interner)?;
         let Some(encoding) = &mut self.encoding else { return Ok(Vec::new()) };
         let instance_of = |encoding: &Encoding, selector: &Lit| match encoding.bundles.get(selector)?[..] {
             [Subject::Instance(id)] => Some(&self.ground.instances[id as usize]),
@@ -228,7 +233,12 @@ impl Solver {
 }
 
 /// Whether there is an answer in which `assumptions` hold.
-fn search(ground: &Ground, encoding: &mut Encoding, is_tight: bool, assumptions: &[Lit]) -> Result<bool, Cause> {
+fn search(
+    ground: &Ground,
+    encoding: &mut Encoding,
+    is_tight: bool,
+    assumptions: &[Lit],
+) -> Result<bool, LimitExceeded> {
     while encoding.sat.solve(assumptions)? {
         if is_tight || minimal::confirm(ground, encoding)? {
             return Ok(true);

@@ -5,10 +5,9 @@
 
 use std::sync::Arc;
 
+use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::limits::MAX_DEPTH;
-use crate::program::Aggregator;
-use crate::value::{Comparison, Operator};
+use crate::value::{Aggregator, Comparison, Operator};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name {

@@ -2,10 +2,9 @@
 
 use logos::{FilterResult, Lexer, Logos};
 
+use crate::budget::MAX_ROW_BYTES;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::limits::MAX_ROW_BYTES;
-use crate::program::Aggregator;
-use crate::value::Comparison;
+use crate::value::{Aggregator, Comparison};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"[\s\u{feff}]+")]

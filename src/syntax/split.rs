@@ -3,8 +3,8 @@
 use std::iter::Peekable;
 
 use super::lexer::{Token, tokens};
+use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Place, Span};
-use crate::limits::MAX_DEPTH;
 
 pub fn unclosed_block(head: impl Into<Place>) -> Diagnostic {
     Diagnostic::new(Code::Syntax, head, "this block is never closed").help("end it with `}`")

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use regex::Regex;
 
 use super::{Clock, Computed, Fault, Unquoted, Value, dates};
-use crate::limits::MAX_ROW_BYTES;
+use crate::budget::MAX_ROW_BYTES;
 
 /// A built-in function. The tests `#matches` and `#contains` have a result exactly when they hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,6 +2,7 @@
 //!
 //! This is the owned form that the front end, the readers and the API use. The engine packs a value into one word.
 
+mod aggregator;
 mod arithmetic;
 mod clock;
 pub mod dates;
@@ -12,12 +13,13 @@ use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
+pub use aggregator::Aggregator;
 pub use arithmetic::{Comparison, Operator};
 pub use clock::{CalendarUnit, Clock};
 pub use function::Function;
 pub use print::{Unquoted, is_bare_text, write_text};
 
-use crate::limits::{MAX_DEPTH, MAX_ROW_BYTES};
+use crate::budget::{MAX_DEPTH, MAX_ROW_BYTES};
 
 /// A point on the timeline.
 pub type Tick = i64;

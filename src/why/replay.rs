@@ -1,8 +1,9 @@
 //! Runs the engine again from the start, on input that is held in memory.
 
-use crate::engine::{self, Engine, Word};
+use crate::engine::{self, Engine};
 use crate::input::Arrival;
 use crate::program::{Program, Question, RelationId};
+use crate::store::Word;
 use crate::value::{Tick, Value};
 
 /// A program with all its input.
@@ -66,7 +67,7 @@ impl<'a> Replay<'a> {
         let mut row: Vec<Word> = Vec::new();
         for Arrival { relation, tick, values, .. } in self.arrivals {
             row.clear();
-            row.extend(values.iter().map(|value| engine.heap_mut().word(value)));
+            row.extend(values.iter().map(|value| engine.interner_mut().word(value)));
             match (*relation, *tick) {
                 (Some(relation), Some(tick)) => engine.push(relation, tick, &row),
                 (Some(relation), None) => engine.add(relation, &row),
@@ -96,7 +97,7 @@ impl<'a> Replay<'a> {
         while let Some(&next) = waiting.last() {
             let Some(tick) = engine.advance(probes[next].tick)? else {
                 let rows = engine.facts(relations[next]).filter(|_| had_answer);
-                replies[next].rows = rows.map(|row| engine.heap().values(row)).collect();
+                replies[next].rows = rows.map(|row| engine.interner().values(row)).collect();
                 replies[next].rows.sort_unstable();
                 replies[next].has_answer = had_answer;
                 waiting.pop();

@@ -10,9 +10,9 @@ use hashbrown::HashMap;
 
 use super::automata::{Numbering, START, Search, State, Symbol, Table};
 use super::{NoResult, Result};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources, counted};
 use crate::engine::{self, Cause, Engine, Options, Ticks, Unshiftable};
-use crate::limits::Breach;
 use crate::program::{self, Formula, Head, Kind, Program, Reach, RelationId, Shape};
 use crate::value::{Tick, Value};
 
@@ -158,7 +158,7 @@ impl<'a> Explorer<'a> {
     /// Gives the engine the input of `tick`. Returns the tick that could then be evaluated, if one could.
     fn feed(&self, engine: &mut Engine, tick: Tick, symbol: Symbol) -> Result<Option<Tick>> {
         for (relation, values) in &self.inputs[symbol] {
-            let row: Vec<_> = values.iter().map(|value| engine.heap_mut().word(value)).collect();
+            let row: Vec<_> = values.iter().map(|value| engine.interner_mut().word(value)).collect();
             engine.push(*relation, tick, &row);
         }
         let due = Some(tick - self.delay as Tick).filter(|&due| due >= 0);
@@ -189,7 +189,7 @@ impl<'a> Explorer<'a> {
         let mut facts = Shown::new();
         for relation in self.program.shown.iter().map(|shown| shown.relation) {
             let name = &self.program[relation].name;
-            facts.extend(engine.facts(relation).map(|row| (name.clone(), engine.heap().values(row))));
+            facts.extend(engine.facts(relation).map(|row| (name.clone(), engine.interner().values(row))));
         }
         facts.sort_unstable();
         let mut answers = 0;
@@ -224,7 +224,7 @@ impl<'a> Explorer<'a> {
 
     fn failed(&self, error: &engine::Error) -> NoResult {
         match error.cause {
-            Cause::Limit(Breach::Time) => Breach::Time.into(),
+            Cause::Limit(exceeded @ LimitExceeded::Time(_)) => exceeded.into(),
             Cause::Limit(_) => NoResult::Error(error.describe(self.sources, None)),
             _ => NoResult::Undecided(format!("some stream stops the program: {}", error.describe(self.sources, None))),
         }

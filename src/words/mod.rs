@@ -17,7 +17,7 @@ pub mod query;
 mod tests;
 pub mod transducer;
 
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 
 /// Why an analysis has no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,11 +28,11 @@ pub enum NoResult {
     Error(String),
 }
 
-impl From<Breach> for NoResult {
-    fn from(breach: Breach) -> NoResult {
-        match breach {
-            Breach::Time => NoResult::Undecided(breach.to_string()),
-            Breach::Memory | Breach::Cancelled => NoResult::Error(breach.to_string()),
+impl From<LimitExceeded> for NoResult {
+    fn from(exceeded: LimitExceeded) -> NoResult {
+        match exceeded {
+            LimitExceeded::Time(_) => NoResult::Undecided(exceeded.to_string()),
+            LimitExceeded::Memory(_) | LimitExceeded::Cancelled => NoResult::Error(exceeded.to_string()),
         }
     }
 }

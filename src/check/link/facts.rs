@@ -85,8 +85,8 @@ impl Linker<'_> {
             };
             for pick in low..=high {
                 let room = limits::check_room_for(size_of_val(&facts[..]));
-                room.map_err(|breach| {
-                    error(Code::Limit, format!("{breach} while listing these facts of `{}`", relation.name))
+                room.map_err(|exceeded| {
+                    error(Code::Limit, format!("{exceeded} while listing these facts of `{}`", relation.name))
                 })?;
                 picks.values[each.index()] = pick;
                 self.enumerate(rule, rest, picks, facts)?;

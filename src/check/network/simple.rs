@@ -19,8 +19,8 @@ impl Network {
             found.extend(cycles_within(node));
         }
         found.extend(cycles_of_messages(self));
-        found.sort_by_key(|breach| (breach.place, breach.code));
-        found.dedup_by_key(|breach| (breach.place, breach.code));
+        found.sort_by_key(|exceeded| (exceeded.place, exceeded.code));
+        found.dedup_by_key(|exceeded| (exceeded.place, exceeded.code));
         found
     }
 }
@@ -96,8 +96,8 @@ fn check_relations(program: &Program, found: &mut Vec<Diagnostic>) {
         }
     }
     for fact in program.facts.iter().filter(|fact| program[fact.relation].kind == Kind::Memory) {
-        let breach = not_conjunctive(fact.place, "a fact for memory", "write it as an `insert` rule without a body");
-        found.push(breach.label("the proof assumes that memory starts empty"));
+        let exceeded = not_conjunctive(fact.place, "a fact for memory", "write it as an `insert` rule without a body");
+        found.push(exceeded.label("the proof assumes that memory starts empty"));
     }
 }
 
@@ -145,7 +145,7 @@ fn negated_message(program: &Program, rule: &Rule, literal: &Formula) -> Option<
 }
 
 fn state_in_send(program: &Program, rule: &Rule) -> Vec<Diagnostic> {
-    let breach = |(atom, span, _): (&Atom, Span, Polarity)| {
+    let exceeded = |(atom, span, _): (&Atom, Span, Polarity)| {
         let relation = &program[atom.relation];
         let (name, kind) = (relation.written_name(), relation.kind.describe());
         let text = format!("in a simple network `send` cannot read `{name}`, which is {kind}");
@@ -153,7 +153,7 @@ fn state_in_send(program: &Program, rule: &Rule) -> Vec<Diagnostic> {
             .label("what is sent would depend on the order of earlier steps")
             .help("send from the inputs and messages that fill it")
     };
-    rule.body.atoms().into_iter().filter(|(atom, ..)| is_state(program, atom)).map(breach).collect()
+    rule.body.atoms().into_iter().filter(|(atom, ..)| is_state(program, atom)).map(exceeded).collect()
 }
 
 fn unbounded_variables(program: &Program, rule: &Rule) -> Vec<Diagnostic> {
@@ -283,8 +283,8 @@ fn describe_cycle(cycle: &[&Dependency<'_>], help: &str) -> Diagnostic {
         |each: &Dependency<'_>| format!("at {}, {} leads to {}", each.node, written(each.read), written(each.head));
     let path: Vec<String> = cycle.iter().map(|each| written(each.read)).chain([written(cycle[0].read)]).collect();
     let text = format!("a simple network cannot have recursion: {}", path.join(" → "));
-    let breach = Diagnostic::new(Code::NotRecursionFree, cycle[0].place, text)
+    let exceeded = Diagnostic::new(Code::NotRecursionFree, cycle[0].place, text)
         .label(link(cycle[0]))
         .help(format!("a cycle can follow a chain of any length, so a race may need an input of any size; {help}"));
-    cycle[1..].iter().fold(breach, |breach, each| breach.related(each.place, link(each)))
+    cycle[1..].iter().fold(exceeded, |exceeded, each| exceeded.related(each.place, link(each)))
 }

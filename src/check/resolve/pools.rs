@@ -74,8 +74,8 @@ impl Resolver<'_> {
                 let message = format!("the pools here make more than {MAX_COPIES} copies, which is the limit");
                 return fail(Code::Limit, span, message, "put the alternatives in a relation, and use variables");
             }
-            if let Err(breach) = limits::check() {
-                return fail(Code::Limit, span, format!("{breach} while copying this for its pools"), "");
+            if let Err(exceeded) = limits::check() {
+                return fail(Code::Limit, span, format!("{exceeded} while copying this for its pools"), "");
             }
             copies.push(resolve(self)?);
         }

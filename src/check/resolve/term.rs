@@ -223,9 +223,12 @@ impl<'a> Resolver<'a> {
         let word = &*name.text;
         let source = match (word, arguments) {
             ("row", []) => Source::Row,
+            ("id", []) => Source::Id,
             ("file", []) => Source::File,
             ("column", [Term::Value(Value::Text(column))]) => Source::Column(column.clone()),
-            ("row" | "file", _) => return fail(Code::ArityMismatch, span, format!("`#{word}` takes no arguments"), ""),
+            ("row" | "id" | "file", _) => {
+                return fail(Code::ArityMismatch, span, format!("`#{word}` takes no arguments"), "");
+            }
             ("column", _) => return fail(Code::ArityMismatch, span, "`#column` takes one name, in quotes", ""),
             ("inf" | "sup" | "infimum" | "supremum", _) => {
                 let help = "to test for an empty `#min` or `#max`, use `not` on its condition";

@@ -8,10 +8,8 @@ mod infer;
 use smallvec::{SmallVec, smallvec};
 
 use crate::diagnostic::{Code, Diagnostic, Origin, Span};
-use crate::program::{
-    Aggregate, Aggregator, Atom, Formula, Head, Kind, Program, Question, Relation, Shape, Term, Type,
-};
-use crate::value::{Comparison, Function, Value};
+use crate::program::{Aggregate, Atom, Formula, Head, Kind, Program, Question, Relation, Shape, Term, Type};
+use crate::value::{Aggregator, Comparison, Function, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Found {

@@ -1,9 +1,9 @@
 //! `tidelog distribute` and `tidelog extract`.
 
 use super::{ANALYSIS_TIMEOUT, NetworkFile, print, remark, with_progress};
+use crate::budget::LimitExceeded;
 use crate::cli::{Exit, Outcome, Stop, load, tell};
 use crate::diagnostic::{FileId, printable};
-use crate::limits::Breach;
 use crate::network::verify::{Doubt, Inputs, Verdict, verify};
 use crate::network::{Data, queries};
 
@@ -54,7 +54,7 @@ pub fn extract(arguments: &Extract) -> Outcome {
     let report = with_progress(|progress| verify(&network, &Data::written_in(&network), Inputs::All, progress));
     let extracted = match report.verdict {
         Verdict::Consistent(_) => with_progress(|progress| queries::extract(&network, progress)),
-        Verdict::Unknown(Doubt::Unfinished(breach, _)) => Err(breach),
+        Verdict::Unknown(Doubt::Unfinished(exceeded, _)) => Err(exceeded),
         _ => {
             tell(&printable(&format!(
                 "error: only a consistent network computes a query, and this one is {}",
@@ -69,9 +69,9 @@ pub fn extract(arguments: &Extract) -> Outcome {
     };
     match extracted {
         Ok(text) => Ok(print(&text).map(|()| Exit::Success)?),
-        Err(breach) => {
-            remark("error", &format!("{breach} while extracting the queries"));
-            Ok(if breach == Breach::Memory { Exit::Error } else { Exit::Undecided })
+        Err(exceeded) => {
+            remark("error", &format!("{exceeded} while extracting the queries"));
+            Ok(if matches!(exceeded, LimitExceeded::Memory(_)) { Exit::Error } else { Exit::Undecided })
         }
     }
 }

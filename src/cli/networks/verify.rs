@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::{ANALYSIS_TIMEOUT, DataFiles, NetworkFile, print, protect, remark, save, with_progress};
+use crate::budget::LimitExceeded;
 use crate::cli::{Exit, Outcome, Stop};
 use crate::diagnostic::printable;
-use crate::limits::Breach;
 use crate::network::verify::{Doubt, Inputs, Verdict, verify};
 
 #[derive(clap::Args)]
@@ -50,11 +50,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let exit = match &report.verdict {
         Verdict::Consistent(_) => Exit::Success,
         Verdict::Inconsistent(_) => Exit::Negative,
-        Verdict::Unknown(Doubt::Unfinished(breach @ Breach::Memory, _)) => {
-            return Err(Stop::Error(format!("{breach} while looking for a race")));
+        Verdict::Unknown(Doubt::Unfinished(exceeded @ LimitExceeded::Memory(_), _)) => {
+            return Err(Stop::Error(format!("{exceeded} while looking for a race")));
         }
-        Verdict::Unknown(Doubt::Unfinished(breach, _)) => {
-            remark("note", &breach.to_string());
+        Verdict::Unknown(Doubt::Unfinished(exceeded, _)) => {
+            remark("note", &exceeded.to_string());
             Exit::Undecided
         }
         Verdict::Unknown(_) => Exit::Undecided,

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use super::inputs::{note, tick_argument, warn};
 use super::progress::Bar;
 use super::session::{Common, Session};
+use crate::budget::LimitExceeded;
 use crate::cli::{Exit, Outcome, Stop, machine, tell};
 use crate::diagnostic::{counted, printable};
 use crate::engine::{self, Engine};
 use crate::files;
 use crate::input::{self, driver};
-use crate::limits::{self, Breach};
+use crate::limits;
 use crate::output::plot::Plot;
 use crate::output::report::{Emit, Failure, Report, Stance, Style};
 use crate::output::{Format, Pipe, Printer};
@@ -75,7 +76,7 @@ impl Watcher<'_> {
         match failure {
             Failure::Write(error) => Stop::Output(error),
             Failure::Engine(error) => self.session.failure(&error),
-            Failure::Limit(breach) => Stop::Error(format!("{breach} while printing")),
+            Failure::Limit(exceeded) => Stop::Error(format!("{exceeded} while printing")),
         }
     }
 }
@@ -112,8 +113,8 @@ impl driver::Observer for Watcher<'_> {
         }
         match limits::check() {
             // The engine says more about memory: which rule is growing.
-            Ok(()) | Err(Breach::Memory) => Ok(()),
-            Err(breach) => Err(Stop::Error(format!("{breach} after tick {}", self.session.show(tick)))),
+            Ok(()) | Err(LimitExceeded::Memory(_)) => Ok(()),
+            Err(exceeded) => Err(Stop::Error(format!("{exceeded} after tick {}", self.session.show(tick)))),
         }
     }
 

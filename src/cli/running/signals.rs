@@ -10,8 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::low_level::{emulate_default_handler, register};
 
-use crate::cli::{Outcome, Stop};
-use crate::limits;
+use crate::cli::{Outcome, Stop, budget};
 
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 
@@ -26,7 +25,7 @@ pub fn deferred(work: impl FnOnce() -> Outcome) -> Outcome {
             if SIGNAL.swap(signal, Relaxed) != 0 && signal == SIGINT {
                 emulate_default_handler(signal).ok();
             }
-            limits::cancel();
+            budget().cancel();
         };
         // SAFETY: the handler only stores to atomics and calls a function that is safe in handlers.
         // Without a handler the signal merely keeps its usual effect.

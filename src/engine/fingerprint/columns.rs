@@ -5,8 +5,7 @@
 
 use crate::graph;
 use crate::ir::{Atom, Base, Before, Definition, Expr, GroundHead, Literal, Moment, Program, Rule, TableId};
-use crate::program::Aggregator;
-use crate::value::{Comparison, Function, Operator};
+use crate::value::{Aggregator, Comparison, Function, Operator};
 
 /// What is known of a column or a variable. The later cases say more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,10 +69,10 @@ impl Columns {
         }
         let own = match definition {
             Definition::Arrivals => vec![arity - 2],
-            Definition::Clock | Definition::Last | Definition::Edge(_) => (0..arity).collect(),
-            Definition::Cover(_) | Definition::History { .. } => vec![arity - 2, arity - 1],
-            Definition::Kept { .. } => vec![arity - 1],
-            Definition::Timed(_, lifetime) => lifetime
+            Definition::Clock | Definition::Last | Definition::RowsEdge(_) => (0..arity).collect(),
+            Definition::Coalesce(_) | Definition::History { .. } => vec![arity - 2, arity - 1],
+            Definition::RowsWindow { .. } => vec![arity - 1],
+            Definition::TemporalFilter(_, lifetime) => lifetime
                 .from
                 .iter()
                 .chain(&lifetime.through)
@@ -107,7 +106,7 @@ impl Columns {
                 .iter()
                 .chain(&rule.present)
                 .chain(&rule.absent)
-                .chain(rule.tallies.iter().map(|tally| &tally.group))
+                .chain(rule.aggregates.iter().map(|aggregate| &aggregate.group))
             {
                 for (column, variable) in
                     atom.arguments.iter().enumerate().filter_map(|(at, expr)| Some((at, expr.as_var()?)))
@@ -115,9 +114,9 @@ impl Columns {
                     self.tie((atom.table, column), (rule.instances, variable.index()));
                 }
             }
-            for tally in rule.tallies.iter().filter(|tally| is_extreme(tally.aggregator)) {
-                let first_term = (tally.group.table, tally.group.arguments.len());
-                tally.guards.iter().for_each(|(_, bound)| self.tie(first_term, (rule.instances, bound.index())));
+            for aggregate in rule.aggregates.iter().filter(|aggregate| is_extreme(aggregate.aggregator)) {
+                let first_term = (aggregate.group.table, aggregate.group.arguments.len());
+                aggregate.guards.iter().for_each(|(_, bound)| self.tie(first_term, (rule.instances, bound.index())));
             }
         }
     }
@@ -139,13 +138,14 @@ impl Columns {
             Definition::Expiring(_, lifetime) => {
                 lifetime.through.iter().any(|end| end.variable().is_some()) && is_derived_recent(column)
             }
-            Definition::Timed(_, lifetime) => {
+            Definition::TemporalFilter(_, lifetime) => {
                 lifetime.through.iter().any(|end| end.variable().is_some_and(|own| own.index() == column))
                     || is_copied_recent(column)
             }
-            Definition::Aggregate { .. } | Definition::Full { .. } | Definition::Cover(_) | Definition::Chosen(_) => {
-                is_copied_recent(column)
-            }
+            Definition::Aggregate { .. }
+            | Definition::Full { .. }
+            | Definition::Coalesce(_)
+            | Definition::Chosen(_) => is_copied_recent(column),
             _ => false,
         };
         let recent: Vec<usize> = (0..arity).filter(|&column| self.is_tick(table, column)).filter(is_recent).collect();
@@ -181,16 +181,16 @@ pub fn is_extreme(aggregator: Aggregator) -> bool {
 /// The sources whose first columns, and how many of them, are also the first columns of a table.
 fn copied(definition: &Definition, arity: usize) -> Vec<(TableId, usize)> {
     match *definition {
-        Definition::Timed(source, _) | Definition::Previous(source) | Definition::Chosen(source) => {
+        Definition::TemporalFilter(source, _) | Definition::Previous(source) | Definition::Chosen(source) => {
             vec![(source, arity)]
         }
-        Definition::Full { source, .. } | Definition::Cover(source) => vec![(source, arity)],
+        Definition::Full { source, .. } | Definition::Coalesce(source) => vec![(source, arity)],
         Definition::Aggregate { source, keys, aggregator, .. } => {
             vec![(source, keys + usize::from(is_extreme(aggregator)))]
         }
         Definition::Memory { insert, delete, .. } => vec![(insert, arity), (delete, arity)],
         Definition::History { source, .. } => vec![(source, arity - 2)],
-        Definition::Kept { stream, .. } => vec![(stream, arity - 1)],
+        Definition::RowsWindow { stream, .. } => vec![(stream, arity - 1)],
         _ => Vec::new(),
     }
 }

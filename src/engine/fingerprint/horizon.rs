@@ -9,8 +9,7 @@ use super::columns::{Columns, Holds, Variables, is_extreme};
 use crate::diagnostic::Place;
 use crate::graph;
 use crate::ir::{Base, Before, Definition, Expr, FOREVER, Grid, Literal, Moment, Program, Rule, TableId};
-use crate::program::Aggregator;
-use crate::value::{Function, Operator, Value};
+use crate::value::{Aggregator, Function, Operator, Value};
 
 /// Why a program's states cannot be compared up to a shift in time.
 #[derive(Clone, Copy, Debug)]
@@ -128,14 +127,14 @@ impl Survey<'_> {
         let moments: Vec<&Moment> = match definition {
             Definition::Given if has_tick(own) => return Err(MIXES),
             Definition::Arrivals if has_tick(&own[..own.len() - 2]) => return Err(MIXES),
-            Definition::Expiring(_, lifetime) | Definition::Timed(_, lifetime) => {
+            Definition::Expiring(_, lifetime) | Definition::TemporalFilter(_, lifetime) => {
                 lifetime.from.iter().chain(&lifetime.through).collect()
             }
             Definition::Full { from, to, .. } => from.iter().chain(to).collect(),
             Definition::Aggregate { source, keys, aggregator, .. } => {
                 return self.aggregate(*aggregator, &self.columns.of[source.index()][*keys..], own[*keys], inherited);
             }
-            Definition::Unsolved(_) => return self.tallies(inherited),
+            Definition::Unsolved(_) => return self.aggregates(inherited),
             _ => Vec::new(),
         };
         let mut distance = 0;
@@ -148,7 +147,7 @@ impl Survey<'_> {
         self.own.distance = match definition {
             // Its bounds are those that already chose the rows of its source, and are not added to their ticks.
             Definition::Full { .. } => (furthest - inherited.distance).max(0),
-            Definition::History { .. } | Definition::Cover(_) => 1,
+            Definition::History { .. } | Definition::Coalesce(_) => 1,
             _ => distance + furthest,
         };
         let is_shown = self.program.relations.iter().any(|relation| relation.visible == Some(table));
@@ -165,15 +164,15 @@ impl Survey<'_> {
         Ok(())
     }
 
-    fn tallies(&mut self, inherited: Sight) -> Checked {
+    fn aggregates(&mut self, inherited: Sight) -> Checked {
         for rule in &self.program.ground {
             self.place = Some(rule.witness.place);
-            for tally in &rule.tallies {
-                let terms = &self.columns.of[tally.group.table.index()][tally.group.arguments.len()..];
+            for aggregate in &rule.aggregates {
+                let terms = &self.columns.of[aggregate.group.table.index()][aggregate.group.arguments.len()..];
                 let bounds =
-                    tally.guards.iter().map(|(_, bound)| self.columns.of[rule.instances.index()][bound.index()]);
+                    aggregate.guards.iter().map(|(_, bound)| self.columns.of[rule.instances.index()][bound.index()]);
                 self.aggregate(
-                    tally.aggregator,
+                    aggregate.aggregator,
                     terms,
                     bounds.max().unwrap_or(Holds::Data),
                     Sight { walks: 1, ..inherited },

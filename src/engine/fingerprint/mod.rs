@@ -15,9 +15,10 @@ pub use horizon::Unshiftable;
 use horizon::{Horizon, horizon};
 use smallvec::SmallVec;
 
-use super::operators::{Carry, Edge, Expiring, Kept, Operator};
-use super::{Engine, RowId, Table, Word};
+use super::Engine;
+use super::operators::{Delay, Expiring, Operator, RowsEdge, RowsWindow};
 use crate::ir::{Definition, FOREVER, Moment, Program, TableId, Timebase};
+use crate::store::{RowId, Table, Word};
 use crate::value::Tick;
 
 /// What fingerprints need to know about a program.
@@ -117,12 +118,12 @@ impl Engine {
             }
             (Operator::Expiring(expiring), _) => sets.extend(self.expiring_state(table, expiring, shifts, now)),
             (_, Definition::Previous(source)) => sets.push(rows(*source)),
-            (Operator::Carry(carry), _) => {
-                sets.push(self.next_memory(table, carry).map(|row| shifts.record(table, row, [])).collect())
+            (Operator::Delay(delay), _) => {
+                sets.push(self.next_memory(table, delay).map(|row| shifts.record(table, row, [])).collect())
             }
             (_, Definition::History { source, .. }) => sets.extend([rows(*source), rows(table)]),
-            (Operator::Kept(kept), _) => sets.extend([rows(table), self.queued(table, kept, shifts)]),
-            (Operator::Edge(Edge { latest, .. }), _) => {
+            (Operator::RowsWindow(kept), _) => sets.extend([rows(table), self.queued(table, kept, shifts)]),
+            (Operator::RowsEdge(RowsEdge { latest, .. }), _) => {
                 let queued = latest
                     .iter()
                     .enumerate()
@@ -168,11 +169,11 @@ impl Engine {
         unbroken
     }
 
-    fn next_memory<'a>(&'a self, table: TableId, carry: &'a Carry) -> impl Iterator<Item = &'a [Word]> {
+    fn next_memory<'a>(&'a self, table: TableId, delay: &'a Delay) -> impl Iterator<Item = &'a [Word]> {
         let (mut rows, arity): (HashSet<_>, _) =
             (self.state.tables[table.index()].iter().collect(), self.program[table].arity);
-        for (at, &comes) in carry.comes.iter().enumerate() {
-            let row = &carry.words[at * arity..][..arity];
+        for (at, &comes) in delay.comes.iter().enumerate() {
+            let row = &delay.words[at * arity..][..arity];
             if comes {
                 rows.insert(row)
             } else {
@@ -183,7 +184,7 @@ impl Engine {
     }
 
     /// The rows of a `rows` window, each with how many later facts of its partition there are.
-    fn queued(&self, table: TableId, kept: &Kept, shifts: &Shifts) -> Vec<Record> {
+    fn queued(&self, table: TableId, kept: &RowsWindow, shifts: &Shifts) -> Vec<Record> {
         let own = &self.state.tables[table.index()];
         let queued = kept.latest.iter().filter(|&(_, id)| id != RowId::MAX);
         let record = |(later, id): (usize, RowId)| {
@@ -192,7 +193,7 @@ impl Engine {
         queued.map(record).collect()
     }
 
-    /// A value on the heap is written out, since another engine may keep it in another slot.
+    /// A value in the interner is written out, since another engine may keep it in another slot.
     fn encode(&self, record: &Record, ruler: &Ruler) -> SmallVec<[u8; 24]> {
         let mut bytes = SmallVec::new();
         for cell in record {
@@ -207,7 +208,7 @@ impl Engine {
                 }
                 Cell::Data(word) => {
                     let mut text = Vec::new();
-                    _ = write!(text, "{}", self.heap().value(word));
+                    _ = write!(text, "{}", self.interner().value(word));
                     write_number(&mut bytes, (text.len() as u128) << 2 | 3);
                     bytes.extend(text);
                 }

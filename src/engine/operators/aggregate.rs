@@ -6,12 +6,11 @@ use std::collections::BTreeMap;
 
 use super::extremes::Extremes;
 use super::groups::Groups;
-use super::{Flow, NO_ROW, Row, Total, entry, extended};
-use crate::engine::store::{RowId, prefetch};
-use crate::engine::{Cause, Word};
+use super::{Flow, NO_ROW, Row, entry, extended};
+use crate::engine::Cause;
 use crate::limits;
-use crate::program::Aggregator;
-use crate::value::{Comparison, Value};
+use crate::store::{RowId, Total, Word, prefetch};
+use crate::value::{Aggregator, Comparison, Value};
 
 #[derive(Clone, Copy)]
 struct Tally {
@@ -56,12 +55,13 @@ impl Aggregate {
                     self.changed.push(id);
                 }
             }
-            let terms = groups.iter().zip(rows).map(|(&id, &row)| (id, flow.heap.value(flow.source.row(row)[keys])));
+            let terms =
+                groups.iter().zip(rows).map(|(&id, &row)| (id, flow.interner.value(flow.source.row(row)[keys])));
             match self.aggregator {
                 Aggregator::Count => {}
                 Aggregator::Min | Aggregator::Max if !self.possible => {
                     groups.iter().zip(rows).for_each(|(&id, &row)| {
-                        self.extremes.change(id, row, flow.source.row(row)[keys], is_added, flow.heap)
+                        self.extremes.change(id, row, flow.source.row(row)[keys], is_added, flow.interner)
                     })
                 }
                 Aggregator::Sum | Aggregator::Avg if !self.possible => terms
@@ -98,11 +98,13 @@ impl Aggregate {
             Aggregator::Count => Some(Value::Int(tuples.into())),
             Aggregator::Sum => self.totals[at].sum()?,
             Aggregator::Avg => self.totals[at].average(),
-            Aggregator::Min | Aggregator::Max => self.extremes.best(id).map(|term| flow.heap.value(term).into_owned()),
+            Aggregator::Min | Aggregator::Max => {
+                self.extremes.best(id).map(|term| flow.interner.value(term).into_owned())
+            }
         };
         let passes = |value: &Value| having.iter().all(|(comparison, bound)| comparison.holds(value, bound));
         let result =
-            result.filter(passes).map(|value| if having.is_empty() { flow.heap.word(&value) } else { Word::NULL });
+            result.filter(passes).map(|value| if having.is_empty() { flow.interner.word(&value) } else { Word::NULL });
         if row != NO_ROW && flow.out.row(row).last() == result.as_ref() {
             return Ok(());
         }
@@ -122,7 +124,7 @@ impl Aggregate {
         };
         entry(&mut self.rows, id, Vec::new()).drain(..).for_each(|row| flow.out.want(row, false));
         for result in results {
-            let row = self.result_row(id, flow.heap.word(&result));
+            let row = self.result_row(id, flow.interner.word(&result));
             self.rows[id as usize].push(flow.out.insert(&row));
         }
         Ok(())

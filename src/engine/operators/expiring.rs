@@ -7,9 +7,9 @@
 use super::{entry, span};
 use crate::engine::agenda::Agenda;
 use crate::engine::rules::{Pass, Plans, Run};
-use crate::engine::store::{RowId, Table};
-use crate::engine::{Cause, State, Word};
+use crate::engine::{Cause, State};
 use crate::ir::{Expr, FOREVER, Lifetime, Rule, TableId};
+use crate::store::{RowId, Table, Word};
 use crate::value::Tick;
 
 #[derive(Clone, Default)]

@@ -6,8 +6,7 @@
 use std::cmp::Ordering;
 
 use super::entry;
-use crate::engine::store::RowId;
-use crate::engine::{Heap, Word};
+use crate::store::{Interner, RowId, Word};
 
 #[derive(Clone)]
 pub struct Extremes {
@@ -29,7 +28,7 @@ impl Extremes {
 
     /// Adds or removes the term of a row. Null is skipped.
     #[inline]
-    pub fn change(&mut self, group: RowId, row: RowId, term: Word, is_added: bool, heap: &Heap) {
+    pub fn change(&mut self, group: RowId, row: RowId, term: Word, is_added: bool, interner: &Interner) {
         if term == Word::NULL {
             return;
         }
@@ -44,7 +43,7 @@ impl Extremes {
         let Some(&moving) = items.get(at) else { return };
         let beats = |one: Word, other: Word| match (one.as_int(), other.as_int()) {
             (Some(one), Some(other)) => one.cmp(&other) == self.wins,
-            _ => heap.value(one).cmp(&heap.value(other)) == self.wins,
+            _ => interner.value(one).cmp(&interner.value(other)) == self.wins,
         };
         loop {
             let parent = at.checked_sub(1).map(|at| at / 2).filter(|&parent| beats(moving.0, items[parent].0));

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use super::groups::Groups;
 use super::{Flow, earliest, entry};
-use crate::engine::store::RowId;
 use crate::ir::{Base, Moment, Timebase};
+use crate::store::RowId;
 use crate::value::Tick;
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! Sorts the rows of a table into groups, which are named by their first columns.
 
 use super::entry;
-use crate::engine::store::{Delta, RowId, RowSet, Support, Table};
+use crate::store::{Delta, RowId, RowSet, Support, Table};
 
 /// How many rows are passed on at once, so that whoever takes them can fetch what it has for their groups.
 const CHUNK: usize = 128;

@@ -1,10 +1,9 @@
 //! The past of a relation, as intervals of ticks, for as long as some window can reach them.
 
 use super::{Flow, NO_ROW, earliest, entry, with_ticks};
-use crate::engine::Word;
 use crate::engine::agenda::Agenda;
-use crate::engine::store::{RowId, Table};
 use crate::ir::{FOREVER, Moment, Timebase};
+use crate::store::{RowId, Table, Word};
 use crate::value::Tick;
 
 /// See [`crate::engine::layout::Layout::retention`].

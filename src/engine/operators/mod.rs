@@ -2,32 +2,30 @@
 //! tick, and proposes changes to its own table.
 
 mod aggregate;
-mod carry;
-mod cover;
+mod coalesce;
+mod delay;
 mod expiring;
 mod extremes;
 mod full;
 mod groups;
 mod history;
-mod latest;
 mod queues;
-mod sum;
-mod timed;
+mod rows_window;
+mod temporal_filter;
 
 pub use aggregate::Aggregate;
-pub use carry::Carry;
-pub use cover::Cover;
+pub use coalesce::Coalesce;
+pub use delay::Delay;
 pub use expiring::Expiring;
 pub use full::Full;
 pub use history::History;
-pub use latest::{Edge, Kept};
-pub use sum::Total;
-pub use timed::Timed;
+pub use rows_window::{RowsEdge, RowsWindow};
+pub use temporal_filter::TemporalFilter;
 
 use super::rules::Plans;
-use super::store::{Delta, RowId, Table};
-use super::{Cause, Heap, State, Word};
+use super::{Cause, State};
 use crate::ir::{Definition, FOREVER, Lifetime, Moment, TableId, Timebase};
+use crate::store::{Delta, Interner, RowId, Table, Word};
 use crate::value::Tick;
 
 const NO_ROW: RowId = RowId::MAX;
@@ -38,14 +36,14 @@ pub enum Operator {
     None,
     Rules(Vec<Plans>),
     Expiring(Expiring),
-    Timed(Timed),
+    TemporalFilter(TemporalFilter),
     Aggregate(Aggregate),
     Full(Full),
-    Cover(Cover),
-    Carry(Carry),
+    Coalesce(Coalesce),
+    Delay(Delay),
     History(History),
-    Kept(Kept),
-    Edge(Edge),
+    RowsWindow(RowsWindow),
+    RowsEdge(RowsEdge),
 }
 
 /// What an operator with one source works on.
@@ -53,7 +51,7 @@ pub struct Flow<'a> {
     pub source: &'a Table,
     pub delta: &'a Delta,
     pub out: &'a mut Table,
-    pub heap: &'a mut Heap,
+    pub interner: &'a mut Interner,
     pub time: &'a Timebase,
 }
 
@@ -61,7 +59,7 @@ impl State {
     fn flow<'a>(&'a mut self, source: TableId, delta: &'a Delta, out: TableId) -> Flow<'a> {
         let [source, out] =
             self.tables.get_disjoint_mut([source.index(), out.index()]).expect("an operator is not its own source");
-        Flow { source, delta, out, heap: &mut self.heap, time: &self.time }
+        Flow { source, delta, out, interner: &mut self.interner, time: &self.time }
     }
 }
 
@@ -70,16 +68,16 @@ impl Operator {
         match definition {
             Definition::Rules(rules) => Operator::Rules(vec![Plans::default(); rules.len()]),
             Definition::Expiring(..) => Operator::Expiring(Expiring::default()),
-            Definition::Timed(..) => Operator::Timed(Timed::default()),
+            Definition::TemporalFilter(..) => Operator::TemporalFilter(TemporalFilter::default()),
             Definition::Aggregate { keys, aggregator, possible, .. } => {
                 Operator::Aggregate(Aggregate::new(*keys, *aggregator, *possible))
             }
             Definition::Full { .. } => Operator::Full(Full::new(arity)),
-            Definition::Cover(_) => Operator::Cover(Cover::new(arity - 2)),
-            Definition::Previous(_) | Definition::Memory { .. } => Operator::Carry(Carry::default()),
+            Definition::Coalesce(_) => Operator::Coalesce(Coalesce::new(arity - 2)),
+            Definition::Previous(_) | Definition::Memory { .. } => Operator::Delay(Delay::default()),
             Definition::History { .. } => Operator::History(History::default()),
-            Definition::Kept { rows, .. } => Operator::Kept(Kept::new(&rows.by)),
-            Definition::Edge(_) => Operator::Edge(Edge::default()),
+            Definition::RowsWindow { rows, .. } => Operator::RowsWindow(RowsWindow::new(&rows.by)),
+            Definition::RowsEdge(_) => Operator::RowsEdge(RowsEdge::default()),
             Definition::Given
             | Definition::Arrivals
             | Definition::Clock
@@ -99,7 +97,7 @@ impl Operator {
     ) -> Result<(), Cause> {
         let layout = state.layout.clone();
         match (self, definition) {
-            (Operator::Timed(timed), Definition::Timed(source, lifetime)) => {
+            (Operator::TemporalFilter(timed), Definition::TemporalFilter(source, lifetime)) => {
                 timed.update(lifetime, state.flow(*source, delta, table))
             }
             (Operator::Aggregate(aggregate), Definition::Aggregate { source, having, .. }) => {
@@ -108,18 +106,20 @@ impl Operator {
             (Operator::Full(full), Definition::Full { source, from, to }) => {
                 full.update(from, to, state.flow(*source, delta, table))
             }
-            (Operator::Cover(cover), Definition::Cover(source)) => cover.update(state.flow(*source, delta, table)),
+            (Operator::Coalesce(cover), Definition::Coalesce(source)) => {
+                cover.update(state.flow(*source, delta, table))
+            }
             (Operator::History(history), Definition::History { source, shift }) => {
                 history.update(*shift, layout.retention[table.index()].as_deref(), state.flow(*source, delta, table))
             }
             (Operator::Expiring(expiring), Definition::Expiring(rule, lifetime)) => {
                 expiring.update(table, rule, lifetime, &delta.added, state)?
             }
-            (Operator::Carry(carry), _) => carry.update(table, definition, &mut state.tables),
-            (Operator::Kept(kept), Definition::Kept { rows, stream, history }) => {
+            (Operator::Delay(delay), _) => delay.update(table, definition, &mut state.tables),
+            (Operator::RowsWindow(kept), Definition::RowsWindow { rows, stream, history }) => {
                 kept.update(table, rows, *stream, *history, state)
             }
-            (Operator::Edge(edge), Definition::Edge(rows)) => edge.update(table, rows, state),
+            (Operator::RowsEdge(edge), Definition::RowsEdge(rows)) => edge.update(table, rows, state),
             _ => {}
         }
         Ok(())
@@ -129,11 +129,11 @@ impl Operator {
     pub fn next_due(&self) -> Option<Tick> {
         match self {
             Operator::Expiring(expiring) => expiring.next_due(),
-            Operator::Timed(timed) => timed.agenda.next(),
+            Operator::TemporalFilter(timed) => timed.agenda.next(),
             Operator::Full(full) => full.due,
             Operator::History(History { expiry, .. })
-            | Operator::Kept(Kept { expiry, .. })
-            | Operator::Edge(Edge { expiry, .. }) => expiry.next(),
+            | Operator::RowsWindow(RowsWindow { expiry, .. })
+            | Operator::RowsEdge(RowsEdge { expiry, .. }) => expiry.next(),
             _ => None,
         }
     }
@@ -146,8 +146,8 @@ impl Operator {
                 expiring.plans.visit_words(visit);
                 expiring.waiting.iter().for_each(|(_, rows)| visit(rows));
             }
-            Operator::Carry(carry) => visit(&carry.words),
-            Operator::Kept(kept) => visit(kept.partitions.words()),
+            Operator::Delay(delay) => visit(&delay.words),
+            Operator::RowsWindow(kept) => visit(kept.partitions.words()),
             // The keys of groups also stand in the rows of the source.
             _ => {}
         }

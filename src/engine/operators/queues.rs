@@ -1,7 +1,7 @@
 //! Many queues of facts in one arena, since most are so short that an allocation for each would be most of their cost.
 
 use super::entry;
-use crate::engine::store::{RowId, prefetch};
+use crate::store::{RowId, prefetch};
 use crate::value::Tick;
 
 /// Its tick, and its row.

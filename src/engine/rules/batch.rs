@@ -4,8 +4,7 @@ use std::cell::RefCell;
 
 use super::code::{Binding, Register};
 use super::plan::Plan;
-use crate::engine::Word;
-use crate::engine::store::Key;
+use crate::store::{Key, Word};
 
 #[derive(Default)]
 pub struct Columns {

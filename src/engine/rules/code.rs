@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::engine::{Heap, Word};
 use crate::ir::{Moment, Timebase};
+use crate::store::{Interner, Word};
 use crate::value::{Comparison, Fault, Function, Operator, Value};
 
 pub type Register = u32;
@@ -46,19 +46,19 @@ impl Binding<'_> {
 impl Code {
     /// The commonest terms are evaluated without a call.
     #[inline(always)]
-    pub fn evaluate(&self, registers: Binding<'_>, heap: &mut Heap, time: &Timebase) -> Computed {
+    pub fn evaluate(&self, registers: Binding<'_>, interner: &mut Interner, time: &Timebase) -> Computed {
         match self {
             Code::Register(register) => Ok(Some(registers.get(*register))),
             Code::Chain(first, rest)
                 if let (Code::Register(left), [(operator, Code::Register(right))]) = (&**first, &rest[..]) =>
             {
-                apply(*operator, registers.get(*left), registers.get(*right), heap)
+                apply(*operator, registers.get(*left), registers.get(*right), interner)
             }
-            _ => self.compute(registers, heap, time),
+            _ => self.compute(registers, interner, time),
         }
     }
 
-    fn compute(&self, registers: Binding<'_>, heap: &mut Heap, time: &Timebase) -> Computed {
+    fn compute(&self, registers: Binding<'_>, interner: &mut Interner, time: &Timebase) -> Computed {
         match self {
             Code::Register(register) => Ok(Some(registers.get(*register))),
             Code::Moment(moment) => {
@@ -66,27 +66,27 @@ impl Code {
                 Ok(variable.map(|variable| Word::small(moment.evaluate(variable, time))))
             }
             Code::Chain(first, rest) => {
-                let mut result = first.evaluate(registers, heap, time)?;
+                let mut result = first.evaluate(registers, interner, time)?;
                 for (operator, next) in rest {
-                    let Some((left, right)) = result.zip(next.evaluate(registers, heap, time)?) else {
+                    let Some((left, right)) = result.zip(next.evaluate(registers, interner, time)?) else {
                         return Ok(None);
                     };
-                    result = apply(*operator, left, right, heap)?;
+                    result = apply(*operator, left, right, interner)?;
                 }
                 Ok(result)
             }
             Code::Call(_, parts) | Code::Compound(_, parts) => {
                 let mut values: SmallVec<[Value; 3]> = SmallVec::new();
                 for part in parts {
-                    let Some(word) = part.evaluate(registers, heap, time)? else { return Ok(None) };
-                    values.push(heap.value(word).into_owned());
+                    let Some(word) = part.evaluate(registers, interner, time)? else { return Ok(None) };
+                    values.push(interner.value(word).into_owned());
                 }
                 let result = match self {
                     Code::Call(function, _) => function.apply(&values, time.clock.as_ref())?,
                     Code::Compound(name, _) => Some(Value::compound(name.clone(), values.into_vec())?),
                     _ => None,
                 };
-                Ok(result.map(|value| heap.word(&value)))
+                Ok(result.map(|value| interner.word(&value)))
             }
         }
     }
@@ -109,39 +109,39 @@ fn as_number(word: Word) -> Option<f64> {
 }
 
 #[inline(always)]
-fn apply(operator: Operator, left: Word, right: Word, heap: &mut Heap) -> Computed {
+fn apply(operator: Operator, left: Word, right: Word, interner: &mut Interner) -> Computed {
     match (left.as_int(), right.as_int()) {
-        (Some(a), Some(b)) => Ok(operator.on_ints(a, b)?.map(|int| heap.int(int))),
-        _ => apply_to_others(operator, left, right, heap),
+        (Some(a), Some(b)) => Ok(operator.on_ints(a, b)?.map(|int| interner.int(int))),
+        _ => apply_to_others(operator, left, right, interner),
     }
 }
 
 #[inline(never)]
-fn apply_to_others(operator: Operator, left: Word, right: Word, heap: &mut Heap) -> Computed {
+fn apply_to_others(operator: Operator, left: Word, right: Word, interner: &mut Interner) -> Computed {
     if let Some(word) =
         as_number(left).zip(as_number(right)).and_then(|(a, b)| Word::from_float(operator.on_floats(a, b)))
     {
         return Ok(Some(word));
     }
-    let result = operator.apply(&heap.value(left), &heap.value(right))?;
-    Ok(result.map(|value| heap.word(&value)))
+    let result = operator.apply(&interner.value(left), &interner.value(right))?;
+    Ok(result.map(|value| interner.word(&value)))
 }
 
 #[inline(always)]
-pub fn compare(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> bool {
+pub fn compare(comparison: Comparison, left: Word, right: Word, interner: &Interner) -> bool {
     match (left.as_int(), right.as_int()) {
         (Some(a), Some(b)) => comparison.accepts(a.cmp(&b)),
         _ if comparison.tests_identity() => (left == right) == (comparison == Comparison::Equal),
-        _ => order(comparison, left, right, heap),
+        _ => order(comparison, left, right, interner),
     }
 }
 
 #[inline(never)]
-fn order(comparison: Comparison, left: Word, right: Word, heap: &Heap) -> bool {
+fn order(comparison: Comparison, left: Word, right: Word, interner: &Interner) -> bool {
     // Small ints are floats without rounding.
     let exact = |word: Word| as_number(word).filter(|number| number.abs() < 1e15);
     match exact(left).zip(exact(right)) {
         Some((a, b)) => comparison.accepts(a.total_cmp(&b)),
-        None => comparison.holds(&heap.value(left), &heap.value(right)),
+        None => comparison.holds(&interner.value(left), &interner.value(right)),
     }
 }

@@ -6,7 +6,7 @@ use super::batch::{Batch, Columns};
 use super::code::{Binding, Code, Register};
 use super::join::{Join, Outcome};
 use super::plan::{Access, Probe, Stage, Step, Sum};
-use crate::engine::store::{Key, RowId, ordinal_of_float};
+use crate::store::{Key, RowId, ordinal_of_float};
 
 /// Where the rows with some key start, and how many there are.
 type Group = (usize, u32);
@@ -117,7 +117,7 @@ impl Join<'_> {
         let (mut total, mut size) = (0.0, 0.0);
         for (is_subtracted, term) in sum {
             let Ok(word) = self.evaluate(term, binding) else { return Some(outwards * f64::INFINITY) };
-            let number = self.heap.value(word?).as_number()?;
+            let number = self.interner.value(word?).as_number()?;
             (total, size) = (if *is_subtracted { total - number } else { total + number }, size + number.abs());
         }
         let estimate = total + outwards * size * f64::EPSILON * 4.0 * sum.len() as f64;
@@ -129,7 +129,7 @@ impl Join<'_> {
         for at in 0..task.parent.len {
             match self.interval(low, high, task.parent.binding(at)) {
                 Ok(Some((low, high))) => (low..=high).try_for_each(|int| {
-                    next.columns.set(each, count, self.heap.int(int));
+                    next.columns.set(each, count, self.interner.int(int));
                     self.add(task, at, 0, true, &mut count, next)
                 })?,
                 Ok(None) => {}

@@ -7,10 +7,10 @@
 use super::batch::{Batch, Columns};
 use super::code::{Binding, Code, Register, compare};
 use super::plan::{Access, Pattern, Plan, Stage, Step};
-use crate::engine::store::{RowId, Table};
-use crate::engine::{Cause, Heap, Word};
+use crate::engine::Cause;
 use crate::ir::Timebase;
 use crate::limits;
+use crate::store::{Interner, RowId, Table, Word};
 use crate::value::{Fault, Value};
 
 /// How many heads are collected before they go to their table.
@@ -43,7 +43,7 @@ pub type Versions = [u8; 4];
 pub struct Join<'a> {
     pub plan: &'a Plan,
     pub tables: &'a [Table],
-    pub heap: &'a mut Heap,
+    pub interner: &'a mut Interner,
     pub time: &'a Timebase,
     pub versions: Versions,
     /// Derivations are being taken back. One that overflows was never made.
@@ -109,7 +109,7 @@ impl Join<'_> {
                     let (pairs, mut count) = (batch.columns.column(left).iter().zip(batch.columns.column(right)), 0);
                     for (at, (&left, &right)) in pairs.enumerate() {
                         batch.kept[count] = at as u32;
-                        count += usize::from(compare(comparison, left, right, self.heap));
+                        count += usize::from(compare(comparison, left, right, self.interner));
                     }
                     batch.compact(plan.live_after(stage), count);
                 }
@@ -118,11 +118,11 @@ impl Join<'_> {
                 })?,
                 Step::Match(code, pattern) => self.test(stages, batch, |join, columns, at| {
                     let value = join.evaluate(code, columns.binding(at))?;
-                    let value = value.map(|word| join.heap.value(word).into_owned());
+                    let value = value.map(|word| join.interner.value(word).into_owned());
                     Ok(value.is_some_and(|value| join.matches(pattern, &value, columns, at)))
                 })?,
                 Step::IsWithin(each, low, high) => self.test(stages, batch, |join, columns, at| {
-                    let int = join.heap.value(columns.binding(at).get(*each)).as_int();
+                    let int = join.interner.value(columns.binding(at).get(*each)).as_int();
                     let interval = join.interval(low, high, columns.binding(at))?;
                     Ok(interval.zip(int).is_some_and(|((low, high), int)| low <= int && int <= high))
                 })?,
@@ -218,21 +218,21 @@ impl Join<'_> {
 
     #[inline(always)]
     pub fn evaluate(&mut self, code: &Code, binding: Binding<'_>) -> Result<Option<Word>, Fault> {
-        code.evaluate(binding, self.heap, self.time)
+        code.evaluate(binding, self.interner, self.time)
     }
 
     pub fn interval(&mut self, low: &Code, high: &Code, binding: Binding<'_>) -> Result<Option<(i64, i64)>, Fault> {
         let bounds = self.evaluate(low, binding)?.zip(self.evaluate(high, binding)?);
-        Ok(bounds.and_then(|(low, high)| self.heap.value(low).as_int().zip(self.heap.value(high).as_int())))
+        Ok(bounds.and_then(|(low, high)| self.interner.value(low).as_int().zip(self.interner.value(high).as_int())))
     }
 
     fn matches(&mut self, pattern: &Pattern, value: &Value, columns: &mut Columns, at: usize) -> bool {
         match (pattern, value) {
             (Pattern::Bind(register), _) => {
-                columns.set(*register, at, self.heap.word(value));
+                columns.set(*register, at, self.interner.word(value));
                 true
             }
-            (Pattern::Same(register), _) => *self.heap.value(columns.binding(at).get(*register)) == *value,
+            (Pattern::Same(register), _) => *self.interner.value(columns.binding(at).get(*register)) == *value,
             (Pattern::Compound(name, parts), Value::Compound(compound)) => {
                 let arguments = compound.arguments();
                 **name == *compound.name()

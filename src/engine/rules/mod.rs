@@ -19,10 +19,10 @@ use join::{Join, Versions};
 use plan::Plan;
 use planner::Planner;
 
-use super::store::{NEW, OLD, PREVIOUS, RowId, Support};
-use super::{Cause, State, Word};
+use super::{Cause, State};
 use crate::ir::{Literal, Rule, TableId};
 use crate::limits;
+use crate::store::{NEW, OLD, PREVIOUS, RowId, Support, Word};
 
 /// Which derivations a join looks for.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,10 +90,12 @@ impl Plans {
                 self.plans.fill(None);
             }
         }
-        let State { tables, heap, layout, .. } = state;
+        let State { tables, interner, layout, .. } = state;
         let is_inner = |other: TableId| layout.shares_recursion(other, run.table);
         let plan = &mut self.plans[run.driver.unwrap_or(body.len())];
-        Some(plan.get_or_insert_with(|| (Arc::new(Planner::plan(run.rule, run.driver, tables, heap, &is_inner)), 1)))
+        Some(
+            plan.get_or_insert_with(|| (Arc::new(Planner::plan(run.rule, run.driver, tables, interner, &is_inner)), 1)),
+        )
     }
 
     /// Finds the derivations that use `rows`, and hands their heads to `take` in batches.
@@ -107,12 +109,12 @@ impl Plans {
         let Some((plan, pace)) = self.get(run, state) else { return Ok(()) };
         let mut heads = std::mem::take(&mut state.heads);
         while !rows.is_empty() {
-            let State { tables, heap, time, .. } = state;
+            let State { tables, interner, time, .. } = state;
             let (versions, is_removing) = (run.pass.versions(), !run.pass.adds());
             let mut join = Join {
                 plan,
                 tables,
-                heap,
+                interner,
                 time,
                 versions,
                 is_removing,

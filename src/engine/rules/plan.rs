@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::code::{Code, Register};
-use crate::engine::Word;
 use crate::ir::TableId;
+use crate::store::Word;
 use crate::value::Comparison;
 
 /// How many bindings a batch has at most. With a power of two, its columns would compete for the same cache lines.

@@ -6,9 +6,8 @@ use hashbrown::HashMap;
 use super::bounds::{Terms, bounds};
 use super::code::{Code, Register};
 use super::plan::{Access, Pattern, Plan, Probe, Side, Step, Sum};
-use crate::engine::store::{Key, Support, Table};
-use crate::engine::{Heap, Word};
 use crate::ir::{Atom, Before, Expr, Literal, Moment, Rule, TableId, Var};
+use crate::store::{Interner, Key, Support, Table, Word};
 use crate::value::Comparison;
 
 const SAMPLE: usize = 512;
@@ -20,7 +19,7 @@ const CANDIDATES: usize = 16;
 pub struct Planner<'a> {
     rule: &'a Rule,
     tables: &'a mut [Table],
-    heap: &'a mut Heap,
+    interner: &'a mut Interner,
     is_inner: &'a dyn Fn(TableId) -> bool,
     /// The position of the literal whose row is given.
     driver: Option<usize>,
@@ -46,7 +45,7 @@ impl<'a> Planner<'a> {
         rule: &'a Rule,
         driver: Option<usize>,
         tables: &'a mut [Table],
-        heap: &'a mut Heap,
+        interner: &'a mut Interner,
         is_inner: &'a dyn Fn(TableId) -> bool,
     ) -> Plan {
         let variables = rule.variable_count();
@@ -56,7 +55,7 @@ impl<'a> Planner<'a> {
         let mut planner = Planner {
             rule,
             tables,
-            heap,
+            interner,
             is_inner,
             driver,
             registers,
@@ -109,7 +108,7 @@ impl<'a> Planner<'a> {
         match expr {
             Expr::Var(variable) => Code::Register(variable.0),
             Expr::Value(value) => {
-                let word = self.heap.word(value);
+                let word = self.interner.word(value);
                 Code::Register(self.new_register(word))
             }
             Expr::Moment(moment) => Code::Moment(moment.clone()),
@@ -317,7 +316,7 @@ impl<'a> Planner<'a> {
     fn range(&mut self, way: &Way, column: usize, bounds: &[(bool, Terms)]) -> Step {
         let mut access = self.access(way.position, &way.columns);
         access.checks.extend(way.columns.iter().copied().zip(access.key.clone()));
-        let index = self.tables[access.table.index()].ordered_index(&way.columns, column, self.heap);
+        let index = self.tables[access.table.index()].ordered_index(&way.columns, column, self.interner);
         let [lower, upper] = [true, false].map(|side| {
             let sums = bounds.iter().filter(|(is_lower, _)| *is_lower == side);
             sums.map(|(_, terms)| terms.iter().map(|(is_subtracted, term)| (*is_subtracted, self.code(term))).collect())

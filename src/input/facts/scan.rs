@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::limits::MAX_DEPTH;
+use crate::budget::MAX_DEPTH;
 use crate::syntax::lexer::{self, Token};
 use crate::value::{Clock, MAX_TICK, Tick, Value, dates};
 

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use super::scan::{Argument, Scanner, comment_length, statement_length};
-use crate::check::{self, Unit};
-use crate::db::Database;
+use crate::budget::MAX_ROW_BYTES;
+use crate::check::{self, Database, Unit};
 use crate::engine::{self, Engine, Ticks};
 use crate::input::quoted;
 use crate::input::text::count_lines;
-use crate::limits::MAX_ROW_BYTES;
 use crate::program::{Effect, Kind, Relation, RelationId, Rule};
 use crate::syntax::lexer::{self, Token};
 use crate::value::{Clock, MAX_TICK, Tick, Value};

@@ -71,7 +71,7 @@ impl Binding {
         let Mapping { sources, columns, at, filter } = relation.mapping.as_deref().ok_or_else(undeclared)?.clone();
         let origin = |source: &Source| match source {
             Source::Column(name) => layout.position(name, file).map(|index| Origin::Cell { index, type_: Type::Any }),
-            Source::Row => Ok(Origin::Row),
+            Source::Row | Source::Id => Ok(Origin::Row),
             Source::File => Ok(Origin::File(job.source.stem().into())),
         };
         let mut origins = sources.iter().map(origin).collect::<Result<Vec<_>, _>>()?;

@@ -6,13 +6,13 @@ use super::header::{Format, Layout, Needs, is_same_name};
 use super::numbers::Mark;
 use super::plain::{Plain, Start};
 use super::record::{Cut, Record};
+use crate::budget::MAX_ROW_BYTES;
 use crate::diagnostic::counted;
 use crate::input::batch::Batch;
 use crate::input::notes::Note;
 use crate::input::reader::{Job, Pass, Rows};
 use crate::input::text::Text;
 use crate::input::{Error, Policy, quoted};
-use crate::limits::MAX_ROW_BYTES;
 use crate::program::RelationId;
 
 /// How far to look for a sign that `1.234` is not what it seems.

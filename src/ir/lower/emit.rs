@@ -50,9 +50,9 @@ impl Numbering {
         exprs.iter_mut().for_each(|expr| expr.visit_bases(&mut |base| self.rename(base)));
     }
 
-    pub fn tally(&mut self, tally: &mut crate::ir::Tally) {
-        self.exprs(&mut tally.group.arguments);
-        tally.guards.iter_mut().for_each(|(_, bound)| bound.visit_as_base(&mut |base| self.rename(base)));
+    pub fn aggregate(&mut self, aggregate: &mut crate::ir::AggregateAtom) {
+        self.exprs(&mut aggregate.group.arguments);
+        aggregate.guards.iter_mut().for_each(|(_, bound)| bound.visit_as_base(&mut |base| self.rename(base)));
     }
 
     fn rule(&mut self, head: &mut [Expr], body: &mut [Literal]) {
@@ -69,7 +69,7 @@ impl Numbering {
 pub fn renumbered(mut head: Vec<Expr>, mut body: Body) -> (Vec<Expr>, Body) {
     let mut numbering = Numbering::default();
     numbering.rule(&mut head, &mut body.literals);
-    body.tallies.iter_mut().for_each(|tally| numbering.tally(tally));
+    body.aggregates.iter_mut().for_each(|aggregate| numbering.aggregate(aggregate));
     (head, body)
 }
 
@@ -239,7 +239,7 @@ impl Lowering<'_> {
                 moment.base = Base::Var(Var(column as u32));
             }
         }
-        Atom { table: self.table(Definition::Timed(atom.table, lifetime), atom.arguments.len()), ..atom }
+        Atom { table: self.table(Definition::TemporalFilter(atom.table, lifetime), atom.arguments.len()), ..atom }
     }
 
     /// Limits on a computed tick, on one from a recursive atom, or on none: views of the values that occur.

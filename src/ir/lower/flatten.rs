@@ -5,14 +5,16 @@
 
 use super::Lowering;
 use super::goal::{Goal, Nested, Role, Vars, tick_bounds, walkable};
-use crate::ir::{Atom, Base, Before, Definition, Expr, FOREVER, GroundHead, Literal, Moment, TableId, Tally, Var};
+use crate::ir::{
+    AggregateAtom, Atom, Base, Before, Definition, Expr, FOREVER, GroundHead, Literal, Moment, TableId, Var,
+};
 use crate::value::{Function, MAX_TICK};
 
 /// The body of a flat rule. Only a rule for the solver has the last two.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Body {
     pub literals: Vec<Literal>,
-    pub tallies: Vec<Tally>,
+    pub aggregates: Vec<AggregateAtom>,
     /// The defined atom of a head that is a formula.
     pub required: Option<Atom>,
 }
@@ -147,9 +149,9 @@ impl Lowering<'_> {
                     Literal::Absent(self.demand(&outer, &[Literal::Atom(row)]))
                 }
             }
-            Role::Tally { aggregator, comparisons, needs_a_tuple } => {
+            Role::AggregateAtom { aggregator, comparisons, needs_a_tuple } => {
                 let group = Atom::new(self.defined(rules, keys + width), outer.iter().copied());
-                return body.tallies.push(Tally {
+                return body.aggregates.push(AggregateAtom {
                     aggregator,
                     group,
                     guards: comparisons.into_iter().zip(results).collect(),
@@ -181,8 +183,8 @@ impl Lowering<'_> {
 
     /// An atom that holds for the values of `outer` for which one of the rules does.
     fn helper_atom(&mut self, rules: Vec<(Vec<Expr>, Body)>, outer: &[Var]) -> Atom {
-        if let [(_, Body { literals, tallies, .. })] = &rules[..]
-            && let ([Literal::Atom(atom)], []) = (&literals[..], &tallies[..])
+        if let [(_, Body { literals, aggregates, .. })] = &rules[..]
+            && let ([Literal::Atom(atom)], []) = (&literals[..], &aggregates[..])
             && !self.is_event(atom.table)
             && atom.variables().all(|variable| outer.contains(&variable))
         {
@@ -221,11 +223,11 @@ impl Lowering<'_> {
         let source = self.helper(rules, outer.len() + 2);
         // The intervals of one fact's history are maximal as they are.
         let mut origin = source;
-        while let Definition::Timed(inner, _) = self.out[origin].definition {
+        while let Definition::TemporalFilter(inner, _) = self.out[origin].definition {
             origin = inner;
         }
         let is_maximal = matches!(self.out[origin].definition, Definition::History { .. });
-        let table = if is_maximal { source } else { self.table(Definition::Cover(source), outer.len() + 2) };
+        let table = if is_maximal { source } else { self.table(Definition::Coalesce(source), outer.len() + 2) };
         Atom::new(table, outer.iter().chain(ends).copied())
     }
 

@@ -4,8 +4,8 @@ use super::frame::Frame;
 use super::goal::{Branch, Goal, Role, before, never, same_tick};
 use super::{Lowering, Mode};
 use crate::ir::{Base, Expr, Literal, Moment, Var};
-use crate::program::{Aggregate, Aggregator, Formula, Shape, Term, VariableId, Window};
-use crate::value::{Comparison, Operator, Value};
+use crate::program::{Aggregate, Formula, Shape, Term, VariableId, Window};
+use crate::value::{Aggregator, Comparison, Operator, Value};
 
 impl Lowering<'_> {
     pub fn formula(&mut self, formula: &Formula, frame: &Frame) -> Vec<Goal> {
@@ -235,7 +235,7 @@ impl Lowering<'_> {
             let comparisons = guards.iter().map(|(comparison, _)| *comparison).collect();
             let bounds = guards.into_iter().map(|(_, bound)| self.name(bound, goals)).collect();
             goals.push(self.nest(
-                Role::Tally { aggregator, comparisons, needs_a_tuple: is_grouped },
+                Role::AggregateAtom { aggregator, comparisons, needs_a_tuple: is_grouped },
                 mark,
                 tuples,
                 bounds,

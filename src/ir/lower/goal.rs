@@ -6,8 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::ir::{Atom, Base, Before, Expr, Literal, Moment, Var};
-use crate::program::Aggregator;
-use crate::value::Comparison;
+use crate::value::{Aggregator, Comparison};
 
 pub type Vars = BTreeSet<Var>;
 
@@ -52,7 +51,7 @@ pub enum Role {
     /// The aggregate has no value, for want of tuples.
     NoAggregate(Aggregator),
     /// The solver tests the aggregate against the results.
-    Tally { aggregator: Aggregator, comparisons: Vec<Comparison>, needs_a_tuple: bool },
+    AggregateAtom { aggregator: Aggregator, comparisons: Vec<Comparison>, needs_a_tuple: bool },
     /// The column is a tick, and there is a row for every tick between the bounds.
     Full { from: Vec<Moment>, to: Vec<Moment> },
     /// The columns are an interval, and the results are a maximal one that these cover.
@@ -67,7 +66,7 @@ pub enum Role {
 impl Role {
     /// Whether the goal gives values to its variables, rather than testing them.
     pub fn binds(&self) -> bool {
-        !matches!(self, Role::Absent | Role::Violated | Role::NoAggregate(_) | Role::Tally { .. })
+        !matches!(self, Role::Absent | Role::Violated | Role::NoAggregate(_) | Role::AggregateAtom { .. })
     }
 }
 

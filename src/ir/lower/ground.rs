@@ -29,7 +29,8 @@ impl Lowering<'_> {
     }
 
     pub fn is_for_solver(&self, body: &Body) -> bool {
-        !body.tallies.is_empty() || body.literals.iter().filter_map(Literal::atom).any(|atom| self.is_open(atom.table))
+        !body.aggregates.is_empty()
+            || body.literals.iter().filter_map(Literal::atom).any(|atom| self.is_open(atom.table))
     }
 
     /// The literals without those that ask for the absence of what the solver decides.
@@ -55,7 +56,7 @@ impl Lowering<'_> {
     }
 
     pub fn ground(&mut self, head: GroundHead, body: Body, evidence: &Evidence) {
-        let Body { literals, mut tallies, required } = body;
+        let Body { literals, mut aggregates, required } = body;
         let mut head = required.map_or(head, GroundHead::Formula);
         let (mut present, mut absent) = (Vec::new(), Vec::new());
         for literal in &literals {
@@ -65,9 +66,13 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
-        let atoms =
-            head.atoms_mut().iter().chain(&present).chain(&absent).chain(tallies.iter().map(|tally| &tally.group));
-        let bounds = tallies.iter().flat_map(|tally| &tally.guards).map(|&(_, bound)| bound);
+        let atoms = head
+            .atoms_mut()
+            .iter()
+            .chain(&present)
+            .chain(&absent)
+            .chain(aggregates.iter().map(|aggregate| &aggregate.group));
+        let bounds = aggregates.iter().flat_map(|aggregate| &aggregate.guards).map(|&(_, bound)| bound);
         let shown = evidence.iter().flat_map(|(_, arguments)| arguments).flat_map(Expr::variables);
         let mut columns: Vec<Var> = atoms.flat_map(Atom::variables).chain(bounds).chain(shown).collect();
         columns.sort_unstable();
@@ -83,14 +88,14 @@ impl Lowering<'_> {
         for atom in head.atoms_mut().iter_mut().chain(&mut present).chain(&mut absent) {
             numbering.exprs(&mut atom.arguments);
         }
-        tallies.iter_mut().for_each(|tally| numbering.tally(tally));
+        aggregates.iter_mut().for_each(|aggregate| numbering.aggregate(aggregate));
         let (witness, only_shows) = (self.witness(evidence, &mut numbering), self.rule.only_shows);
         self.out.ground.push(GroundRule {
             instances: instances.table,
             head,
             present,
             absent,
-            tallies,
+            aggregates,
             witness,
             only_shows,
         });

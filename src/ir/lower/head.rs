@@ -5,10 +5,8 @@ use super::goal::{Goal, Role, same_tick};
 use super::ground::Evidence;
 use super::{Lowering, Mode};
 use crate::ir::{Atom, Expr, GroundHead, Literal, Moment};
-use crate::program::{
-    self, Aggregate, Aggregator, Choice, Effect, Element, Formula, Head, RelationId, Rule, Shape, Term,
-};
-use crate::value::Comparison;
+use crate::program::{self, Aggregate, Choice, Effect, Element, Formula, Head, RelationId, Rule, Shape, Term};
+use crate::value::{Aggregator, Comparison};
 
 /// What to do with each atom that a head reaches.
 #[derive(Clone, Copy, PartialEq)]

@@ -139,7 +139,7 @@ impl Lowering<'_> {
             let Some(atom) = literal.as_atom() else { continue };
             // The last columns of these add no rows.
             let spare = match self.out[atom.table].definition {
-                Definition::Kept { .. } => 3,
+                Definition::RowsWindow { .. } => 3,
                 Definition::Aggregate { possible: false, .. } => 1,
                 _ => 0,
             };

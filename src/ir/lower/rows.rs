@@ -7,8 +7,8 @@ use super::Lowering;
 use super::frame::Frame;
 use super::goal::{Branch, Goal, Role, before, same_tick};
 use crate::ir::{Atom, Before, Definition, Expr, FOREVER, Literal, Moment, Rows, TableId, Var};
-use crate::program::{Aggregator, Formula, Kind, Reach, RelationId, Window};
-use crate::value::Comparison;
+use crate::program::{Formula, Kind, Reach, RelationId, Window};
+use crate::value::{Aggregator, Comparison};
 
 #[derive(Clone)]
 pub struct RowsFilter {
@@ -91,7 +91,7 @@ impl Lowering<'_> {
         let Some((filter, outer)) = filters.split_last() else { return };
         if filter.is_direct {
             let (first, last) = (self.fresh(), self.fresh_end());
-            let table = self.table(Definition::Edge(self.counted(filter)), 3);
+            let table = self.table(Definition::RowsEdge(self.counted(filter)), 3);
             goals.extend(filter.until.iter().map(|until| before(&first.into(), until)));
             let mut own = self.counts_up_to(filter, last, goals);
             own.push(Atom::new(table, [edge, first, last]).into());
@@ -128,8 +128,10 @@ impl Lowering<'_> {
         let mut rest = vec![position];
         if let Some(filter) = applying.next_if(|&at| filters[at].is_direct).map(|at| &filters[at]) {
             let history = filter.until != [Moment::now()] || self.out.look_ahead != Some(0);
-            table = self
-                .table(Definition::Kept { rows: self.counted(filter), stream: table, history }, arguments.len() + 3);
+            table = self.table(
+                Definition::RowsWindow { rows: self.counted(filter), stream: table, history },
+                arguments.len() + 3,
+            );
             rest.push(self.fresh_end());
             let hint = if history { self.counts_up_to(filter, rest[1], goals) } else { Vec::new() };
             goals.extend(hint.iter().cloned());

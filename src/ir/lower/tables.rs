@@ -89,7 +89,7 @@ impl Lowering<'_> {
     }
 
     pub fn is_stream(&self, table: TableId) -> bool {
-        matches!(self.out[table].definition, Definition::Arrivals | Definition::Kept { .. })
+        matches!(self.out[table].definition, Definition::Arrivals | Definition::RowsWindow { .. })
     }
 
     /// Whether the table may depend on the rule that is being lowered.

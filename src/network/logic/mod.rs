@@ -14,7 +14,7 @@ pub use order::Time;
 use super::flat::{Atom, Flat, Literal, RelationId, Role, Rule, Term};
 use super::world::{Binding, World};
 use super::{Map, Row};
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 use crate::program::Type;
 use crate::sat::{Lit, Solver};
 use crate::value::Value;
@@ -153,7 +153,7 @@ impl<'a> Logic<'a> {
         head: &[Symbol],
         model: &Model,
         input: &World<'_>,
-    ) -> Result<bool, Breach> {
+    ) -> Result<bool, LimitExceeded> {
         let mut is_derived = false;
         for rule in rules {
             if let Some(binding) = input.instance(rule, &self.row(head, model))? {
@@ -275,7 +275,7 @@ impl<'a> Logic<'a> {
     }
 
     /// A model of all that was added, and of the laws of equality, types and order.
-    pub fn solve(&mut self, assumptions: &[Lit]) -> Result<Option<Model>, Breach> {
+    pub fn solve(&mut self, assumptions: &[Lit]) -> Result<Option<Model>, LimitExceeded> {
         while self.solver.solve(assumptions)? {
             let (classes, ranks) = (self.classes(), self.ranks()?);
             if let (Some((values, symbols)), Some(ranks)) = (self.values_of(&classes), ranks) {

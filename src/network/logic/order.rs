@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use hashbrown::HashSet;
 
 use super::{Logic, Model};
+use crate::budget::LimitExceeded;
 use crate::graph;
-use crate::limits::{self, Breach};
+use crate::limits;
 use crate::network::Map;
 use crate::sat::Lit;
 
@@ -52,7 +53,7 @@ impl Logic<'_> {
     }
 
     /// The rank of each time in the solver's model. If its order is not transitive, laws that it breaks are added.
-    pub(super) fn ranks(&mut self) -> Result<Option<Vec<usize>>, Breach> {
+    pub(super) fn ranks(&mut self) -> Result<Option<Vec<usize>>, LimitExceeded> {
         let (mut earlier, mut denied) = (vec![Vec::new(); self.order.count], vec![Vec::new(); self.order.count]);
         for (&(a, b), &holds) in &self.order.not_after {
             let edges = if self.solver.value(holds) { &mut earlier } else { &mut denied };

@@ -1,10 +1,10 @@
 //! Shortens a union of conjunctive queries with negation, until no rule and no literal can go without changing it.
 
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 use crate::network::flat::{Flat, Rule};
 use crate::network::logic::{Logic, Symbol};
 
-pub fn simplify(flat: &Flat, mut rules: Vec<Rule>) -> Result<Vec<Rule>, Breach> {
+pub fn simplify(flat: &Flat, mut rules: Vec<Rule>) -> Result<Vec<Rule>, LimitExceeded> {
     rules.sort_by_key(|rule| rule.body.len());
     drop_needless_rules(flat, &mut rules)?;
     for position in 0..rules.len() {
@@ -27,7 +27,7 @@ pub fn simplify(flat: &Flat, mut rules: Vec<Rule>) -> Result<Vec<Rule>, Breach> 
 }
 
 /// Tries the last rules first.
-fn drop_needless_rules(flat: &Flat, rules: &mut Vec<Rule>) -> Result<(), Breach> {
+fn drop_needless_rules(flat: &Flat, rules: &mut Vec<Rule>) -> Result<(), LimitExceeded> {
     for position in (0..rules.len()).rev() {
         let rule = rules.remove(position);
         if !is_contained(flat, &rule, rules)? {
@@ -39,7 +39,7 @@ fn drop_needless_rules(flat: &Flat, rules: &mut Vec<Rule>) -> Result<(), Breach>
 
 /// Whether, on every input, `union` derives all that `rule` does. An input that shows otherwise would still do so after
 /// cutting it down to the values of one instance of `rule`, so only those need symbols.
-fn is_contained(flat: &Flat, rule: &Rule, union: &[Rule]) -> Result<bool, Breach> {
+fn is_contained(flat: &Flat, rule: &Rule, union: &[Rule]) -> Result<bool, LimitExceeded> {
     let mut logic = Logic::new(flat);
     let head: Vec<Symbol> = rule.head.terms.iter().map(|_| logic.unknown()).collect();
     let instance = logic.instance(rule, &head, &[], |logic, _| logic.unknown());

@@ -10,8 +10,7 @@ use std::path::Path;
 use hashbrown::HashSet;
 
 use super::{atom, block, laid_out, rule};
-use crate::check::{Checked, Options, Unit, check};
-use crate::db::Database;
+use crate::check::{Checked, Database, Options, Unit, check};
 use crate::diagnostic::{FileId, Sources};
 use crate::input::read_text;
 use crate::network::{NodeId, Set};

@@ -6,14 +6,14 @@
 use std::fmt::Write;
 
 use super::{atom, block, cover, generalise, laid_out, rule};
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 use crate::network::flat::{Atom, Flat, Literal, RelationId, Rule, Term};
 use crate::network::runs::{Arrival, Runs};
 use crate::network::{Progress, Set};
 use crate::program::{Column, Kind, Network, Type};
 
 /// The nodes, their inputs and the `query` rules, as the text of a network.
-pub fn extract(network: &Network, progress: Progress<'_>) -> Result<String, Breach> {
+pub fn extract(network: &Network, progress: Progress<'_>) -> Result<String, LimitExceeded> {
     let (flat, mut text) = (Flat::new(network, None), String::new());
     for node in &network.nodes {
         let column = |column: &Column| match column.type_ {
@@ -40,7 +40,7 @@ fn public(name: &str) -> String {
     name.replace('#', "'")
 }
 
-fn rules_for(flat: &Flat, output: RelationId, progress: Progress<'_>) -> Result<Vec<Rule>, Breach> {
+fn rules_for(flat: &Flat, output: RelationId, progress: Progress<'_>) -> Result<Vec<Rule>, LimitExceeded> {
     let mut runs = Runs::new(flat, output, Arrival::Exact)?;
     runs.add_run(true)?;
     let (goal, mut rules) = (runs.goal().1.clone(), Vec::new());

@@ -4,7 +4,8 @@
 //! because, at each step that is kept, each instance that could add it has a false literal. A step delivers only what
 //! the kept instances read, so those instances can be listed, and the rule needs no quantifier over the input.
 
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::limits;
 use crate::network::flat::{Atom, Flat, Literal, RelationId, Role, Rule, Term};
 use crate::network::logic::{Condition, Instance, Pattern, Symbol};
 use crate::network::runs::{Firing, Runs, Solution, Step};
@@ -22,7 +23,7 @@ struct Reasons<'r, 'a> {
 }
 
 /// The solver's last model must be that of `solution`.
-pub fn rule<'a>(runs: &mut Runs<'a>, solution: &Solution<'a>) -> Result<Rule, Breach> {
+pub fn rule<'a>(runs: &mut Runs<'a>, solution: &Solution<'a>) -> Result<Rule, LimitExceeded> {
     let absent_before = vec![0; runs.cone.len()];
     let mut reasons = Reasons { runs, solution, kept: Set::default(), conditions: Set::default(), absent_before };
     reasons.keep_present(0);
@@ -81,7 +82,7 @@ impl Reasons<'_, '_> {
         }
     }
 
-    fn keep_absent(&mut self, step: &Step) -> Result<(), Breach> {
+    fn keep_absent(&mut self, step: &Step) -> Result<(), LimitExceeded> {
         let delivered: Set<Pattern> = self.runs.delivered(step).map(|(_, message)| message.clone()).collect();
         for atom in 0..self.absent_before.len() {
             if step.node == self.runs.node() && step.rank < self.absent_before[atom] {
@@ -100,7 +101,7 @@ impl Reasons<'_, '_> {
         rank: usize,
         delivered: &'d Set<Pattern>,
         read: &mut Vec<&'d [Symbol]>,
-    ) -> Result<(), Breach> {
+    ) -> Result<(), LimitExceeded> {
         limits::check()?;
         let (flat, rule) = (self.runs.logic.flat, self.runs.ways[atom][way].rule);
         if let Some(next) = rule.positive().filter(|each| flat[each.relation].role == Role::Message).nth(read.len()) {

@@ -6,7 +6,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::{Firing, Runs, Solution, Step, Trace};
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 use crate::network::Row;
 use crate::network::flat::{RelationId, Role};
 use crate::network::logic::{Model, Pattern, Symbol, Time};
@@ -15,7 +15,7 @@ use crate::sat::Lit;
 
 impl<'a> Runs<'a> {
     /// Adds the laws that `solution` breaks. If the last check is reached, its input gains all sendable messages.
-    pub(super) fn keeps_the_laws(&mut self, solution: &mut Solution<'a>) -> Result<bool, Breach> {
+    pub(super) fn keeps_the_laws(&mut self, solution: &mut Solution<'a>) -> Result<bool, LimitExceeded> {
         let Solution { model, input, traces } = solution;
         let mut is_lawful = true;
         for (run, trace) in traces.iter().enumerate() {
@@ -71,7 +71,7 @@ impl<'a> Runs<'a> {
         is_due: impl Fn(usize) -> bool,
         model: &Model,
         world: &World<'_>,
-    ) -> Result<Vec<(usize, usize, Binding)>, Breach> {
+    ) -> Result<Vec<(usize, usize, Binding)>, LimitExceeded> {
         let mut found = Vec::new();
         for (atom, ways) in self.ways.iter().enumerate().filter(|&(atom, _)| is_due(atom)) {
             for (position, way) in ways.iter().enumerate() {
@@ -92,7 +92,7 @@ impl<'a> Runs<'a> {
         step: &Step,
         model: &Model,
         input: &World<'_>,
-    ) -> Result<bool, Breach> {
+    ) -> Result<bool, LimitExceeded> {
         let (mut world, mut readers) = (input.clone(), HashMap::<(RelationId, Row), _>::new());
         for (reader, (relation, symbols)) in self.delivered(step) {
             world.give(*relation, model.row(symbols));
@@ -135,7 +135,13 @@ impl<'a> Runs<'a> {
     }
 
     /// Delivering all sendable messages at the end of the run would add nothing to the cone.
-    fn is_saturated(&mut self, run: usize, trace: &Trace, model: &Model, sendable: &World<'_>) -> Result<bool, Breach> {
+    fn is_saturated(
+        &mut self,
+        run: usize,
+        trace: &Trace,
+        model: &Model,
+        sendable: &World<'_>,
+    ) -> Result<bool, LimitExceeded> {
         let has = |atom: usize| trace.added[atom].is_some();
         let missed = self.missed(has, |atom| !has(atom), model, sendable)?;
         let mut pending = Vec::new();

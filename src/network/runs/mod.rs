@@ -14,7 +14,8 @@ use super::flat::{Flat, RelationId, Role, Rule};
 use super::logic::{Instance, Logic, Model, Pattern, Symbol, Time};
 use super::world::World;
 use super::{NodeId, Set};
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::limits;
 use crate::sat::Lit;
 
 /// When a message can reach the node of the output.
@@ -119,7 +120,7 @@ impl Trace {
 
 impl<'a> Runs<'a> {
     /// Describes no run yet.
-    pub fn new(flat: &'a Flat, output: RelationId, arrival: Arrival) -> Result<Runs<'a>, Breach> {
+    pub fn new(flat: &'a Flat, output: RelationId, arrival: Arrival) -> Result<Runs<'a>, LimitExceeded> {
         let mut logic = Logic::new(flat);
         let goal = (output, flat[output].types.iter().map(|_| logic.unknown()).collect());
         let (needs_node, is_closed) = trees::classify(flat, flat[output].node);
@@ -162,7 +163,7 @@ impl<'a> Runs<'a> {
     }
 
     /// Adds a run that has the output fact, or one that lacks it. [`Runs::solve`] demands that the latter is saturated.
-    pub fn add_run(&mut self, has_goal: bool) -> Result<(), Breach> {
+    pub fn add_run(&mut self, has_goal: bool) -> Result<(), LimitExceeded> {
         let mut run = Run(Vec::new());
         for position in 0..self.cone.len() {
             let ((relation, symbols), time) = (self.cone[position].clone(), self.logic.time());
@@ -184,7 +185,11 @@ impl<'a> Runs<'a> {
     }
 
     /// Finds an input and the runs on it. `None` proves that there are none. Calls `on_round` before each attempt.
-    pub fn solve(&mut self, assumptions: &[Lit], on_round: &mut dyn FnMut()) -> Result<Option<Solution<'a>>, Breach> {
+    pub fn solve(
+        &mut self,
+        assumptions: &[Lit],
+        on_round: &mut dyn FnMut(),
+    ) -> Result<Option<Solution<'a>>, LimitExceeded> {
         loop {
             on_round();
             let Some(model) = self.logic.solve(assumptions)? else { return Ok(None) };

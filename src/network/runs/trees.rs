@@ -5,7 +5,8 @@
 //! single derivation. Where the choices agree on a symbol it is passed down as it is, so most trees need few equalities.
 
 use super::{Choice, Runs, Slot};
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::limits;
 use crate::network::flat::{Flat, RelationId, Role, Rule, Term};
 use crate::network::logic::{Pattern, Symbol, Time};
 use crate::network::{Map, NodeId, Set};
@@ -41,7 +42,7 @@ impl<'a> Runs<'a> {
         rules: Vec<&'a Rule>,
         symbols: Vec<Symbol>,
         time: Option<Time>,
-    ) -> Result<usize, Breach> {
+    ) -> Result<usize, LimitExceeded> {
         limits::check()?;
         let mut unknowns = Vec::new();
         let mut choices: Vec<Choice<'a>> =
@@ -102,7 +103,7 @@ impl<'a> Runs<'a> {
     }
 
     /// The slot that sends the message of whichever of `reads` is chosen. Those happen at the time `reader`.
-    fn sender_of(&mut self, reads: &[Read], reader: Option<Time>) -> Result<usize, Breach> {
+    fn sender_of(&mut self, reads: &[Read], reader: Option<Time>) -> Result<usize, LimitExceeded> {
         let (flat, first) = (self.logic.flat, &reads[0].message);
         let reader = reader.filter(|_| self.is_timed[first.0.0]);
         let can_share = reader.is_none() && reads.iter().all(|read| read.message == *first);

@@ -17,9 +17,10 @@ pub use node::{Change, Node};
 pub use scheduler::Scheduler;
 
 use super::{Data, Fact, Input, NodeId, Set};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::Sources;
 use crate::engine;
-use crate::limits::{self, Breach};
+use crate::limits;
 use crate::program::{Kind, Network};
 use crate::value::Value;
 
@@ -49,12 +50,12 @@ pub enum Failure {
         held: u64,
     },
     Engine(NodeId, engine::Error),
-    Limit(Breach),
+    Limit(LimitExceeded),
 }
 
-impl From<Breach> for Failure {
-    fn from(breach: Breach) -> Failure {
-        Failure::Limit(breach)
+impl From<LimitExceeded> for Failure {
+    fn from(exceeded: LimitExceeded) -> Failure {
+        Failure::Limit(exceeded)
     }
 }
 
@@ -71,7 +72,7 @@ impl Failure {
                 )
             }
             Failure::Engine(node, error) => format!("node {}: {}", network.name(*node), error.describe(sources, None)),
-            Failure::Limit(breach) => breach.to_string(),
+            Failure::Limit(exceeded) => exceeded.to_string(),
         }
     }
 }

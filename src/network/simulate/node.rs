@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::engine::{self, Engine, Word};
+use crate::engine::{self, Engine};
 use crate::network::{Fact, Row};
 use crate::program::{Kind, Program, RelationId};
+use crate::store::Word;
 use crate::value::{Tick, Value};
 
 /// What all copies of a node share.
@@ -82,18 +83,18 @@ impl Node {
 
     fn encode(&mut self, fact: &Fact) -> Option<(RelationId, Vec<Word>)> {
         let relation = *self.fixed.declared.get(&fact.name)?;
-        Some((relation, fact.values.iter().map(|value| self.engine.heap_mut().word(value)).collect()))
+        Some((relation, fact.values.iter().map(|value| self.engine.interner_mut().word(value)).collect()))
     }
 
     fn decode(&self, relation: RelationId, row: &[Word]) -> Fact {
-        let values: Row = row.iter().map(|&word| self.engine.heap().value(word).into_owned()).collect();
+        let values: Row = row.iter().map(|&word| self.engine.interner().value(word).into_owned()).collect();
         Fact { name: self.program()[relation].name.clone(), values }
     }
 
     /// A row of an outbox, as the message and its addressee.
     fn decode_letter(&self, relation: RelationId, row: &[Word]) -> (Fact, Value) {
         let (message, addressee) = row.split_at(row.len() - 1);
-        (self.decode(relation, message), self.engine.heap().value(addressee[0]).into_owned())
+        (self.decode(relation, message), self.engine.interner().value(addressee[0]).into_owned())
     }
 
     /// Only before the first step.

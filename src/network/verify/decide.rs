@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::witness::{Judge, Witness};
 use super::{Argument, Doubt, Verdict};
-use crate::limits::Breach;
+use crate::budget::LimitExceeded;
 use crate::network::flat::{Flat, RelationId, Role};
 use crate::network::runs::{Arrival, Runs, Solution, Trace};
 use crate::network::simulate::{Simulator, Step};
@@ -40,11 +40,11 @@ pub fn decide(judge: &Judge<'_>, progress: Progress<'_>) -> Verdict {
                 let race = witness(judge, &found.0, &found.1).and_then(|witness| judge.report(witness));
                 let doubt = || {
                     crate::limits::check()
-                        .map_or_else(|breach| Doubt::Unfinished(breach, proofs), |()| Doubt::Unconfirmed)
+                        .map_or_else(|exceeded| Doubt::Unfinished(exceeded, proofs), |()| Doubt::Unconfirmed)
                 };
                 return race.map_or_else(|| Verdict::Unknown(doubt()), |race| Verdict::Inconsistent(Box::new(race)));
             }
-            Err(breach) => return Verdict::Unknown(Doubt::Unfinished(breach, proofs)),
+            Err(exceeded) => return Verdict::Unknown(Doubt::Unfinished(exceeded, proofs)),
         }
     }
     Verdict::Consistent(Argument::NoRace(proofs))
@@ -57,7 +57,7 @@ pub fn prove(flat: &Flat, progress: Progress<'_>) -> Option<Vec<Proof>> {
     flat.outputs().map(proof).collect()
 }
 
-fn examine<'a>(flat: &'a Flat, output: RelationId, progress: Progress<'_>) -> Result<Outcome<'a>, Breach> {
+fn examine<'a>(flat: &'a Flat, output: RelationId, progress: Progress<'_>) -> Result<Outcome<'a>, LimitExceeded> {
     let name = format!("{}::{}", flat.nodes[flat[output].node.0], flat[output].name);
     let mut arrival = Arrival::Free;
     loop {
@@ -77,7 +77,11 @@ fn examine<'a>(flat: &'a Flat, output: RelationId, progress: Progress<'_>) -> Re
 }
 
 /// Prefers a race without null in a typed column.
-fn find_race<'a>(runs: &mut Runs<'a>, name: &str, progress: Progress<'_>) -> Result<Option<Solution<'a>>, Breach> {
+fn find_race<'a>(
+    runs: &mut Runs<'a>,
+    name: &str,
+    progress: Progress<'_>,
+) -> Result<Option<Solution<'a>>, LimitExceeded> {
     progress(format!("{name}: describing the runs of {} facts", runs.cone.len()));
     runs.add_run(true)?;
     runs.add_run(false)?;

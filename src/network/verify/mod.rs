@@ -17,8 +17,8 @@ pub use witness::Race;
 
 use super::flat::Flat;
 use super::{Data, Progress};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::Diagnostic;
-use crate::limits::Breach;
 use crate::program::Network;
 
 /// Above this many given facts, a proof for all inputs is tried first, since its cost does not grow with them.
@@ -52,7 +52,7 @@ pub enum Argument {
 
 pub enum Doubt {
     /// A limit ended the decision, after these output relations were proved.
-    Unfinished(Breach, Vec<decide::Proof>),
+    Unfinished(LimitExceeded, Vec<decide::Proof>),
     NoRaceFound(search::Coverage),
     /// The solver's race is not one in the simulator. That is a fault of this program.
     Unconfirmed,

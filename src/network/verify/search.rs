@@ -7,7 +7,8 @@ use fastrand::Rng;
 
 use super::witness::{Judge, Witness};
 use super::{Doubt, Inputs, Race, Verdict};
-use crate::limits::{self, Breach};
+use crate::budget::LimitExceeded;
+use crate::limits;
 use crate::network::simulate::{Scheduler, Step};
 use crate::network::{Data, Fact, Input, NodeId, Progress, Set, programs};
 use crate::program::{Formula, Kind, Network, Relation, Rule, Type};
@@ -32,7 +33,7 @@ pub struct Coverage {
     pub runs: usize,
     /// A fact that some runs output and others did not, although no proof was found that they never will.
     pub suspect: Option<(NodeId, Fact)>,
-    pub breach: Option<Breach>,
+    pub exceeded: Option<LimitExceeded>,
     effort: usize,
 }
 
@@ -60,8 +61,8 @@ pub fn search(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict
         if let Some(race) = race_on(judge, input, &mut coverage) {
             return Verdict::Inconsistent(Box::new(race));
         }
-        coverage.breach = limits::check().err();
-        if coverage.breach.is_some() || coverage.effort > EFFORT {
+        coverage.exceeded = limits::check().err();
+        if coverage.exceeded.is_some() || coverage.effort > EFFORT {
             break;
         }
     }

@@ -97,8 +97,8 @@ impl Teller<'_> {
                 self.proofs(proofs)
             }
             Verdict::Inconsistent(race) => self.race(race),
-            Verdict::Unknown(Doubt::Unfinished(breach, proofs)) => {
-                writeln!(self.text, "The network is simple and can be decided, but {breach}.")?;
+            Verdict::Unknown(Doubt::Unfinished(exceeded, proofs)) => {
+                writeln!(self.text, "The network is simple and can be decided, but {exceeded}.")?;
                 if !proofs.is_empty() {
                     writeln!(self.text, "Proved so far, {}:", self.scope())?;
                 }
@@ -130,7 +130,7 @@ impl Teller<'_> {
         Ok(())
     }
 
-    fn coverage(&mut self, Coverage { inputs, values, runs, suspect, breach, .. }: &Coverage) -> fmt::Result {
+    fn coverage(&mut self, Coverage { inputs, values, runs, suspect, exceeded, .. }: &Coverage) -> fmt::Result {
         let tried = match self.report.inputs {
             Inputs::All => {
                 format!("{} with up to {} besides constants", counted(*inputs, "input"), counted(*values, "value"))
@@ -146,7 +146,7 @@ impl Teller<'_> {
                 "Some runs output {node}::{fact} and others did not, but those may only have been too short or unlucky."
             )?;
         }
-        breach.iter().try_for_each(|breach| writeln!(self.text, "It ended early: {breach}."))
+        exceeded.iter().try_for_each(|exceeded| writeln!(self.text, "It ended early: {exceeded}."))
     }
 
     fn race(&mut self, race: &Race) -> fmt::Result {
@@ -235,13 +235,13 @@ impl Teller<'_> {
         if !breaches.is_empty() {
             writeln!(self.text, "\nThe network is not simple, so the decision procedure does not apply:")?;
         }
-        for breach in breaches.iter().take(MOST_BREACHES) {
+        for exceeded in breaches.iter().take(MOST_BREACHES) {
             writeln!(
                 self.text,
                 "  {}: {} [{}]",
-                self.sources.location(breach.place),
-                breach.message,
-                breach.code.name()
+                self.sources.location(exceeded.place),
+                exceeded.message,
+                exceeded.code.name()
             )?;
         }
         if breaches.len() > MOST_BREACHES {

@@ -17,8 +17,8 @@ use unicode_width::UnicodeWidthStr;
 use super::ast::{Rule, Statement};
 use super::lexer::{Token, tokens_and_comments};
 use super::{deep_block, parse, split, stray_brace, unclosed_block};
+use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Diagnostic, Origin, Span};
-use crate::limits::MAX_DEPTH;
 
 const WIDTH: usize = 120;
 

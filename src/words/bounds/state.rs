@@ -4,8 +4,8 @@ use hashbrown::HashSet;
 
 use super::{Memory, Worst};
 use crate::graph;
-use crate::program::{Aggregator, Atom, Effect, Formula, Polarity, Program, RelationId, Rule, Shape, Term, VariableId};
-use crate::value::{Comparison, Function, Operator};
+use crate::program::{Atom, Effect, Formula, Polarity, Program, RelationId, Rule, Shape, Term, VariableId};
+use crate::value::{Aggregator, Comparison, Function, Operator};
 
 pub fn raise_memory(program: &Program, ticks: &Columns, memory: &mut Worst<Memory>) {
     let cycle_of = cycles(program);

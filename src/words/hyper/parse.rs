@@ -219,7 +219,7 @@ impl<'a> Reader<'a> {
     }
 
     fn file(&mut self, name: &str, span: Span) -> Result<(), Diagnostic> {
-        limits::check().map_err(|breach| Diagnostic::new(Code::Limit, span, breach.to_string()))?;
+        limits::check().map_err(|exceeded| Diagnostic::new(Code::Limit, span, exceeded.to_string()))?;
         let path = self.path.parent().unwrap_or(Path::new("")).join(name);
         let unreadable = |error| Diagnostic::new(Code::UnknownName, span, format!("cannot read `{name}`: {error}"));
         let text = (self.read)(&path).map_err(unreadable)?;

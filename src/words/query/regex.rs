@@ -2,8 +2,9 @@
 
 use super::nfa::{Letters, Nfa};
 use super::{MOST_VARIABLES, Marks};
+use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::limits::{self, MAX_DEPTH};
+use crate::limits;
 use crate::syntax::lexer::{self, Token};
 use crate::words::automata::{State, too_many_states};
 use crate::words::hyper::{Alphabet, Letter, letter_at};

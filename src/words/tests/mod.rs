@@ -41,13 +41,14 @@ fn run(program: &Program, ticks: &[Vec<usize>], ends_with_them: bool) -> Vec<Vec
     engine.start(0);
     for (tick, letters) in ticks.iter().enumerate() {
         for &letter in letters {
-            let row = [engine.heap_mut().word(&alphabet()[letter])];
+            let row = [engine.interner_mut().word(&alphabet()[letter])];
             engine.push(program.find("s", 1).unwrap(), tick as Tick, &row);
         }
     }
     let shown_at = |tick| {
         while engine.advance(tick).unwrap().is_some() {}
-        let mut rows: Vec<_> = engine.facts(program.shown[0].relation).map(|row| engine.heap().values(row)).collect();
+        let mut rows: Vec<_> =
+            engine.facts(program.shown[0].relation).map(|row| engine.interner().values(row)).collect();
         rows.sort();
         rows
     };

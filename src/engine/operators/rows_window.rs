@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use super::history::Expiry;
 use super::queues::Queues;
 use super::{NO_ROW, Row, with_ticks};
-use crate::engine::store::{RowId, RowSet, Table};
-use crate::engine::{State, Word};
+use crate::engine::State;
 use crate::ir::{FOREVER, Rows, TableId};
+use crate::store::{RowId, RowSet, Table, Word};
 use crate::value::Tick;
 
 /// The new facts of the counted streams in the order of arrival: tick, position, stream and row.
@@ -29,7 +29,7 @@ fn arrivals(rows: &Rows, tables: &[Table], into: &mut Vec<(Tick, i64, TableId, R
 }
 
 #[derive(Clone, Default)]
-pub struct Kept {
+pub struct RowsWindow {
     pub partitions: RowSet,
     by: Vec<u32>,
     /// By partition: its latest facts. A fact of another stream has no row.
@@ -41,10 +41,10 @@ pub struct Kept {
     row: Vec<Word>,
 }
 
-impl Kept {
-    pub fn new(by: &[usize]) -> Kept {
+impl RowsWindow {
+    pub fn new(by: &[usize]) -> RowsWindow {
         let columns = by.iter().map(|&column| column as u32).collect();
-        Kept { partitions: RowSet::new(by.len()), by: columns, ..Kept::default() }
+        RowsWindow { partitions: RowSet::new(by.len()), by: columns, ..RowsWindow::default() }
     }
 
     pub fn update(&mut self, table: TableId, rows: &Rows, stream: TableId, history: bool, state: &mut State) {
@@ -90,7 +90,7 @@ impl Kept {
 }
 
 #[derive(Clone, Default)]
-pub struct Edge {
+pub struct RowsEdge {
     /// The ticks of the latest facts, oldest first.
     pub latest: VecDeque<Tick>,
     /// The present edge, and the tick since which it is that.
@@ -99,7 +99,7 @@ pub struct Edge {
     arrivals: Vec<(Tick, i64, TableId, RowId)>,
 }
 
-impl Edge {
+impl RowsEdge {
     pub fn update(&mut self, table: TableId, rows: &Rows, state: &mut State) {
         arrivals(rows, &state.tables, &mut self.arrivals);
         let (retention, time, out) =

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::slots::{Key, Slots, prefetch};
-use super::{RowId, RowSet};
-use crate::engine::{Heap, Word};
+use super::{Interner, RowId, RowSet, Word};
 
 const NONE: RowId = RowId::MAX;
 
@@ -93,7 +92,7 @@ pub struct OrderedIndex {
     pub columns: Vec<u32>,
     pub ordered: usize,
     entries: BTreeSet<(Key, u64, RowId)>,
-    /// By row, since a number on the heap cannot be looked up when its row leaves.
+    /// By row, since a number in the interner cannot be looked up when its row leaves.
     ordinals: Vec<u64>,
 }
 
@@ -104,8 +103,8 @@ pub fn ordinal_of_float(number: f64) -> u64 {
 }
 
 /// What is no number comes last.
-fn ordinal(word: Word, heap: &Heap) -> u64 {
-    heap.value(word).as_number().map_or(u64::MAX, ordinal_of_float)
+fn ordinal(word: Word, interner: &Interner) -> u64 {
+    interner.value(word).as_number().map_or(u64::MAX, ordinal_of_float)
 }
 
 impl OrderedIndex {
@@ -117,9 +116,9 @@ impl OrderedIndex {
         (Key::of_part(rows.row(id), &self.columns), self.ordinals[id as usize], id)
     }
 
-    pub fn insert(&mut self, rows: &RowSet, id: RowId, heap: &Heap) {
+    pub fn insert(&mut self, rows: &RowSet, id: RowId, interner: &Interner) {
         self.ordinals.resize(self.ordinals.len().max(id as usize + 1), 0);
-        self.ordinals[id as usize] = ordinal(rows.row(id)[self.ordered], heap);
+        self.ordinals[id as usize] = ordinal(rows.row(id)[self.ordered], interner);
         self.entries.insert(self.entry(rows, id));
     }
 

@@ -1,9 +1,8 @@
 //! An index for tables that never lose a row. It keeps a copy of the rows of each key side by side, so that going
 //! through them reads memory in order.
 
-use super::RowId;
 use super::slots::{Key, Slots, prefetch};
-use crate::engine::Word;
+use super::{RowId, Word};
 
 #[derive(Clone)]
 pub struct PackedIndex {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Flow, entry, with_ticks};
-use crate::engine::store::{RowId, RowSet, Table};
+use crate::store::{RowId, RowSet, Table};
 use crate::value::Tick;
 
 #[derive(Clone)]
-pub struct Cover {
+pub struct Coalesce {
     keys: RowSet,
     /// Group, first tick, last tick.
     intervals: BTreeSet<(RowId, Tick, Tick)>,
@@ -17,9 +17,9 @@ pub struct Cover {
     longest: Vec<Tick>,
 }
 
-impl Cover {
-    pub fn new(keys: usize) -> Cover {
-        Cover { keys: RowSet::new(keys), intervals: BTreeSet::new(), runs: BTreeMap::new(), longest: Vec::new() }
+impl Coalesce {
+    pub fn new(keys: usize) -> Coalesce {
+        Coalesce { keys: RowSet::new(keys), intervals: BTreeSet::new(), runs: BTreeMap::new(), longest: Vec::new() }
     }
 
     pub fn update(&mut self, flow: Flow<'_>) {

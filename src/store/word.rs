@@ -2,7 +2,7 @@
 //!
 //! Equal values have equal words, so joins compare and hash words alone. Every tick, and every int of up to 62 bits, is
 //! its own word. Floats of everyday size give up two bits of their exponent to fit beside them, and all else is an
-//! entry in the [`super::Heap`].
+//! entry in the [`super::Interner`].
 
 use crate::value::Value;
 
@@ -14,14 +14,14 @@ pub struct Word(u64);
 const INTS: u64 = 5 << 60;
 const FLOATS: u64 = INTS;
 const ZERO: u64 = 9 << 60;
-const HEAP: u64 = 10 << 60;
+const INTERNED: u64 = 10 << 60;
 /// Rotated so that the sign comes last, the floats with exponents from -255 to 256 are the 2^62 patterns from here.
 const LEAST_FLOAT: u64 = 768 << 53;
 
 impl Word {
     pub const NULL: Word = Word(ZERO + 1);
 
-    /// `None` if the int needs the heap.
+    /// `None` if the int needs the interner.
     #[inline]
     pub fn from_int(int: i64) -> Option<Word> {
         Word(int as u64).as_int().map(|_| Word(int as u64))
@@ -34,14 +34,14 @@ impl Word {
         Word(int as u64)
     }
 
-    /// `None` if the float needs the heap, or is no value.
+    /// `None` if the float needs the interner, or is no value.
     #[inline]
     pub fn from_float(float: f64) -> Option<Word> {
         let packed = float.to_bits().rotate_left(1).wrapping_sub(LEAST_FLOAT);
         if packed < 1 << 62 { Some(Word(FLOATS + packed)) } else { (float == 0.0).then_some(Word(ZERO)) }
     }
 
-    /// `None` if the value needs the heap.
+    /// `None` if the value needs the interner.
     pub fn from_value(value: &Value) -> Option<Word> {
         match value {
             Value::Null => Some(Word::NULL),
@@ -51,13 +51,13 @@ impl Word {
         }
     }
 
-    /// The int, unless it is on the heap.
+    /// The int, unless it is in the interner.
     #[inline]
     pub fn as_int(self) -> Option<i64> {
         (self.0.wrapping_add(INTS) < 2 * INTS).then_some(self.0 as i64)
     }
 
-    /// The float, unless it is on the heap.
+    /// The float, unless it is in the interner.
     #[inline]
     pub fn as_float(self) -> Option<f64> {
         let packed = self.0.wrapping_sub(FLOATS);
@@ -74,7 +74,7 @@ impl Word {
         self.0 as i64
     }
 
-    /// A one-to-one code that is small for small natural numbers and for values on the heap.
+    /// A one-to-one code that is small for small natural numbers and for values in the interner.
     #[inline(always)]
     pub fn compact(self) -> u64 {
         self.0.rotate_left(1) ^ (self.0 >> 63 << 62)
@@ -86,12 +86,12 @@ impl Word {
     }
 
     #[inline]
-    pub(super) fn on_heap(slot: u32) -> Word {
-        Word(HEAP + u64::from(slot))
+    pub(super) fn interned(slot: u32) -> Word {
+        Word(INTERNED + u64::from(slot))
     }
 
     #[inline]
-    pub(super) fn heap_slot(self) -> Option<usize> {
-        (self.0 >> 60 == HEAP >> 60).then_some(self.0 as u32 as usize)
+    pub(super) fn interner_slot(self) -> Option<usize> {
+        (self.0 >> 60 == INTERNED >> 60).then_some(self.0 as u32 as usize)
     }
 }

@@ -1,18 +1,17 @@
 //! State that one tick leaves to the next: memory, and the previous content of a table.
 
-use crate::engine::Word;
-use crate::engine::store::Table;
 use crate::ir::{Definition, TableId};
+use crate::store::{Table, Word};
 
 #[derive(Clone, Default)]
-pub struct Carry {
+pub struct Delay {
     /// The rows that change at the next tick, and for each whether it comes.
     pub words: Vec<Word>,
     pub comes: Vec<bool>,
     has_started: bool,
 }
 
-impl Carry {
+impl Delay {
     /// Notes what the tick that has just been evaluated changes; returns whether that is anything.
     pub fn note(&mut self, table: TableId, definition: &Definition, tables: &[Table]) -> bool {
         let mut change = |row: &[Word], comes: bool| {

@@ -2,8 +2,8 @@
 
 use super::{Flow, NO_ROW, entry, span};
 use crate::engine::agenda::Agenda;
-use crate::engine::store::RowId;
 use crate::ir::{FOREVER, Lifetime};
+use crate::store::RowId;
 use crate::value::Tick;
 
 #[derive(Clone, Copy)]
@@ -17,13 +17,13 @@ struct Mirror {
 const OUTSIDE: Mirror = Mirror { own: NO_ROW, due: FOREVER };
 
 #[derive(Clone, Default)]
-pub struct Timed {
+pub struct TemporalFilter {
     /// By row of the source.
     mirrors: Vec<Mirror>,
     pub agenda: Agenda<RowId>,
 }
 
-impl Timed {
+impl TemporalFilter {
     pub fn update(&mut self, lifetime: &Lifetime, mut flow: Flow<'_>) {
         flow.delta.removed.iter().for_each(|&id| self.withdraw(id, &mut flow));
         flow.delta.added.iter().for_each(|&id| self.place(id, lifetime, &mut flow));

@@ -1,6 +1,6 @@
 //! The values that do not fit in a word: text, compounds, and the largest and smallest numbers.
 //!
-//! Each is stored once. Nothing counts references; when the heap has doubled, the engine marks the words that it still
+//! Each is stored once. Nothing counts references; when the interner has doubled, the engine marks the words that it still
 //! holds and the rest are freed. So a word is valid only until the engine next advances.
 
 use std::borrow::Cow;
@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::Word;
-use super::store::prefetch;
+use super::prefetch;
 use crate::value::Value;
 
 /// Below this many bytes, collecting is not worth a walk over all rows.
@@ -18,7 +18,7 @@ const LEAST_GARBAGE: usize = 12 << 20;
 const BYTES_PER_ENTRY: usize = 64;
 
 #[derive(Clone, Default)]
-pub struct Heap {
+pub struct Interner {
     /// `Null` in a free slot.
     values: Vec<Value>,
     /// Slots, each with the low half of its value's hash.
@@ -57,14 +57,14 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-impl Heap {
-    /// The hash that [`Heap::hashed_text`] needs. It can be taken on another thread.
+impl Interner {
+    /// The hash that [`Interner::hashed_text`] needs. It can be taken on another thread.
     #[inline]
     pub fn hash_text(text: &str) -> u32 {
         FixedState::default().hash_one(text.as_bytes()) as u32
     }
 
-    /// Whether it pays to call [`Heap::prefetch_text`] ahead of [`Heap::hashed_text`].
+    /// Whether it pays to call [`Interner::prefetch_text`] ahead of [`Interner::hashed_text`].
     pub fn is_large(&self) -> bool {
         self.short_len > 4096
     }
@@ -81,7 +81,7 @@ impl Heap {
         let mut at = hash as usize & mask;
         while let Some(entry) = self.short.get(at).filter(|entry| entry.len > 0) {
             if entry.ends[0] == ends[0] && entry.ends[1] == ends[1] && entry.len as usize == text.len() {
-                return Word::on_heap(entry.slot);
+                return Word::interned(entry.slot);
             }
             at = (at + 1) & mask;
         }
@@ -94,7 +94,7 @@ impl Heap {
         let word = self.any_text(text, hash);
         if self.short_len * 2 >= self.short.len() {
             (self.short, self.short_len) = (vec![Short::default(); (self.short.len() * 2).max(16)], 0);
-        } else if let Some(slot) = word.heap_slot() {
+        } else if let Some(slot) = word.interner_slot() {
             self.short[at] = Short { ends, len: text.len() as u32, slot: slot as u32 };
             self.short_len += 1;
         }
@@ -104,7 +104,7 @@ impl Heap {
     fn any_text(&mut self, text: &str, hash: u32) -> Word {
         let is_same = |&(slot, known): &(u32, u32)| known == hash && self.values[slot as usize].as_text() == Some(text);
         match self.lookup.find(spread(hash), is_same) {
-            Some(&(slot, _)) => Word::on_heap(slot),
+            Some(&(slot, _)) => Word::interned(slot),
             None => self.add(text.into(), hash),
         }
     }
@@ -113,9 +113,9 @@ impl Heap {
         if let Some(word) = Word::from_value(value) {
             return word;
         }
-        let hash = value.as_text().map_or_else(|| FixedState::default().hash_one(value) as u32, Heap::hash_text);
+        let hash = value.as_text().map_or_else(|| FixedState::default().hash_one(value) as u32, Interner::hash_text);
         match self.lookup.find(spread(hash), |&(slot, known)| known == hash && self.values[slot as usize] == *value) {
-            Some(&(slot, _)) => Word::on_heap(slot),
+            Some(&(slot, _)) => Word::interned(slot),
             None => self.add(value.clone(), hash),
         }
     }
@@ -127,7 +127,7 @@ impl Heap {
 
     #[inline]
     pub fn value(&self, word: Word) -> Cow<'_, Value> {
-        match word.heap_slot() {
+        match word.interner_slot() {
             Some(slot) => Cow::Borrowed(&self.values[slot]),
             None => {
                 Cow::Owned(word.as_int().map(Value::Int).or(word.as_float().map(Value::Float)).unwrap_or(Value::Null))
@@ -147,20 +147,20 @@ impl Heap {
         });
         self.values[slot as usize] = value;
         self.lookup.insert_unique(spread(hash), (slot, hash), |&(_, hash)| spread(hash));
-        Word::on_heap(slot)
+        Word::interned(slot)
     }
 
-    pub(super) fn is_due_for_collection(&self) -> bool {
+    pub fn is_due_for_collection(&self) -> bool {
         self.bytes > LEAST_GARBAGE + 2 * self.walked
     }
 
     /// Frees every value whose word `roots` does not pass to its argument.
-    pub(super) fn collect(&mut self, roots: impl FnOnce(&mut dyn FnMut(&[Word]))) {
+    pub fn collect(&mut self, roots: impl FnOnce(&mut dyn FnMut(&[Word]))) {
         let mut is_live = vec![false; self.values.len()];
         let mut words_walked = 0;
         roots(&mut |words| {
             words_walked += words.len();
-            words.iter().filter_map(|word| word.heap_slot()).for_each(|slot| is_live[slot] = true);
+            words.iter().filter_map(|word| word.interner_slot()).for_each(|slot| is_live[slot] = true);
         });
         self.lookup.retain(|&mut (slot, _)| is_live[slot as usize]);
         // In the order of the slots, which is much the order in memory.

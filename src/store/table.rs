@@ -6,8 +6,7 @@
 
 use super::index::{HashIndex, OrderedIndex};
 use super::packed::PackedIndex;
-use super::{AHEAD, BATCH, Hashing, Key, RowId, RowSet, prefetch, with_arity};
-use crate::engine::{Heap, Word};
+use super::{AHEAD, BATCH, Hashing, Interner, Key, RowId, RowSet, Word, prefetch, with_arity};
 
 /// The version at the end of the previous tick.
 pub const OLD: u8 = 1;
@@ -189,11 +188,11 @@ impl Table {
         })
     }
 
-    pub fn ordered_index(&mut self, columns: &[u32], ordered: usize, heap: &Heap) -> usize {
+    pub fn ordered_index(&mut self, columns: &[u32], ordered: usize, interner: &Interner) -> usize {
         self.ordered.iter().position(|index| index.columns == columns && index.ordered == ordered).unwrap_or_else(
             || {
                 let mut index = OrderedIndex::new(columns.to_vec(), ordered);
-                self.indexed_ids().for_each(|id| index.insert(&self.rows, id, heap));
+                self.indexed_ids().for_each(|id| index.insert(&self.rows, id, interner));
                 self.ordered.push(index);
                 self.ordered.len() - 1
             },
@@ -313,7 +312,7 @@ impl Table {
     }
 
     /// Puts rows that have entered into the indexes, unless they are still there.
-    fn index(&mut self, ids: &[RowId], heap: &Heap) {
+    fn index(&mut self, ids: &[RowId], interner: &Interner) {
         let Table { rows, flags, .. } = self;
         let fresh = || ids.iter().enumerate().filter(|&(_, &id)| flags[id as usize] & INDEXED == 0);
         let key_ahead = |at: usize, columns: &[u32]| ids.get(at + AHEAD).map(|&id| Key::of_part(rows.row(id), columns));
@@ -329,7 +328,7 @@ impl Table {
                 index.insert(rows, id);
             }
         }
-        self.ordered.iter_mut().for_each(|index| fresh().for_each(|(_, &id)| index.insert(rows, id, heap)));
+        self.ordered.iter_mut().for_each(|index| fresh().for_each(|(_, &id)| index.insert(rows, id, interner)));
         ids.iter().for_each(|&id| flags[id as usize] |= INDEXED);
     }
 
@@ -351,7 +350,7 @@ impl Table {
     }
 
     /// Carries out what was proposed. Outside a recursion, this is called once in a tick.
-    pub fn commit(&mut self, heap: &Heap) {
+    pub fn commit(&mut self, interner: &Interner) {
         if self.proposed.is_empty() {
             return;
         }
@@ -374,7 +373,7 @@ impl Table {
         }
         self.proposed = proposed;
         let added = std::mem::take(&mut self.delta.added);
-        self.index(&added, heap);
+        self.index(&added, interner);
         self.delta.added = added;
     }
 
@@ -406,7 +405,7 @@ impl Table {
     }
 
     /// A round of a recursion that carries out what was proposed. New rows take their ranks from `last_rank`.
-    pub fn commit_round(&mut self, round: &mut Delta, last_rank: &mut u64, heap: &Heap) {
+    pub fn commit_round(&mut self, round: &mut Delta, last_rank: &mut u64, interner: &Interner) {
         let mut proposed = std::mem::take(&mut self.proposed);
         for id in proposed.drain(..) {
             self.flags[id as usize] &= !PROPOSED;
@@ -429,7 +428,7 @@ impl Table {
             }
         }
         self.proposed = proposed;
-        self.index(&round.added, heap);
+        self.index(&round.added, interner);
     }
 
     /// Called when the readers inside the recursion have seen the round.

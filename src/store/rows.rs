@@ -1,7 +1,7 @@
 //! A set of rows of one arity, each with an id that stays its own until it is removed.
 
+use super::Word;
 use super::slots::{Key, Slots, prefetch};
-use crate::engine::Word;
 
 pub type RowId = u32;
 
@@ -39,7 +39,7 @@ pub(crate) use with_arity;
 pub struct RowSet {
     arity: usize,
     hashing: Hashing,
-    /// The row of a free id is all null, so that it keeps nothing on the heap alive.
+    /// The row of a free id is all null, so that it keeps nothing in the interner alive.
     words: Vec<Word>,
     slots: Slots<()>,
     free: Vec<RowId>,

@@ -3,8 +3,7 @@
 //! It is not `hashbrown`, because joins spend their time waiting for memory. Here the slot of a key can be fetched
 //! ahead, and a key of small ints and text is packed into the slot itself, so that finding it touches no row.
 
-use super::RowId;
-use crate::engine::Word;
+use super::{RowId, Word};
 
 /// Some words in 64 bits: the words themselves if they fit, else a hash of them.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,11 +10,11 @@ use hashbrown::HashMap;
 
 use super::arithmetic::Sum;
 use super::ground::{Ground, Test};
-use crate::engine::{Cause, Heap, Total};
+use crate::budget::LimitExceeded;
 use crate::limits;
-use crate::program::Aggregator;
 use crate::sat::{Lit, Solver};
-use crate::value::{Comparison, Value};
+use crate::store::{Interner, Total};
+use crate::value::{Aggregator, Comparison, Value};
 
 enum Encoded {
     Sum(Sum),
@@ -24,27 +24,27 @@ enum Encoded {
 
 /// What has been encoded for each group, while the groups do not change.
 #[derive(Default)]
-pub struct Tallies(HashMap<(usize, Aggregator), Encoded>);
+pub struct Aggregates(HashMap<(usize, Aggregator), Encoded>);
 
-impl Tallies {
+impl Aggregates {
     /// A literal that is true exactly when the test holds.
     pub fn encode(
         &mut self,
         test: &Test,
         ground: &Ground,
         lits: &[Lit],
-        heap: &Heap,
+        interner: &Interner,
         sat: &mut Solver,
-    ) -> Result<Lit, Cause> {
+    ) -> Result<Lit, LimitExceeded> {
         let tuples = || {
             let live = ground.groups[test.group]
                 .tuples
                 .iter()
                 .filter(|(atom, _)| ground.atoms[*atom as usize].live_supports > 0);
-            live.map(|&(atom, term)| (heap.value(term).into_owned(), lits[atom as usize]))
+            live.map(|&(atom, term)| (interner.value(term).into_owned(), lits[atom as usize]))
         };
         let guards: Vec<(Comparison, Value)> =
-            test.guards.iter().map(|&(comparison, bound)| (comparison, heap.value(bound).into_owned())).collect();
+            test.guards.iter().map(|&(comparison, bound)| (comparison, interner.value(bound).into_owned())).collect();
         if test.aggregator == Aggregator::Avg
             && let Some(lit) = average_as_sum(&tuples().collect::<Vec<_>>(), &guards, sat)?
         {
@@ -86,7 +86,11 @@ impl Tallies {
     }
 }
 
-fn encode_group(aggregator: Aggregator, mut terms: Vec<(Value, Lit)>, sat: &mut Solver) -> Result<Encoded, Cause> {
+fn encode_group(
+    aggregator: Aggregator,
+    mut terms: Vec<(Value, Lit)>,
+    sat: &mut Solver,
+) -> Result<Encoded, LimitExceeded> {
     Ok(match aggregator {
         Aggregator::Count => Encoded::Sum(Sum::new(terms.into_iter().map(|(_, lit)| (1, lit)))),
         Aggregator::Sum if terms.iter().all(|(term, _)| !matches!(term, Value::Float(_))) => {
@@ -113,7 +117,7 @@ fn average_as_sum(
     terms: &[(Value, Lit)],
     guards: &[(Comparison, Value)],
     sat: &mut Solver,
-) -> Result<Option<Lit>, Cause> {
+) -> Result<Option<Lit>, LimitExceeded> {
     let scaled = |value: &Value| {
         let number = value.as_number()? * 1024.0;
         (number.fract() == 0.0 && number.abs() < 1e9).then_some(number as i64)
@@ -129,7 +133,11 @@ fn average_as_sum(
     Ok(Some(sat.and(parts)))
 }
 
-fn totals(terms: &[(Value, Lit)], averaged: bool, sat: &mut Solver) -> Result<Vec<(Option<Value>, Lit)>, Cause> {
+fn totals(
+    terms: &[(Value, Lit)],
+    averaged: bool,
+    sat: &mut Solver,
+) -> Result<Vec<(Option<Value>, Lit)>, LimitExceeded> {
     let mut states = vec![(Total::default(), sat.constant(true))];
     for (term, lit) in terms {
         let mut ways = BTreeMap::new();

@@ -1,0 +1,72 @@
+//! Counts the bytes that the process holds, and ends it with a message where code that does not poll takes too many.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::budget::LimitExceeded;
+
+pub static USED: AtomicUsize = AtomicUsize::new(0);
+static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// Beyond this, the process ends at once.
+static CEILING: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// `available` is what the system allows. A table that doubles may pass the limit before anyone looks, but not that.
+pub fn set_limit(bytes: usize, available: usize) {
+    LIMIT.store(bytes, Relaxed);
+    CEILING.store(bytes.saturating_mul(3).saturating_add(32 << 20).min(available.max(bytes)), Relaxed);
+}
+
+#[cold]
+fn give_up() -> ! {
+    super::limits::end_at_once(LimitExceeded::Memory(LIMIT.load(Relaxed)))
+}
+
+/// The system's allocator, with a count of the bytes in use for the memory limit.
+pub struct CountingAllocator;
+
+const LARGE: usize = 4 << 20;
+
+/// Large tables are probed at random, where huge pages save most of the address translation.
+fn advise_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if size >= LARGE && !block.is_null() {
+        let into_page = block as usize % 4096;
+        // SAFETY: the range lies in pages that hold this allocation, and the advice does not change their content.
+        unsafe { libc::madvise(block.wrapping_sub(into_page).cast(), size + into_page, libc::MADV_HUGEPAGE) };
+    }
+    block
+}
+
+/// Counts `growth` more bytes, which wraps around for fewer, and makes a block of `size` with `allocate`.
+#[inline]
+fn counted(growth: usize, size: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+    if USED.fetch_add(growth, Relaxed).wrapping_add(growth) > CEILING.load(Relaxed) {
+        give_up();
+    }
+    let block = allocate();
+    if block.is_null() {
+        give_up();
+    }
+    advise_huge_pages(block, size)
+}
+
+// SAFETY: every call is passed on to the system's allocator.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        counted(layout.size(), layout.size(), || unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        counted(layout.size(), layout.size(), || unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        USED.fetch_sub(layout.size(), Relaxed);
+        unsafe { System.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        counted(size.wrapping_sub(layout.size()), size, || unsafe { System.realloc(block, layout, size) })
+    }
+}
