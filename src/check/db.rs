@@ -8,8 +8,10 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use salsa::Setter;
 
-use crate::check::{Constants, ResolvedRule, resolve_rule};
+use super::resolve::{Constants, ResolvedRule, resolve_rule};
+use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::syntax::lexer::{Token, tokens};
 use crate::syntax::{self, ast};
 
 #[salsa::db]
@@ -28,6 +30,7 @@ pub struct Parsed {
     pub tree: Result<ast::Statement, Diagnostic>,
     /// The names that may be constants.
     bare_names: Vec<Arc<str>>,
+    may_have_pools: bool,
 }
 
 #[salsa::input]
@@ -59,7 +62,8 @@ fn parse_statement<'db>(db: &'db dyn salsa::Database, statement: Statement<'db>)
     for outermost in tree.iter().flat_map(ast::Statement::expressions) {
         outermost.visit(&mut |expr| bare_names.extend(expr.as_name().map(|name| name.text.clone())));
     }
-    Arc::new(Parsed { text, tree, bare_names })
+    let may_have_pools = tokens(&text).any(|(token, _)| token == Token::Semicolon);
+    Arc::new(Parsed { text, tree, bare_names, may_have_pools })
 }
 
 #[salsa::tracked]
@@ -69,7 +73,7 @@ fn check_rule<'db>(
     environment: Environment<'db>,
 ) -> Arc<ResolvedRule> {
     let parsed = parse_statement(db, statement);
-    Arc::new(parsed.tree.as_ref().map(|tree| resolve_rule(tree, environment.constants(db))).unwrap_or_default())
+    Arc::new(parsed.tree.as_ref().map(|tree| resolve_rule(tree, environment.constants(db), None)).unwrap_or_default())
 }
 
 impl Database {
@@ -90,7 +94,13 @@ impl Database {
     }
 
     /// Everything that can be said of a rule, or an `expect`, without knowing the other rules.
-    pub fn rule(&self, statement: &Parsed, constants: &Constants) -> Arc<ResolvedRule> {
+    pub(super) fn rule(&self, statement: &Parsed, constants: &Constants, budget: &Budget) -> Arc<ResolvedRule> {
+        // The budget may cut pools short, so their result does not follow from the text and cannot be remembered.
+        if statement.may_have_pools
+            && let Ok(tree) = &statement.tree
+        {
+            return Arc::new(resolve_rule(tree, constants, Some(budget)));
+        }
         // A change to a constant that the statement does not name must leave its check valid.
         let environment = Environment::new(self, constants.only(&statement.bare_names));
         check_rule(self, Statement::new(self, statement.text.clone()), environment).clone()
@@ -139,6 +149,20 @@ mod tests {
     #[test]
     fn an_edit_to_a_constant_checks_only_the_rule_that_names_it() {
         assert_eq!(queries_after(&PROGRAM.replace("50", "60")), ["statements", "parse_statement", "check_rule"]);
+    }
+
+    #[test]
+    fn a_check_that_met_a_limit_is_not_remembered() {
+        let (mut db, options) = (Database::default(), Options::default());
+        let mut codes = || {
+            let text = "p((1; 2; 3; 4), (1; 2; 3; 4), (1; 2; 3; 4)).";
+            let checked = check(&mut db, Path::new("a.lars"), text, &options, &|_| unreachable!());
+            checked.diagnostics.iter().map(|found| found.code.name()).collect::<Vec<_>>()
+        };
+        options.budget.set_max_memory(10_000);
+        assert_eq!(codes(), ["limit"]);
+        options.budget.set_max_memory(1_000_000);
+        assert_eq!(codes(), [""; 0]);
     }
 
     #[test]

@@ -10,7 +10,6 @@ use super::resolve::{Constants, Failure, ResolvedRule};
 use super::settings::Settings;
 use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
-use crate::limits;
 use crate::stdlib;
 use crate::syntax::ast::{Block, Declaration, Declared, Kind, Name, Parameter, Statement, Use};
 use crate::value::Value;
@@ -164,7 +163,7 @@ impl Expander<'_, '_> {
                 || !found.is_error()
         };
         for item in &template.body {
-            let rule = self.loader.db.rule(&item.parsed, &constants);
+            let rule = self.loader.db.rule(&item.parsed, &constants, self.loader.budget);
             let found = rule.diagnostics.iter().filter(is_certain);
             self.loader.diagnostics.extend(found.map(|found| found.clone().moved_to(item.origin)));
         }
@@ -172,7 +171,11 @@ impl Expander<'_, '_> {
 
     fn instance(&mut self, item: &Item, names: &Rc<Names>, nodes: &Nodes) -> Instance {
         let is_rule = matches!(item.statement(), Statement::Rule(_) | Statement::Expect(_));
-        let rule = if is_rule { self.loader.db.rule(&item.parsed, &names.constants) } else { Arc::default() };
+        let rule = if is_rule {
+            self.loader.db.rule(&item.parsed, &names.constants, self.loader.budget)
+        } else {
+            Arc::default()
+        };
         self.loader.diagnostics.extend(rule.diagnostics.iter().map(|found| found.clone().moved_to(item.origin)));
         Instance { item: item.clone(), names: names.clone(), nodes: nodes.clone(), rule, passed: Vec::new() }
     }
@@ -221,7 +224,7 @@ impl Expander<'_, '_> {
     }
 
     fn passes_limit(&mut self, item: &Item) -> bool {
-        let message = match limits::check() {
+        let message = match self.loader.budget.check() {
             Err(exceeded) => format!("{exceeded} while checking"),
             Ok(()) if !self.active.is_empty() && self.out.statements.len() > MAX_STATEMENTS => {
                 format!("the templates unfold to more than {MAX_STATEMENTS} statements")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use super::Reader;
-use crate::budget::MAX_DEPTH;
+use crate::budget::{Budget, MAX_DEPTH};
 use crate::check::{Database, Parsed};
 use crate::diagnostic::{Code, Diagnostic, Origin, Place, Sources, Span};
 use crate::stdlib;
@@ -39,6 +39,7 @@ impl Item {
 pub struct Loader<'a> {
     pub db: &'a mut Database,
     pub diagnostics: Vec<Diagnostic>,
+    pub budget: &'a Budget,
     read: Reader<'a>,
     sources: Sources,
     included: HashSet<PathBuf>,
@@ -47,9 +48,16 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(db: &'a mut Database, read: Reader<'a>) -> Self {
-        let (sources, included) = Default::default();
-        Loader { db, read, sources, included, diagnostics: Vec::new(), broken: Vec::new() }
+    pub fn new(db: &'a mut Database, read: Reader<'a>, budget: &'a Budget) -> Self {
+        Loader {
+            db,
+            budget,
+            read,
+            sources: Sources::default(),
+            included: HashSet::new(),
+            diagnostics: Vec::new(),
+            broken: Vec::new(),
+        }
     }
 
     /// The names that statements with a syntax error would have declared.

@@ -24,9 +24,9 @@ use std::sync::Arc;
 
 pub use db::{Database, Parsed};
 use hashbrown::HashSet;
-pub use resolve::{Constants, ResolvedRule, resolve_rule};
 pub use timing::can_ask;
 
+use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Place, Sources};
 use crate::program::{Network, Program, Question};
 use crate::syntax::lexer::{Token, tokens};
@@ -41,6 +41,8 @@ pub struct Options {
     pub simple: bool,
     /// Formulas to check along with the program; see [`Checked::questions`].
     pub questions: Vec<String>,
+    /// Bounds the unfolding of pools, intervals and templates. Passing it is the error `limit`.
+    pub budget: Budget,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +75,7 @@ pub type Reader<'a> = &'a dyn Fn(&Path) -> std::io::Result<String>;
 
 /// Checks `text`, which is the content of `path`. It is a network if `path` ends in `.tdn` or it has a `node` block.
 pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read: Reader<'_>) -> Checked {
-    let mut loader = load::Loader::new(db, read);
+    let mut loader = load::Loader::new(db, read, &options.budget);
     let items = loader.load(path, text.into());
     let questions = options.questions.iter().flat_map(|formula| loader.load_question(formula)).collect();
     let settings = settings::Settings::read(&items, options, &mut loader);

@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use super::Options;
 use super::load::{Item, Loader};
 use super::resolve::{Constants, Failure};
+use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Place, Severity};
 use crate::program::Timeline;
 use crate::syntax::ast::{Expr, Kind, Name, Statement};
@@ -19,6 +20,7 @@ pub struct Settings {
     pub timeline: Option<Timeline>,
     pub allowed: Vec<Code>,
     pub simple: bool,
+    pub budget: Budget,
     /// `--show`, as statements.
     pub show: Vec<Item>,
     /// The `#clock` and the `#timeline`, which a network may not have.
@@ -27,7 +29,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(items: &[Item], options: &Options, loader: &mut Loader<'_>) -> Settings {
-        let mut settings = Settings { simple: options.simple, ..Settings::default() };
+        let mut settings = Settings { simple: options.simple, budget: options.budget.clone(), ..Settings::default() };
         let mut constants = Constants::default();
         settings.assume_broken_directives(&mut constants, loader);
         let mut overrides = Vec::new();

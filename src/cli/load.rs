@@ -17,7 +17,7 @@ pub struct Constants {
 
 impl Constants {
     pub fn options(&self) -> Options {
-        Options { constants: self.constants.clone(), ..Options::default() }
+        Options { constants: self.constants.clone(), budget: super::budget().clone(), ..Options::default() }
     }
 }
 

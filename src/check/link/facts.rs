@@ -3,7 +3,6 @@
 use super::Linker;
 use crate::check::resolve::{Failure, as_tick};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::limits;
 use crate::program::{Atom, Effect, Fact, Formula, Head, Kind, Rule, Scope, Shape, Term, VariableId};
 use crate::value::{Clock, Computed, Function, Value};
 
@@ -84,7 +83,7 @@ impl Linker<'_> {
                 return Ok(());
             };
             for pick in low..=high {
-                let room = limits::check_room_for(size_of_val(&facts[..]));
+                let room = self.budget.check_room_for(size_of_val(&facts[..]));
                 room.map_err(|exceeded| {
                     error(Code::Limit, format!("{exceeded} while listing these facts of `{}`", relation.name))
                 })?;

@@ -12,6 +12,7 @@ use super::expand::{Expanded, Instance};
 use super::resolve::{Failure, resolve_columns};
 use super::settings::Settings;
 use super::{Report, strata, timing, types};
+use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
 use crate::program::{Effect, Fact, Formula, Kind, Program, Question, Reference, Relation, RelationId, Rule, Shape};
 use crate::program::{Test, VariableId, Window};
@@ -30,6 +31,7 @@ struct Linker<'a> {
     ids: HashMap<(Arc<str>, usize), RelationId>,
     declared: HashMap<Arc<str>, RelationId>,
     node: Option<NodeNames<'a>>,
+    budget: &'a Budget,
     report: &'a mut Report,
 }
 
@@ -42,7 +44,8 @@ pub fn link(
 ) -> (Program, Vec<Question>) {
     let program =
         Program { timeline: settings.timeline, clock: settings.constants.clock.clone(), ..Program::default() };
-    let mut linker = Linker { program, ids: HashMap::new(), declared: HashMap::new(), node, report };
+    let mut linker =
+        Linker { program, ids: HashMap::new(), declared: HashMap::new(), node, budget: &settings.budget, report };
     linker.declare_node_names();
     for instance in statements {
         if let Statement::Declaration(declaration) = instance.item.statement() {

@@ -19,6 +19,7 @@ use hashbrown::HashMap;
 use pools::Pools;
 
 use super::{binding, lints, scopes};
+use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Origin, Span};
 use crate::program::{Effect, Formula, Head, Reference, Rule, Source, Term, Variable, VariableId};
 use crate::syntax::ast::{self, Expr, Kind, Name, Statement};
@@ -122,8 +123,9 @@ struct Resolver<'a> {
     sources: Option<Vec<Source>>,
 }
 
-pub fn resolve_rule(statement: &Statement, constants: &Constants) -> ResolvedRule {
-    let mut resolver = Resolver::new(constants);
+/// The budget bounds the copies that pools make. All other work is in proportion to the text.
+pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option<&Budget>) -> ResolvedRule {
+    let mut resolver = Resolver { pools: Pools::new(budget.map(Budget::meter)), ..Resolver::new(constants) };
     let mut resolved = ResolvedRule::default();
     let rules = match statement {
         Statement::Rule(rule) => resolver.each_copy(rule_span(rule), |resolver| resolver.rule(rule)),
@@ -167,9 +169,18 @@ fn rule_span(rule: &ast::Rule) -> Span {
 
 impl<'a> Resolver<'a> {
     fn new(constants: &'a Constants) -> Self {
-        let (references, reference_at, columns, variables, named, pools, intervals) = Default::default();
-        let (in_head, sources) = (false, None);
-        Resolver { constants, references, reference_at, columns, variables, named, pools, intervals, in_head, sources }
+        Resolver {
+            constants,
+            references: Vec::new(),
+            reference_at: HashMap::new(),
+            columns: Vec::new(),
+            variables: Vec::new(),
+            named: HashMap::new(),
+            pools: Pools::default(),
+            intervals: Vec::new(),
+            in_head: false,
+            sources: None,
+        }
     }
 
     fn rule(&mut self, rule: &'a ast::Rule) -> Resolved<Rule> {

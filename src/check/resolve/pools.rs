@@ -6,11 +6,13 @@
 use hashbrown::HashMap;
 
 use super::{Resolved, Resolver, fail};
+use crate::budget::Meter;
 use crate::diagnostic::{Code, Span};
-use crate::limits;
 use crate::syntax::ast::{Expr, Items, Separator};
 
 const MAX_COPIES: usize = 1_000_000;
+/// About what one copy of a small rule takes.
+const BYTES_PER_COPY: usize = 1024;
 
 #[derive(Default)]
 pub struct Pools<'a> {
@@ -18,6 +20,8 @@ pub struct Pools<'a> {
     /// The alternatives of each pool, by its span.
     alternatives: HashMap<Span, Vec<Items<'a>>>,
     copies: usize,
+    /// Counts the copies against the budget. A statement without pools needs none.
+    meter: Option<Meter>,
 }
 
 #[derive(Default)]
@@ -41,6 +45,10 @@ impl Odometer {
 }
 
 impl<'a> Pools<'a> {
+    pub fn new(meter: Option<Meter>) -> Self {
+        Pools { meter, ..Pools::default() }
+    }
+
     pub fn were_met(&self) -> bool {
         !self.alternatives.is_empty()
     }
@@ -62,6 +70,15 @@ impl<'a> Pools<'a> {
 }
 
 impl Resolver<'_> {
+    /// Calls `resolve` on something that is not to be copied; `None` if it has a pool.
+    pub fn only_copy<T>(&mut self, resolve: impl FnOnce(&mut Self) -> Resolved<T>) -> Resolved<Option<T>> {
+        let outer = (std::mem::take(&mut self.pools.odometer), std::mem::take(&mut self.intervals));
+        let first = resolve(self)?;
+        let has_pool = !self.pools.odometer.digits.is_empty();
+        (self.pools.odometer, self.intervals) = outer;
+        Ok(if has_pool { None } else { Some(first) })
+    }
+
     /// Calls `resolve` once for each copy of a rule or an element.
     pub fn each_copy<T>(&mut self, span: Span, mut resolve: impl FnMut(&mut Self) -> Resolved<T>) -> Resolved<Vec<T>> {
         let outer = (std::mem::take(&mut self.pools.odometer), std::mem::take(&mut self.intervals));
@@ -74,8 +91,11 @@ impl Resolver<'_> {
                 let message = format!("the pools here make more than {MAX_COPIES} copies, which is the limit");
                 return fail(Code::Limit, span, message, "put the alternatives in a relation, and use variables");
             }
-            if let Err(exceeded) = limits::check() {
-                return fail(Code::Limit, span, format!("{exceeded} while copying this for its pools"), "");
+            if let Some(meter) = &mut self.pools.meter {
+                meter.set(self.pools.copies * BYTES_PER_COPY);
+                if let Err(exceeded) = meter.budget().check() {
+                    return fail(Code::Limit, span, format!("{exceeded} while copying this for its pools"), "");
+                }
             }
             copies.push(resolve(self)?);
         }

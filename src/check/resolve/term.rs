@@ -23,8 +23,7 @@ impl<'a> Resolver<'a> {
 
     /// The value of a term that must be constant; if it is not, the error has `code`.
     pub fn constant(&mut self, expr: &'a Expr, code: Code, what: &str) -> Resolved<Value> {
-        let terms = self.each_copy(expr.span, |resolver| resolver.term(expr))?;
-        let [term] = &terms[..] else {
+        let Some(term) = self.only_copy(|resolver| resolver.term(expr))? else {
             return fail(code, expr.span, format!("{what} must be one value, not a pool"), "");
         };
         match term.evaluate(&mut self.constants.clock.as_ref()) {
