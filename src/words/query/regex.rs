@@ -49,9 +49,12 @@ impl Parser<'_> {
     }
 
     fn take(&mut self, sign: char) -> bool {
-        let is_next = self.peek() == Some(sign);
-        self.offset += usize::from(is_next);
-        is_next
+        // Not `offset += usize::from(is_next)`, which Rust 1.95 miscompiles when a caller branches on the result.
+        if self.peek() != Some(sign) {
+            return false;
+        }
+        self.offset += sign.len_utf8();
+        true
     }
 
     /// The span of the next character.
