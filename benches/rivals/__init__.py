@@ -1,0 +1,1 @@
+"""Workloads beside the tools that a user would otherwise pick: DuckDB and clingo."""
