@@ -1,3 +1,5 @@
+use std::os::unix::fs::{MetadataExt, chown};
+
 use insta::assert_snapshot;
 
 use crate::common::Folder;
@@ -46,6 +48,40 @@ fn a_read_only_file_is_not_replaced() {
     error: cannot write `a.lars`: it is read-only
     --- exit 1
     ");
+}
+
+#[test]
+fn a_file_keeps_its_hard_links_whether_it_grows_or_shrinks() {
+    for untidy in ["a:-b.", "a     :-     b   .\n\n\n"] {
+        let folder = Folder::with(&[("a.lars", untidy)]);
+        std::fs::hard_link(folder.path().join("a.lars"), folder.path().join("b.lars")).unwrap();
+        assert_eq!(folder.run("fmt a.lars").exit, 0);
+        assert_eq!([folder.read("a.lars"), folder.read("b.lars")], ["a :- b.\n"; 2]);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_file_keeps_its_owner() {
+    let folder = Folder::with(&[("a.lars", "a .")]);
+    let path = folder.path().join("a.lars");
+    // Only root can give a file away; for others it stays their own.
+    chown(&path, Some(1234), Some(5678)).ok();
+    let owner = || path.metadata().map(|metadata| (metadata.uid(), metadata.gid())).unwrap();
+    let before = owner();
+    folder.run("fmt a.lars");
+    assert_eq!((owner(), &*folder.read("a.lars")), (before, "a.\n"));
+}
+
+#[test]
+fn a_file_stays_whole_if_there_is_no_room_for_the_new_text() {
+    let untidy = "a:-b.\n".repeat(1_000);
+    let folder = Folder::with(&[("single.lars", &untidy), ("linked.lars", &untidy)]);
+    std::fs::hard_link(folder.path().join("linked.lars"), folder.path().join("link.lars")).unwrap();
+    let finished = crate::shell(&folder, "trap '' XFSZ; ulimit -f 2; tidelog fmt single.lars linked.lars");
+    assert_eq!(finished.code(), Some(1));
+    assert_eq!([folder.read("single.lars"), folder.read("linked.lars")], [&*untidy; 2]);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::{Exit, Outcome, Stop, load, report};
 use crate::diagnostic::{Sources, printable};
-use crate::files::{programs_below, write_atomically};
+use crate::files::{self, programs_below};
 use crate::syntax::format::format;
 use crate::words::hyper;
 
@@ -76,5 +76,5 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     if path.metadata()?.permissions().readonly() {
         return Err(io::Error::other("it is read-only"));
     }
-    write_atomically(path, text.as_bytes())
+    files::replace(path, text.as_bytes())
 }
