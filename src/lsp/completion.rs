@@ -104,7 +104,12 @@ impl<'a> Context<'a> {
                 let warnings = Code::ALL.iter().filter(|code| code.severity() == Severity::Warning);
                 plain(warnings.map(|code| code.name()), CompletionItemKind::ENUM_MEMBER)
             }
-            [Name("use")] => [self.named(&[Sort::Template]), library_templates()].concat(),
+            [Name("use")] => {
+                let library = library_templates()
+                    .into_iter()
+                    .map(|(name, head)| item(&name, CompletionItemKind::CLASS, Some(head.into())));
+                self.named(&[Sort::Template]).into_iter().chain(library).collect()
+            }
             [Name("send"), .., Name("to")] => [self.named(&[Sort::Node]), self.variables()].concat(),
             [Name("stream" | "input" | "message") | Hash("show"), Name(_), .., Colon] => {
                 plain(Type::ALL.map(Type::name), CompletionItemKind::TYPE_PARAMETER)
@@ -175,15 +180,16 @@ impl<'a> Context<'a> {
     }
 }
 
-fn library_templates() -> Vec<CompletionItem> {
-    let mut items = Vec::new();
+/// Each as `module::name`, with its head.
+pub fn library_templates() -> Vec<(String, &'static str)> {
+    let mut templates = Vec::new();
     for (file, text) in stdlib::MODULES {
         for written in syntax::split(text).into_iter().map(|span| &text[span.range()]) {
             if let Ok(Statement::Open(Block::Template(name, _))) = syntax::parse(written) {
                 let label = format!("{}::{}", stdlib::module_name(file), name.text);
-                items.push(item(&label, CompletionItemKind::CLASS, Some(written.trim_end_matches([' ', '{']).into())));
+                templates.push((label, written.trim_end_matches([' ', '{'])));
             }
         }
     }
-    items
+    templates
 }

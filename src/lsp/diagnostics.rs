@@ -1,10 +1,9 @@
 //! Keeps the client's diagnostics up to date.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use hashbrown::HashSet;
-use lsp_server::Notification;
-use lsp_types::notification::{Notification as _, PublishDiagnostics};
 use lsp_types::{
     DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, NumberOrString, PublishDiagnosticsParams, Uri,
 };
@@ -13,25 +12,23 @@ use super::analysis::Analysis;
 use super::workspace::Workspace;
 use crate::diagnostic::{Code, Diagnostic, Place};
 
-/// What the client was last told of each file, by its URI.
+type ByUri = BTreeMap<String, PublishDiagnosticsParams>;
+
+/// What the client was last told of each file.
 #[derive(Default)]
-pub struct Published(BTreeMap<String, PublishDiagnosticsParams>);
+pub struct Published(ByUri);
 
 impl Published {
-    /// The notifications for the files whose diagnostics or version changed.
-    pub fn update(&mut self, workspace: &mut Workspace) -> Vec<Notification> {
-        if !std::mem::take(&mut workspace.has_changed) {
+    /// What to tell of the files whose diagnostics or version changed.
+    pub fn update(&mut self, workspace: &mut Workspace) -> Vec<PublishDiagnosticsParams> {
+        if !workspace.has_changed {
             return Vec::new();
         }
         let before = std::mem::replace(&mut self.0, current(workspace));
+        workspace.has_changed = false;
         let gone = before.iter().filter(|(uri, _)| !self.0.contains_key(*uri));
-        let cleared: Vec<_> = gone.map(|(_, old)| without_diagnostics(&old.uri, None)).collect();
-        let changed = self.0.iter().filter(|(uri, new)| before.get(*uri) != Some(new)).map(|(_, new)| new);
-        cleared
-            .iter()
-            .chain(changed)
-            .map(|params| Notification::new(PublishDiagnostics::METHOD.into(), params))
-            .collect()
+        let changed = self.0.iter().filter(|(uri, new)| before.get(*uri) != Some(new));
+        gone.map(|(_, old)| without_diagnostics(&old.uri, None)).chain(changed.map(|(_, new)| new.clone())).collect()
     }
 }
 
@@ -39,19 +36,32 @@ fn without_diagnostics(uri: &Uri, version: Option<i32>) -> PublishDiagnosticsPar
     PublishDiagnosticsParams::new(uri.clone(), Vec::new(), version)
 }
 
-fn current(workspace: &mut Workspace) -> BTreeMap<String, PublishDiagnosticsParams> {
-    let open = workspace.documents.values();
-    let mut files: BTreeMap<_, _> =
-        open.map(|open| (open.uri.to_string(), without_diagnostics(&open.uri, Some(open.version)))).collect();
+fn current(workspace: &mut Workspace) -> ByUri {
+    let mut files = ByUri::new();
+    for (uri, analyses) in workspace.analyse_second_names() {
+        if let Some(own) = by_file(&analyses).remove(uri.as_str()) {
+            files.insert(uri.to_string(), own);
+        }
+    }
+    files.extend(by_file(&workspace.all_open()));
+    for open in workspace.documents() {
+        let file = files.entry(open.uri.to_string()).or_insert_with(|| without_diagnostics(&open.uri, None));
+        file.version = Some(open.version);
+    }
+    files
+}
+
+fn by_file(analyses: &[Rc<Analysis>]) -> ByUri {
+    let mut files = ByUri::new();
     // Several programs may include one file.
     let mut seen = HashSet::new();
-    for analysis in workspace.all_open() {
+    for analysis in analyses {
         for diagnostic in &analysis.diagnostics {
-            let place = visible_place(&analysis, diagnostic);
+            let place = visible_place(analysis, diagnostic);
             let Some(uri) = &analysis[place.file].uri else { continue };
-            if seen.insert((uri.to_string(), place.span, diagnostic.code)) {
+            if seen.insert((uri.as_str(), place.span, diagnostic.code)) {
                 let file = files.entry(uri.to_string()).or_insert_with(|| without_diagnostics(uri, None));
-                file.diagnostics.push(convert(&analysis, diagnostic));
+                file.diagnostics.push(convert(analysis, diagnostic));
             }
         }
     }

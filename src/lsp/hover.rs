@@ -67,7 +67,7 @@ fn word_card(analysis: &Analysis, cursor: Place) -> Option<(Place, Vec<Card>)> {
 }
 
 /// The `%` lines directly above a statement.
-fn comment_above(analysis: &Analysis, statement: Place) -> Option<String> {
+pub fn comment_above(analysis: &Analysis, statement: Place) -> Option<String> {
     let (above, indentation) = analysis.text(statement.file)[..statement.span.start as usize].rsplit_once('\n')?;
     let comments =
         above.rsplit('\n').map_while(|line| line.trim().strip_prefix('%').filter(|rest| !rest.starts_with('*')));
@@ -92,7 +92,9 @@ pub fn signature(relation: &Relation) -> String {
 fn relation_cards(analysis: &Analysis, place: Place, written: &str, arity: Option<usize>) -> Vec<Card> {
     let mentions = analysis.checked.iter().flat_map(|checked| &checked.mentions);
     let mut names: Vec<&str> = mentions.filter(|(at, ..)| at.covers(place)).map(|(_, name, _)| &**name).collect();
-    names.extend(names.is_empty().then_some(written));
+    if names.is_empty() {
+        names.push(written);
+    }
     let mut cards: Vec<(Card, Vec<&str>)> = Vec::new();
     for (node, program) in analysis.programs() {
         let named = program.relation_ids().filter(|&id| names.contains(&&*program[id].name));

@@ -20,9 +20,11 @@ impl Lines {
         let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n"));
         let starts = [0].into_iter().chain(ends.map(|at| at + 1)).collect();
         let (mut surplus, mut total) = (Vec::new(), 0);
-        for (at, character) in text.char_indices().filter(|(_, character)| !character.is_ascii()) {
-            total += character.len_utf8() - character.len_utf16();
-            surplus.push((at + character.len_utf8(), total));
+        if !text.is_ascii() {
+            for (at, character) in text.char_indices().filter(|(_, character)| !character.is_ascii()) {
+                total += character.len_utf8() - character.len_utf16();
+                surplus.push((at + character.len_utf8(), total));
+            }
         }
         Lines { text, starts, surplus }
     }

@@ -8,26 +8,35 @@ mod actions;
 mod analysis;
 mod completion;
 mod diagnostics;
+mod disk;
 mod highlight;
 mod hover;
 mod index;
 mod lines;
 mod navigation;
+mod signature;
+mod transport;
 mod uri;
 mod vocabulary;
 mod workspace;
 
+use std::io;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
-use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
+use lsp_server::ErrorCode;
 use lsp_types::notification::{self as notify, Notification as _};
 use lsp_types::request::{self, Request as _};
 use lsp_types::{ClientCapabilities, InitializeParams, LogMessageParams, MessageType};
 use serde_json::{Value, json};
+use transport::Incoming;
 use workspace::Workspace;
 
 /// How long the client must be silent before diagnostics are brought up to date.
 const PAUSE: Duration = Duration::from_millis(2);
+
+/// How often an idle server looks for files that have changed on disk.
+const POLL: Duration = Duration::from_secs(1);
 
 /// Why a request has no result.
 struct Refusal(ErrorCode, String);
@@ -49,39 +58,41 @@ enum Phase {
 
 /// Serves standard input and output until the client leaves.
 pub fn serve() -> Result<(), String> {
-    let (connection, threads) = Connection::stdio();
     let mut phase = Phase::Starting;
-    let mut next = connection.receiver.recv().ok();
-    while let Some(message) = next {
-        match message {
-            Message::Notification(notification) if notification.method == notify::Exit::METHOD => break,
-            Message::Notification(notification) => send(&connection, phase.notice(notification))?,
-            Message::Request(request) => send(&connection, [phase.respond(request)])?,
-            Message::Response(_) => {}
-        }
-        next = connection.receiver.recv_timeout(PAUSE).ok();
-        if next.is_none() {
-            if let Phase::Running(server) = &mut phase {
-                send(&connection, server.published.update(&mut server.workspace))?;
-                server.workspace.discarded.clear();
-            }
-            next = connection.receiver.recv().ok();
-        }
-    }
-    drop(connection);
-    threads.join().map_err(|error| format!("cannot talk to the editor: {error}"))?;
+    phase.converse().map_err(|error| format!("cannot talk to the editor: {error}"))?;
     if matches!(phase, Phase::ShutDown) { Ok(()) } else { Err("the editor left without `shutdown`".into()) }
 }
 
-fn send(connection: &Connection, messages: impl IntoIterator<Item = impl Into<Message>>) -> Result<(), String> {
-    let sent = messages.into_iter().all(|message| connection.sender.send(message.into()).is_ok());
-    if sent { Ok(()) } else { Err("the editor no longer listens".into()) }
-}
-
 impl Phase {
-    fn respond(&mut self, Request { id, method, params }: Request) -> Response {
+    fn converse(&mut self) -> io::Result<()> {
+        let messages = transport::listen();
+        let mut patience = POLL;
+        loop {
+            let message = match messages.recv_timeout(patience) {
+                Ok(message) => message?,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Timeout) => {
+                    if let Phase::Running(server) = self {
+                        server.publish_diagnostics()?;
+                    }
+                    patience = POLL;
+                    continue;
+                }
+            };
+            match message {
+                Incoming::Notification { method, .. } if method == notify::Exit::METHOD => return Ok(()),
+                Incoming::Notification { method, params } => self.notice(&method, params)?,
+                Incoming::Request { id, method, params } => transport::respond(id, self.answer(&method, params))?,
+                Incoming::Malformed { id, refusal } => transport::respond(id, Err(refusal))?,
+                Incoming::Response => {}
+            }
+            patience = PAUSE;
+        }
+    }
+
+    fn answer(&mut self, method: &str, params: Value) -> Answer<Value> {
         let refuse = |code, why: &str| Err(Refusal(code, why.into()));
-        let answer = match (&mut *self, method.as_str()) {
+        match (&mut *self, method) {
             (Phase::Starting, request::Initialize::METHOD) => read(params).map(|params| {
                 *self = Phase::Running(Box::new(Server::new(params)));
                 introduction()
@@ -94,21 +105,20 @@ impl Phase {
                 *self = Phase::ShutDown;
                 Ok(Value::Null)
             }
-            (Phase::Running(server), _) => server.answer(&method, params),
+            (Phase::Running(server), _) => server.answer(method, params),
             (Phase::ShutDown, _) => refuse(ErrorCode::InvalidRequest, "the server has shut down"),
-        };
-        match answer {
-            Ok(result) => Response::new_ok(id, result),
-            Err(Refusal(code, why)) => Response::new_err(id, code as i32, why),
         }
     }
 
-    /// A notification cannot be refused, so what is wrong with one is returned as an entry for the client's log.
-    fn notice(&mut self, Notification { method, params }: Notification) -> Option<Notification> {
-        let Phase::Running(server) = self else { return None };
-        let Refusal(_, why) = server.notice(&method, params).err()?;
+    /// A notification cannot be refused, so what is wrong with one goes to the client's log.
+    fn notice(&mut self, method: &str, params: Value) -> io::Result<()> {
+        let Phase::Running(server) = self else { return Ok(()) };
+        if method == notify::Initialized::METHOD {
+            return server.ask_for_file_events();
+        }
+        let Err(Refusal(_, why)) = server.notice(method, params) else { return Ok(()) };
         let entry = LogMessageParams { typ: MessageType::ERROR, message: format!("{method}: {why}") };
-        Some(Notification::new(notify::LogMessage::METHOD.into(), entry))
+        transport::notify(notify::LogMessage::METHOD, entry)
     }
 }
 
@@ -128,6 +138,7 @@ fn introduction() -> Value {
             "documentHighlightProvider": true,
             "renameProvider": { "prepareProvider": true },
             "completionProvider": { "triggerCharacters": ["#", "["] },
+            "signatureHelpProvider": { "triggerCharacters": ["(", ","] },
             "documentSymbolProvider": true,
             "workspaceSymbolProvider": true,
             "documentFormattingProvider": true,
@@ -145,8 +156,32 @@ impl Server {
         Server { workspace: Workspace::new(folders), client: params.capabilities, published: Default::default() }
     }
 
+    /// Polling finds changes to the files that are known. Only the client can tell of new ones.
+    fn ask_for_file_events(&self) -> io::Result<()> {
+        let watching = self.client.workspace.as_ref().and_then(|workspace| workspace.did_change_watched_files);
+        if watching.and_then(|watching| watching.dynamic_registration) != Some(true) {
+            return Ok(());
+        }
+        let registration = json!({
+            "id": "programs",
+            "method": notify::DidChangeWatchedFiles::METHOD,
+            "registerOptions": { "watchers": [{ "globPattern": "**/*.{lars,tdn}" }] },
+        });
+        transport::request(request::RegisterCapability::METHOD, json!({ "registrations": [registration] }))
+    }
+
+    fn publish_diagnostics(&mut self) -> io::Result<()> {
+        self.workspace.look_for_changes_on_disk();
+        for params in self.published.update(&mut self.workspace) {
+            transport::notify(notify::PublishDiagnostics::METHOD, params)?;
+        }
+        self.workspace.discarded.clear();
+        Ok(())
+    }
+
     fn answer(&mut self, method: &str, params: Value) -> Answer<Value> {
         use request::*;
+        self.workspace.look_for_changes_on_disk();
         match method {
             HoverRequest::METHOD => self.call(params, Server::hover),
             GotoDefinition::METHOD => self.call(params, Server::definition),
@@ -155,6 +190,7 @@ impl Server {
             PrepareRenameRequest::METHOD => self.call(params, Server::prepare_rename),
             Rename::METHOD => self.call(params, Server::rename),
             Completion::METHOD => self.call(params, Server::completion),
+            SignatureHelpRequest::METHOD => self.call(params, Server::signature_help),
             DocumentSymbolRequest::METHOD => self.call(params, Server::document_symbols),
             WorkspaceSymbolRequest::METHOD => self.call(params, Server::workspace_symbols),
             Formatting::METHOD => self.call(params, Server::formatting),
@@ -177,7 +213,6 @@ impl Server {
             notify::DidOpenTextDocument::METHOD => self.workspace.open(read(params)?),
             notify::DidChangeTextDocument::METHOD => self.workspace.change(read(params)?)?,
             notify::DidCloseTextDocument::METHOD => self.workspace.close(read(params)?),
-            notify::DidSaveTextDocument::METHOD => self.workspace.look_for_changes_on_disk(),
             notify::DidChangeWatchedFiles::METHOD => self.workspace.files_changed(read(params)?),
             _ => {}
         }

@@ -39,6 +39,8 @@ pub const FORMULAS: &[Entry] = &[
     ("#avg { TERMS : F }", "The mean of the first terms of the different tuples, as a float."),
     ("#min { TERMS : F }", "The least first term; `#min(A, B)` is the lesser of two values."),
     ("#max { TERMS : F }", "The greatest first term; `#max(A, B)` is the greater of two values."),
+    ("#min(A, B)", "The lesser of two values."),
+    ("#max(A, B)", "The greater of two values."),
     ("#sqrt(X)", "The square root."),
     ("#ln(X)", "The natural logarithm."),
     ("#exp(X)", "e to the power X."),
@@ -90,7 +92,8 @@ pub const DECLARATIONS: &[Entry] = &[
     ("at TERM", "The tick of a row."),
     ("where TESTS", "Which rows are read."),
     ("#column(\"NAME\")", "The cell under this header."),
-    ("#row", "The number of the row, from 1."),
+    ("#row", "The number of the row in its file, from 1."),
+    ("#id", "A number that tells apart all rows of the relation, also those of different files."),
     ("#file", "The name of the file, without folder and suffixes."),
 ];
 
@@ -98,8 +101,12 @@ pub fn word((form, _): &Entry) -> &'static str {
     form.split([' ', '(', '.']).next().unwrap_or(form)
 }
 
+pub fn all() -> impl Iterator<Item = &'static Entry> {
+    [STATEMENTS, FORMULAS, WINDOWS, DECLARATIONS].into_iter().flatten()
+}
+
 pub fn look_up(written: &str) -> Option<&'static Entry> {
-    [STATEMENTS, FORMULAS, WINDOWS, DECLARATIONS].into_iter().flatten().find(|entry| word(entry) == written)
+    all().find(|entry| word(entry) == written)
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::syntax::parser::{DIRECTIVES, KEYWORDS};
 use crate::value::Function;
 
 const OTHER_WORDS: &str =
-    "not some always now null range last ahead step tumble past future rows #count #sum #avg #column #row #file";
+    "not some always now null range last ahead step tumble past future rows #count #sum #avg #column #row #id #file";
 
 pub struct Helper {
     /// Those of the program's relations and nodes.

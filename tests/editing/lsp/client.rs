@@ -1,7 +1,7 @@
 //! A small editor. It counts positions in its own way, so that it can tell whether the server's are right.
 
 use std::collections::BTreeMap;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout};
 
 use lsp_server::{Message, Notification, Request};
@@ -52,6 +52,15 @@ impl Client {
 
     fn send(&mut self, message: Message) {
         message.write(self.server.stdin.as_mut().unwrap()).unwrap();
+    }
+
+    /// Sends bytes as they are, and returns the `id` and the error code of the reply.
+    pub fn send_raw(&mut self, bytes: &[u8]) -> (Value, Value) {
+        self.server.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+        let header: Vec<String> = self.output.by_ref().lines().take(2).map(Result::unwrap).collect();
+        let length = header[0].strip_prefix("Content-Length: ").unwrap().parse().unwrap();
+        let reply: Value = serde_json::from_reader(self.output.by_ref().take(length)).unwrap();
+        (reply["id"].clone(), reply["error"]["code"].clone())
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {

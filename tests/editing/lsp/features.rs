@@ -140,6 +140,42 @@ fn completion_offers_what_fits_the_place() {
 }
 
 #[test]
+fn the_id_of_a_row_is_offered_and_described() {
+    let client = &mut Client::with(&[("a.lars", "stream s(n = #id).")]);
+    assert!(list(client.ask("completion", "a.lars", "#i$d", json!({}))).iter().any(|item| item["label"] == "#id"));
+    assert!(hover(client, "a.lars", "#i$d").starts_with("#id\nA number that tells apart all rows"));
+}
+
+#[test]
+fn signature_help_points_at_the_argument_that_is_being_typed() {
+    let client = &mut Client::with(&[("a.lars", &format!("{PLANT}alarm(Room, Since) :- temp(Room, Since).\n‸"))]);
+    let mut help = |typed: &str| {
+        client.edit("a.lars", "‸", &format!("{typed}‸"));
+        let help = client.ask("signatureHelp", "a.lars", "$‸", json!({})).unwrap();
+        client.edit("a.lars", &format!("{typed}‸"), "‸");
+        let Some(active) = help["activeSignature"].as_u64() else { return "none".to_string() };
+        let signature = &help["signatures"][active as usize];
+        let parameter = &signature["parameters"][help["activeParameter"].as_u64().unwrap() as usize];
+        format!("{} at {}", signature["label"].as_str().unwrap(), parameter["label"].as_str().unwrap_or("nothing"))
+    };
+    assert_eq!(help("q :- temp("), "temp(sensor, value: float) at sensor");
+    assert_eq!(help("q :- temp(f(1, \",\"), "), "temp(sensor, value: float) at value: float");
+    assert_eq!(help("q :- temp(hot(1, "), "temp(sensor, value: float) at sensor");
+    assert_eq!(help("q :- temp(a, 1; "), "temp(sensor, value: float) at sensor");
+    assert_eq!(help("q :- temp(a, 1, "), "temp(sensor, value: float) at nothing");
+    assert_eq!(help("q :- 1 < #count { X, Y : hot(X, "), "hot(S, V) at V");
+    assert_eq!(help("q :- alarm("), "alarm(S) at S");
+    assert_eq!(help("q :- alarm(a, "), "alarm(Room, Since) at Since");
+    assert_eq!(help("q :- temp(#substr(S, 1, "), "#substr(S, From, Length) at Length");
+    assert_eq!(help("q(#concat(a, b, c, "), "#concat(A, B, …) at …");
+    assert_eq!(help("q(#max(1, "), "#max(A, B) at B");
+    assert_eq!(help("use twice(a, "), "twice(a/1, limit) at limit");
+    assert!(help("use graph::closure(").starts_with("graph::closure(edge/2, "));
+    assert_eq!(help("q :- temp(a, 1), "), "none");
+    assert_eq!(help("stream temp("), "none");
+}
+
+#[test]
 fn symbols_list_each_definition_once() {
     let symbols = list(Client::with(&[("a.lars", PLANT)]).ask("documentSymbol", "a.lars", "$", json!({})));
     let names: Vec<&str> = symbols.iter().map(|symbol| symbol["name"].as_str().unwrap()).collect();
