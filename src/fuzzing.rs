@@ -9,18 +9,18 @@ use std::time::Duration;
 
 use crate::check::{self, Checked, Database, Unit};
 use crate::diagnostic::{Diagnostic, Sources, render};
-use crate::engine::{self, Ticks};
 use crate::input::{self, Input, Policy, Request};
 use crate::network::Data;
 use crate::network::schedule;
 use crate::network::simulate::Simulator;
 use crate::output::{show_atom, show_fact};
+use crate::reasoner::{Compiled, Consequences, Options, Ticks};
 use crate::syntax::format::format;
 use crate::why::Replay;
 use crate::words::certain::{Pattern, Verdict};
 use crate::words::hyper::{self, Hyperstream};
 use crate::words::query::{Query, parse_automaton, parse_regex};
-use crate::{ir, limits, words};
+use crate::{limits, words};
 
 const MOST_STATES: usize = 500;
 
@@ -76,16 +76,15 @@ pub fn program(bytes: &[u8]) {
 pub fn run(bytes: &[u8]) {
     let checked = checked(&String::from_utf8_lossy(bytes));
     let (false, Unit::Program(program)) = (checked.has_errors(), &checked.unit) else { return };
-    ir::lower(program, &[], false, false).to_string();
+    Compiled::new(program, &Options::default()).to_string();
     words::bounds::bounds(program);
-    let Ok((arrivals, _)) = Input::read_all(program, &checked.sources, &[], &Default::default()) else { return };
-    let replay = Replay::new(program, &arrivals);
-    let mut engine = replay.engine(&engine::Options { explore: true, ..Default::default() });
+    let replay = Replay::new(program, &[], limits::budget());
+    let mut reasoner = replay.reasoner(&Options { explore: true, ..Default::default() });
     for _ in 0..40 {
-        let Ok(Some(_)) = engine.advance(replay.last()) else { return };
-        let mut facts = engine.answer(Ticks::Current);
-        facts.extend(engine.consequences(Ticks::Current, true).unwrap_or_default());
-        facts.extend(engine.clash().into_iter().flat_map(|clash| clash.facts));
+        let Ok(Some(_)) = reasoner.step(replay.last()) else { return };
+        let mut facts = reasoner.answer(Ticks::Current);
+        facts.extend(reasoner.consequences(Ticks::Current, Consequences::Cautious).unwrap_or_default());
+        facts.extend(reasoner.unsatisfiable_core().into_iter().flat_map(|conflict| conflict.facts));
         facts.iter().for_each(|fact| assert!(!show_fact(program, fact).contains(char::is_control)));
     }
 }
@@ -96,7 +95,7 @@ fn read(checked: &Checked, bytes: &[u8], options: &input::Options, request: fn(&
     let Unit::Program(program) = &checked.unit else { unreachable!() };
     let path = FOLDER.path().join("input");
     std::fs::write(&path, bytes).expect("room for the input");
-    let Ok((arrivals, _)) = Input::read_all(program, &checked.sources, &[request(&path)], options) else { return };
+    let Ok((arrivals, _)) = Input::read_all(program, &[request(&path)], options) else { return };
     for arrival in arrivals.iter().take(100).filter(|arrival| !arrival.values.is_empty()) {
         let printed = show_atom("p", &arrival.values, &[], None);
         assert_eq!(input::parse_fact(&printed, None).ok().map(|fact| fact.values), Some(arrival.values.clone()));

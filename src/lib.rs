@@ -15,9 +15,14 @@
 //! # Ok::<(), tidelog::Error>(())
 //! ```
 
+// Much of the crate is there for the commands alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod api;
+mod block;
 mod budget;
 mod check;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod diagnostic;
@@ -29,10 +34,14 @@ mod graph;
 mod input;
 mod ir;
 mod limits;
+#[cfg(feature = "cli")]
 mod lsp;
+mod machine;
 mod network;
 mod output;
 mod program;
+mod reasoner;
+#[cfg(feature = "cli")]
 mod repl;
 mod sat;
 mod solve;
@@ -44,5 +53,9 @@ mod value;
 mod why;
 mod words;
 
-pub use api::{Changes, Error, Fact, Program, Reasoner};
+pub use api::{Canceller, Changes, Diagnostic, Error, ErrorKind, Fact, Limits, Program, Reasoner};
 pub use value::{Compound, Tick, Value};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct ManualPage;

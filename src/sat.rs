@@ -4,8 +4,7 @@ use std::ops::Not;
 
 use batsat::{SolverInterface, lbool};
 
-use crate::budget::LimitExceeded;
-use crate::limits;
+use crate::budget::{Budget, LimitExceeded, Meter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Lit(batsat::Lit);
@@ -25,11 +24,11 @@ impl Lit {
     }
 }
 
-struct StopAtLimits;
+struct StopAtLimits(Budget);
 
 impl batsat::Callbacks for StopAtLimits {
     fn stop(&self) -> bool {
-        limits::check().is_err()
+        self.0.check().is_err()
     }
 }
 
@@ -37,18 +36,29 @@ pub struct Solver {
     inner: batsat::Solver<StopAtLimits>,
     truth: Lit,
     buffer: Vec<batsat::Lit>,
-}
-
-impl Default for Solver {
-    fn default() -> Solver {
-        let mut inner = batsat::Solver::new(batsat::SolverOpts::default(), StopAtLimits);
-        let truth = Lit(batsat::Lit::new(inner.new_var_default(), true));
-        inner.add_clause_reuse(&mut vec![truth.0]);
-        Solver { inner, truth, buffer: Vec::new() }
-    }
+    meter: Meter,
+    /// How many literals the clauses that were added have.
+    literals: usize,
 }
 
 impl Solver {
+    pub fn new(budget: &Budget) -> Solver {
+        let mut inner = batsat::Solver::new(batsat::SolverOpts::default(), StopAtLimits(budget.clone()));
+        let truth = Lit(batsat::Lit::new(inner.new_var_default(), true));
+        inner.add_clause_reuse(&mut vec![truth.0]);
+        Solver { inner, truth, buffer: Vec::new(), meter: budget.meter(), literals: 0 }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        self.meter.budget()
+    }
+
+    /// Checks the limits, counting the variables and clauses so far.
+    pub fn check_limits(&mut self) -> Result<(), LimitExceeded> {
+        self.meter.set(128 * self.variables() + 24 * self.literals);
+        self.budget().check()
+    }
+
     pub fn constant(&self, value: bool) -> Lit {
         self.truth.signed(value)
     }
@@ -70,6 +80,7 @@ impl Solver {
     pub fn add(&mut self, clause: impl IntoIterator<Item = Lit>) {
         self.buffer.clear();
         self.buffer.extend(clause.into_iter().map(|lit| lit.0));
+        self.literals += self.buffer.len();
         self.inner.add_clause_reuse(&mut self.buffer);
     }
 
@@ -103,7 +114,7 @@ impl Solver {
             if result != lbool::UNDEF {
                 return Ok(result == lbool::TRUE);
             }
-            limits::check()?;
+            self.check_limits()?;
         }
     }
 

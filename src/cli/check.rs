@@ -7,7 +7,7 @@ use super::{Exit, Outcome, load};
 use crate::check::{Options, Unit};
 use crate::diagnostic::{Diagnostic, Sources, to_json};
 use crate::input::read_text;
-use crate::ir;
+use crate::reasoner::Compiled;
 use crate::words::hyper;
 
 pub const EXAMPLES: &str = "Examples:
@@ -72,10 +72,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
         arguments.format.report(&checked.diagnostics, &checked.sources, &mut out)?;
         match &checked.unit {
             _ if arguments.emit.is_none() || checked.has_errors() => {}
-            Unit::Program(program) => write!(out, "{}", ir::lower(program, &[], false, false))?,
+            Unit::Program(program) => write!(out, "{}", Compiled::new(program, &Default::default()))?,
             Unit::Network(network) => {
                 for node in &network.nodes {
-                    write!(out, "% node {}\n{}", node.name, ir::lower(&node.program, &[], false, false))?;
+                    write!(out, "% node {}\n{}", node.name, Compiled::new(&node.program, &Default::default()))?;
                 }
             }
         }

@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use super::{Exit, allocator, machine};
+use super::{Exit, allocator};
 use crate::budget::{Budget, LimitExceeded};
+use crate::machine;
 
 /// How long the work has to notice that its time is up, and to say what it found.
 const GRACE: Duration = Duration::from_secs(3);

@@ -5,7 +5,6 @@ mod check;
 mod editing;
 mod limits;
 mod load;
-mod machine;
 mod networks;
 mod running;
 mod words;

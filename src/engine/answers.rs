@@ -1,10 +1,9 @@
 //! Whole answers, as values: the chosen one, the others, and why there is none.
 
-use super::{Cause, Engine, Error};
+use super::{Activity, Cause, Engine, Error};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::Place;
-use crate::ir::{Definition, Expr, TableId, Witness};
-use crate::program::RelationId;
+use crate::ir::{Definition, Expr, RelationId, TableId, Witness};
 use crate::solve::Solver;
 use crate::store::Word;
 use crate::value::{Tick, Value};
@@ -25,15 +24,23 @@ pub enum Ticks {
     All,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consequences {
+    /// What holds in every answer.
+    Cautious,
+    /// What holds in some answer.
+    Brave,
+}
+
 /// An instance of a rule that, with the others listed, leaves no answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Clash {
+pub struct Conflict {
     pub rule: Place,
     pub facts: Vec<Found>,
 }
 
 /// How many violated constraints are listed.
-const MAX_CLASHES: usize = 20;
+const MOST_CONFLICTS: usize = 20;
 
 impl Engine {
     /// Lets the solver take in the changes to its instances and choose an answer.
@@ -68,7 +75,7 @@ impl Engine {
     }
 
     fn solver_error(&self, exceeded: LimitExceeded) -> Error {
-        Error { cause: Cause::Limit(exceeded), tick: self.reached, rule: None, relation: None }
+        Error { cause: Cause::Limit(exceeded), tick: self.reached, activity: Activity::Searching }
     }
 
     /// `row` is from the relation's content, and so has its tick last if the relation is placed.
@@ -94,16 +101,17 @@ impl Engine {
 
     /// The shown facts of the chosen answer, at the last tick that was evaluated or jumped over.
     pub fn answer(&self, ticks: Ticks) -> Vec<Found> {
-        self.shown.iter().flat_map(|&relation| self.shown_facts(relation, ticks)).collect()
+        self.program.shown.iter().flat_map(|&relation| self.shown_facts(relation, ticks)).collect()
     }
 
     /// A solver of its own for listing answers, which leaves the choices of the run undisturbed. With it come the
     /// shown facts that all answers have, and the others with their atoms.
     fn explorer(&mut self, ticks: Ticks) -> (Solver, Vec<Found>, Vec<(Found, u32)>) {
-        let mut solver = Solver::new(&self.program, true, |table| self.state.layout.is_fixed(table));
+        let mut solver =
+            Solver::new(&self.program, true, self.meter.budget(), |table| self.state.layout.is_fixed(table));
         solver.take_all(&self.program, &self.state.tables, &mut self.state.interner);
         let (mut fixed, mut open) = (Vec::new(), Vec::new());
-        for &relation in self.shown.iter() {
+        for &relation in self.program.shown.iter() {
             let tables = &self.program.relations[relation.index()];
             let Some(possible) = tables.possible else {
                 fixed.extend(self.shown_facts(relation, ticks));
@@ -139,7 +147,8 @@ impl Engine {
     }
 
     /// The shown facts that hold in every answer (`cautious`), or in some.
-    pub fn consequences(&mut self, ticks: Ticks, cautious: bool) -> Result<Vec<Found>, Error> {
+    pub fn consequences(&mut self, ticks: Ticks, kind: Consequences) -> Result<Vec<Found>, Error> {
+        let cautious = kind == Consequences::Cautious;
         let chosen = self.answer(ticks);
         if !self.has_answer() || self.solver.is_none() {
             return Ok(chosen);
@@ -160,7 +169,7 @@ impl Engine {
         Ok(facts)
     }
 
-    fn witnessed(&self, witness: &Witness, instance: &[Word]) -> Clash {
+    fn witnessed(&self, witness: &Witness, instance: &[Word]) -> Conflict {
         let value = |expr: &Expr| match expr {
             Expr::Var(column) => self.interner().value(instance[column.index()]).into_owned(),
             Expr::Value(value) => value.clone(),
@@ -171,23 +180,24 @@ impl Engine {
             tick: None,
             values: arguments.iter().map(value).collect(),
         };
-        Clash { rule: witness.place, facts: witness.atoms.iter().map(found).collect() }
+        Conflict { rule: witness.place, facts: witness.atoms.iter().map(found).collect() }
     }
 
     /// At a tick without an answer: rule instances that cannot all be satisfied. It is empty if the cause is not a
     /// constraint but a cycle through `not`, or if finding out passes a limit.
-    pub fn clash(&mut self) -> Vec<Clash> {
+    pub fn unsatisfiable_core(&mut self) -> Vec<Conflict> {
         let violations = self
             .program
             .violations
             .iter()
             .flat_map(|(table, witness)| self.state.tables[table.index()].iter().map(move |row| (witness, row)));
-        let violated: Vec<Clash> =
-            violations.take(MAX_CLASHES).map(|(witness, row)| self.witnessed(witness, row)).collect();
+        let violated: Vec<Conflict> =
+            violations.take(MOST_CONFLICTS).map(|(witness, row)| self.witnessed(witness, row)).collect();
         if !violated.is_empty() || self.has_answer() {
             return violated;
         }
-        let mut solver = Solver::new(&self.program, false, |table| self.state.layout.is_fixed(table));
+        let mut solver =
+            Solver::new(&self.program, false, self.meter.budget(), |table| self.state.layout.is_fixed(table));
         solver.take_all(&self.program, &self.state.tables, &mut self.state.interner);
         let instance = |(rule, id): (usize, u32)| {
             let rule = &self.program.ground[rule];

@@ -49,6 +49,7 @@ pub struct Arrivals {
     order: VecDeque<(Tick, TableId)>,
     tick: Tick,
     position: i64,
+    waiting_words: usize,
 }
 
 impl Arrivals {
@@ -66,7 +67,7 @@ impl Arrivals {
                 .iter_mut()
                 .for_each(|stream| stream.seen = Some(RowSet::new(program[table].arity - 2)));
         }
-        Arrivals { streams, order: VecDeque::new(), tick: Tick::MIN, position: 0 }
+        Arrivals { streams, order: VecDeque::new(), tick: Tick::MIN, position: 0, waiting_words: 0 }
     }
 
     /// Takes `count` rows that lie one after the other.
@@ -81,7 +82,13 @@ impl Arrivals {
             }
         }
         let arity = rows.len() / count.max(1);
-        self.position += with_arity!(arity, stream.append(rows, count, tick, self.position));
+        let added = with_arity!(arity, stream.append(rows, count, tick, self.position));
+        self.position += added;
+        self.waiting_words += added as usize * (arity + 2);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.waiting_words * size_of::<Word>()
     }
 
     pub fn first_tick(&self) -> Option<Tick> {
@@ -108,6 +115,7 @@ impl Arrivals {
                     stream.waiting.drain(..std::mem::take(&mut stream.taken));
                 }
             }
+            self.waiting_words -= stream.spare.len();
             table.replace_list(&mut stream.spare);
             filled.push(id);
         }

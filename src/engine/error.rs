@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources};
-use crate::value::{Clock, Fault, Tick};
+use crate::value::{Clock, Fault, Tick, show_tick};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -29,33 +29,47 @@ impl From<LimitExceeded> for Cause {
 pub struct Error {
     pub cause: Cause,
     pub tick: Tick,
-    /// The rule and the relation that were being evaluated; neither in the solver.
-    pub rule: Option<Place>,
-    pub relation: Option<Arc<str>>,
+    pub activity: Activity,
+}
+
+/// What the engine was doing at the tick of an error.
+#[derive(Clone, Debug)]
+pub enum Activity {
+    Evaluating {
+        relation: Arc<str>,
+        rule: Option<Place>,
+    },
+    Searching,
+    /// It had finished the tick, and not begun the next.
+    Resting,
 }
 
 impl Error {
     pub fn describe(&self, sources: &Sources, clock: Option<&Clock>) -> String {
-        const LONGEST_RULE: usize = 200;
-        let tick = clock.and_then(|clock| clock.format(self.tick)).unwrap_or_else(|| self.tick.to_string());
+        let tick = show_tick(self.tick, clock);
         let cause = match self.cause {
             Cause::Fault(fault) => fault.to_string(),
             Cause::Limit(exceeded) => exceeded.to_string(),
         };
-        let doing = match (&self.relation, self.cause) {
-            (Some(relation), Cause::Limit(LimitExceeded::Memory(_))) => format!("`{relation}` was growing"),
-            (Some(relation), _) => format!("evaluating `{relation}`"),
-            (None, _) => "searching for an answer".to_string(),
-        };
-        let rule = self.rule.map(|place| {
-            let text = sources.snippet(place).split_whitespace().collect::<Vec<_>>().join(" ");
-            let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_RULE));
-            format!(
-                "\n  in the rule at {}: {shown}{}",
-                sources.location(place),
-                if rest.is_empty() { "." } else { " …" }
-            )
-        });
-        format!("{cause} at tick {tick}, while {doing}{}", rule.unwrap_or_default())
+        match &self.activity {
+            Activity::Resting => format!("{cause} after tick {tick}"),
+            Activity::Searching => format!("{cause} at tick {tick}, while searching for an answer"),
+            Activity::Evaluating { relation, rule } => {
+                let doing = match self.cause {
+                    Cause::Limit(LimitExceeded::Memory(_)) => format!("`{relation}` was growing"),
+                    _ => format!("evaluating `{relation}`"),
+                };
+                let rule = rule.map(|rule| cite(rule, sources)).unwrap_or_default();
+                format!("{cause} at tick {tick}, while {doing}{rule}")
+            }
+        }
     }
+}
+
+fn cite(rule: Place, sources: &Sources) -> String {
+    const LONGEST_RULE: usize = 200;
+    let text = sources.snippet(rule).split_whitespace().collect::<Vec<_>>().join(" ");
+    let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_RULE));
+    let ending = if rest.is_empty() { "." } else { " …" };
+    format!("\n  in the rule at {}: {shown}{ending}", sources.location(rule))
 }

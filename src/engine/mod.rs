@@ -17,33 +17,20 @@ mod tick;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use answers::{Found, Ticks};
+pub use answers::{Conflict, Consequences, Found, Ticks};
+use error::Activity;
 pub use error::{Cause, Error};
 pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;
 use layout::Layout;
 use operators::Operator;
 
+use crate::budget::{Budget, LimitExceeded, Meter};
 use crate::diagnostic::Place;
-use crate::ir::{self, Definition, FOREVER, TableId, Timebase};
-use crate::program::{Program, RelationId};
+use crate::ir::{self, Definition, FOREVER, RelationId, TableId, Timebase};
 use crate::solve::Solver;
 use crate::store::{Interner, Table, Word};
 use crate::value::{MAX_TICK, Tick};
-
-#[derive(Clone, Default)]
-pub struct Options {
-    /// Relations to read besides the shown ones. Questions and what a tick sends can always be read.
-    pub observe: Vec<RelationId>,
-    /// Prepare for [`Engine::answers`] and [`Engine::consequences`].
-    pub explore: bool,
-    /// Collect [`Engine::costs`].
-    pub profile: bool,
-    /// The timeline gets its last tick from [`Engine::end`].
-    pub ends_later: bool,
-    /// So many columns of what is shown only put the rest in order, so a fingerprint need not mind ticks in them.
-    pub ordering_columns: usize,
-}
 
 /// What rules and operators work on.
 #[derive(Clone)]
@@ -54,6 +41,24 @@ struct State {
     layout: Arc<Layout>,
     /// A buffer that joins share.
     heads: rules::Heads,
+    /// For the tables and the interner.
+    meter: Meter,
+    /// How many rows have been derived since the meter was set.
+    unmeasured: usize,
+}
+
+impl State {
+    /// Checks the limits before `rows` more rows take `bytes` more bytes.
+    #[inline]
+    fn check_room_for(&mut self, rows: usize, bytes: usize) -> Result<(), LimitExceeded> {
+        self.unmeasured += rows + 1;
+        // Measuring visits every table, so it waits until that is a small part of the work.
+        if self.unmeasured > 1024 + self.tables.len() {
+            self.unmeasured = 0;
+            self.meter.set(self.tables.iter().map(Table::bytes).sum());
+        }
+        self.meter.budget().check_room_for(bytes + self.interner.bytes())
+    }
 }
 
 #[derive(Clone)]
@@ -66,7 +71,6 @@ pub struct Engine {
     schedule: tick::Schedule,
     solver: Option<Box<Solver>>,
     clock: Option<TableId>,
-    shown: Arc<[RelationId]>,
     /// By table: the relations that it shows.
     shows: Arc<[Vec<RelationId>]>,
     /// By table: whether it holds derived facts, or what is to become of the state.
@@ -80,20 +84,25 @@ pub struct Engine {
     /// A last tick that the next evaluation is to take in.
     new_end: Option<Tick>,
     costs: Option<HashMap<Place, Duration>>,
-    ordering_columns: usize,
+    /// For all but the state.
+    meter: Meter,
     /// Worked out for the first fingerprint, and shared with all copies.
     shifts: Arc<OnceLock<Result<fingerprint::Shifts, Unshiftable>>>,
 }
 
+/// Runs `work` with enough stack for terms and formulas that nest as deeply as is allowed.
+#[inline]
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(512 << 10, 8 << 20, work)
+}
+
 impl Engine {
-    /// Loads the facts of `program`, except those of streams, which the caller pushes.
-    pub fn new(source: &Program, options: &Options) -> Engine {
-        let program = Arc::new(ir::lower(source, &options.observe, options.explore, options.ends_later));
+    pub fn new(program: Arc<ir::Program>, budget: &Budget) -> Engine {
         let mut interner = Interner::default();
         let layout = Arc::new(Layout::new(&program, &mut interner));
         let count = program.tables.len();
         let (mut shows, mut is_outcome) = (vec![Vec::new(); count], vec![false; count]);
-        for (id, relation) in source.relation_ids().zip(&program.relations) {
+        for (id, relation) in (0..).map(RelationId).zip(&program.relations) {
             relation.visible.iter().for_each(|table| shows[table.index()].push(id));
             [relation.content, relation.visible, relation.possible, program.failure]
                 .iter()
@@ -106,23 +115,22 @@ impl Engine {
             .for_each(|table| is_outcome[table.index()] = true);
         let has =
             |wanted: fn(&Definition) -> bool| program.table_ids().find(|&table| wanted(&program[table].definition));
-        let mut engine = Engine {
+        Engine {
             operators: program.tables.iter().map(|table| Operator::new(&table.definition, table.arity)).collect(),
             arrivals: arrivals::Arrivals::new(&program),
             schedule: tick::Schedule::new(count, layout.components.len(), layout.readers.len()),
             solver: has(|definition| matches!(definition, Definition::Unsolved(_)))
-                .map(|_| Box::new(Solver::new(&program, false, |table| layout.is_fixed(table)))),
+                .map(|_| Box::new(Solver::new(&program, false, budget, |table| layout.is_fixed(table)))),
             clock: has(|definition| *definition == Definition::Clock),
-            shown: source.shown.iter().map(|shown| shown.relation).collect(),
             shows: shows.into(),
             is_outcome: is_outcome.into(),
             last_change: 0,
             evaluated: None,
             reached: 0,
-            new_end: options.ends_later.then_some(FOREVER),
-            ordering_columns: options.ordering_columns,
+            new_end: has(|definition| *definition == Definition::Last).map(|_| FOREVER),
+            meter: budget.meter(),
             shifts: Arc::default(),
-            costs: options.profile.then(HashMap::new),
+            costs: None,
             state: State {
                 tables: program
                     .table_ids()
@@ -132,14 +140,23 @@ impl Engine {
                 time: Timebase { now: 0, start: 0, clock: program.clock.clone() },
                 layout,
                 heads: Default::default(),
+                meter: budget.meter(),
+                unmeasured: 0,
             },
             program,
-        };
-        for fact in source.facts.iter().filter(|fact| fact.tick.is_none()) {
-            let row: Vec<Word> = fact.values.iter().map(|value| engine.state.interner.word(value)).collect();
-            engine.add(fact.relation, &row);
         }
-        engine
+    }
+
+    pub fn set_budget(&mut self, budget: &Budget) {
+        self.state.meter = budget.meter();
+        self.meter = budget.meter();
+        if let Some(solver) = &mut self.solver {
+            solver.set_budget(budget);
+        }
+    }
+
+    pub fn profile(&mut self) {
+        self.costs = Some(HashMap::new());
     }
 
     /// Words are valid until the next [`Engine::advance`].
@@ -151,22 +168,18 @@ impl Engine {
         &mut self.state.interner
     }
 
-    /// Adds a fact of an `input` relation, before the first tick is evaluated.
-    pub fn add(&mut self, relation: RelationId, row: &[Word]) {
+    /// Adds `count` background facts that lie one after the other, before the first tick is evaluated.
+    pub fn add(&mut self, relation: RelationId, rows: &[Word], count: usize) {
         debug_assert!(self.evaluated.is_none());
         if let Some(table) = self.program.relations[relation.index()].entry {
-            self.state.tables[table.index()].insert(row);
+            self.state.tables[table.index()].store_all(rows, count, |table, _, id, _| table.want(id, true));
         }
     }
 
-    /// Adds a stream fact or a delivered message. They come in the order of arrival, and before the first tick that
-    /// looks at them is evaluated.
-    pub fn push(&mut self, relation: RelationId, tick: Tick, row: &[Word]) {
-        self.push_all(relation, tick, row, 1);
-    }
-
-    /// Like [`Engine::push`], for `count` rows that lie one after the other.
-    pub fn push_all(&mut self, relation: RelationId, tick: Tick, rows: &[Word], count: usize) {
+    /// Adds `count` stream facts or delivered messages. They come in the order of arrival, and before the first tick
+    /// that looks at them is evaluated.
+    #[inline]
+    pub fn push(&mut self, relation: RelationId, tick: Tick, rows: &[Word], count: usize) {
         if let Some(table) = self.program.relations[relation.index()].entry {
             self.arrivals.push(table, tick, rows, count);
         }
@@ -177,7 +190,7 @@ impl Engine {
         (self.state.time.start, self.last_change, self.reached) = (first, first, first);
     }
 
-    /// With [`Options::ends_later`]: gives the timeline its last tick, for the ticks that are not yet evaluated.
+    /// With [`ir::Options::ends_later`]: gives the timeline its last tick, for the ticks that are not yet evaluated.
     pub fn end(&mut self, last: Tick) {
         self.new_end = Some(last);
     }
@@ -197,7 +210,7 @@ impl Engine {
             self.replace_row(table, Word::small(last));
         }
         self.reached = tick;
-        self.evaluate(tick).map(|()| Some(tick))
+        with_stack(|| self.evaluate(tick)).map(|()| Some(tick))
     }
 
     /// `None` if without further input nothing will ever change.

@@ -7,7 +7,8 @@ use std::time::Instant;
 use super::layout::{Audience, Reader, rules_of};
 use super::operators::Operator;
 use super::rules::{Pass, Run};
-use super::{Cause, Engine, Error};
+use super::{Activity, Cause, Engine, Error};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::Place;
 use crate::ir::{Definition, Literal, TableId};
 use crate::store::{Delta, Table, Word};
@@ -84,6 +85,13 @@ impl Schedule {
 impl Engine {
     pub(super) fn evaluate(&mut self, now: Tick) -> Result<(), Error> {
         self.settle();
+        self.meter.set(self.arrivals.bytes());
+        // Memory is left to the rules, which can say what is growing.
+        if let Some(tick) = self.evaluated
+            && let Err(exceeded @ (LimitExceeded::Time(_) | LimitExceeded::Cancelled)) = self.state.check_room_for(0, 0)
+        {
+            return Err(Error { cause: exceeded.into(), tick, activity: Activity::Resting });
+        }
         self.state.time.now = now;
         let is_first = self.evaluated.replace(now).is_none();
         if is_first {
@@ -316,8 +324,8 @@ impl Engine {
         }
         outcome.map_err(|cause| {
             let name = &self.program[table].name;
-            let relation = Some(name.split_once('#').map_or(name.clone(), |(written, _)| written.into()));
-            Error { cause, tick: self.state.time.now, rule, relation }
+            let relation = name.split_once('#').map_or(name.clone(), |(written, _)| written.into());
+            Error { cause, tick: self.state.time.now, activity: Activity::Evaluating { relation, rule } }
         })
     }
 

@@ -62,11 +62,6 @@ impl Feed {
         Ok(Feed::new(Supply::Thread { filled, emptied, used: Vec::new(), next: None }, job))
     }
 
-    /// A feed of rows that are all there, and in order.
-    pub fn of(batch: Batch, job: Job) -> Feed {
-        Feed { batch, ..Feed::new(Supply::Ended, job) }
-    }
-
     fn new(supply: Supply, job: Job) -> Feed {
         Feed { job, supply, order: Order::new(), batch: Batch::default(), taken: 0, last_arrival: Instant::now() }
     }

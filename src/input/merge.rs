@@ -13,11 +13,11 @@ use super::feed::Feed;
 use super::reader::{Content, Job, Setup};
 use super::source::{Progress, Source};
 use super::{Error, Notes, Options, Request, table};
+use crate::block::{Arrival, Block};
 use crate::budget::LimitExceeded;
-use crate::diagnostic::Sources;
 use crate::limits;
-use crate::program::{Kind, Program, RelationId};
-use crate::value::{Tick, Value};
+use crate::program::{Program, RelationId};
+use crate::value::Tick;
 
 /// A smaller file is read before a thread for it would have started.
 const LEAST_BYTES_FOR_THREAD: u64 = 64 << 10;
@@ -27,7 +27,7 @@ const LONGEST_WITHOUT_PAUSE: Duration = Duration::from_millis(100);
 /// When memory runs out, the engine gets this long to notice first, since it can name the rule that is growing.
 const FETCHES_OVER_LIMIT: u8 = 3;
 
-/// The stream facts of a program and all its inputs.
+/// All inputs of a program.
 pub struct Input {
     feeds: Vec<Feed>,
     /// The feeds that have not ended, by [`Feed::position`].
@@ -45,26 +45,14 @@ pub struct Input {
     pub rows: u64,
 }
 
-pub(super) enum Event {
-    /// The next rows; their cells are in [`Input::batch`].
+pub enum Event {
+    /// The next rows; their cells are in [`Input::block`].
     Rows(Run),
-    /// The ticks before `floor` are complete, and what comes next may take a while.
+    /// The ticks before `watermark` are complete, and what comes next may take a while.
     Pause {
-        floor: Tick,
+        watermark: Tick,
     },
     End,
-}
-
-/// An input fact and where it stands.
-#[derive(Clone, Debug)]
-pub struct Arrival {
-    /// `None` for a time alone, or a fact that is skipped.
-    pub relation: Option<RelationId>,
-    /// `None` for a fact of an `input`.
-    pub tick: Option<Tick>,
-    pub values: Vec<Value>,
-    pub file: Arc<str>,
-    pub line: u64,
 }
 
 impl Input {
@@ -72,11 +60,10 @@ impl Input {
         Input::start(program, requests, options, false)
     }
 
-    /// Reads everything: the facts of `input` relations, then those of streams, the program's own included, in the
+    /// Reads everything: the facts of `input` relations, then those of streams in the
     /// order of arrival. The input that is returned has only its warnings and notes left.
     pub fn read_all(
         program: &Program,
-        sources: &Sources,
         requests: &[Request],
         options: &Options,
     ) -> Result<(Vec<Arrival>, Input), Error> {
@@ -88,14 +75,9 @@ impl Input {
                 Event::Pause { .. } => continue,
                 Event::End => return Ok((arrivals, input)),
             };
-            let Label { tick, lane, relation } = run.label;
-            let (file, line) = if lane == 0 {
-                let place = program.facts[run.line as usize].place;
-                (sources.name(place.file).into(), sources.position(place.file, place.span.start).0 as u64)
-            } else {
-                (input.feeds[input.current].job.source.name.clone(), run.line)
-            };
-            let (tick, values) = ((tick != BACKGROUND).then_some(tick), input.batch().values(&run));
+            let Label { tick, relation, .. } = run.label;
+            let (file, line) = (input.feeds[input.current].job.source.name.clone(), run.line);
+            let (tick, values) = ((tick != BACKGROUND).then_some(tick), input.block().values(&run));
             arrivals.push(Arrival { relation, tick, values, file, line });
         }
     }
@@ -104,7 +86,7 @@ impl Input {
         let (relations, clock, options) = (program.relations.clone(), program.clock.clone(), options.clone());
         let setup = Arc::new(Setup { relations, clock, timeline: program.timeline, options, keeps_lines });
         let progress = Arc::<Progress>::default();
-        let mut feeds = vec![own_facts(program, &setup)?];
+        let mut feeds = Vec::new();
         let mut file_threads = 0;
         for mut job in jobs(program, requests, &setup)? {
             job.source.progress = progress.clone();
@@ -134,7 +116,7 @@ impl Input {
         self.feeds.iter().any(|feed| feed.job.source.is_pipe())
     }
 
-    pub(super) fn next(&mut self) -> Result<Event, Error> {
+    pub fn next(&mut self) -> Result<Event, Error> {
         while let Some(mut first) = self.queue.peek_mut() {
             let Reverse(((floor, _), index)) = *first;
             let feed = &mut self.feeds[index];
@@ -153,7 +135,7 @@ impl Input {
                 && (feed.is_stuck() || !self.warnings.is_empty() || self.last_pause.elapsed() > LONGEST_WITHOUT_PAUSE)
             {
                 (self.has_paused, self.last_pause) = (true, Instant::now());
-                return Ok(Event::Pause { floor });
+                return Ok(Event::Pause { watermark: floor });
             }
             self.fetches_over_limit = match limits::check() {
                 Ok(()) => 0,
@@ -169,29 +151,9 @@ impl Input {
         Ok(Event::End)
     }
 
-    pub(super) fn batch(&self) -> &Batch {
+    pub fn block(&self) -> &Block {
         &self.feeds[self.current].batch
     }
-}
-
-/// The stream facts in the program. They have lane 0, and their position among its facts for a line.
-fn own_facts(program: &Program, setup: &Arc<Setup>) -> Result<Feed, Error> {
-    let of_streams = program.facts.iter().enumerate().filter(|(_, fact)| program[fact.relation].kind == Kind::Stream);
-    let mut facts: Vec<_> = of_streams.filter_map(|(index, fact)| Some((fact.tick?, index, fact))).collect();
-    facts.sort_by_key(|&(tick, ..)| tick);
-    let mut batch = Batch::default();
-    batch.keeps_lines = setup.keeps_lines;
-    for (tick, index, fact) in facts {
-        if program.timeline.is_some_and(|span| tick < span.first || span.last.is_some_and(|last| tick > last)) {
-            let (name, time) = (&program[fact.relation].name, setup.show(tick));
-            return Err(Error(format!("the program has a fact of `{name}` at {time}, outside its `#timeline`")));
-        }
-        let start = batch.next_row();
-        fact.values.iter().for_each(|value| batch.push_value(value));
-        batch.end_row(start, Label { tick, lane: 0, relation: Some(fact.relation) }, index as u64);
-    }
-    let source = Source { name: "the program".into(), path: None, length: Some(0), progress: Arc::default() };
-    Ok(Feed::of(batch, Job { source, lane: 0, content: Content::Facts, setup: setup.clone() }))
 }
 
 /// One job for each file and relation, but one for all the relations that share a pipe.

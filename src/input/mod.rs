@@ -1,8 +1,8 @@
 //! Reads facts files, tables and logs, and hands their rows to the engine in the order of time.
 //!
 //! ```text
-//! source ─ decode ─ text ─ facts or table ─ reader, spool ═ feed ─ order ─ merge ─ driver
-//! bytes    UTF-8           batches of rows                  one input      all     engine
+//! source ─ decode ─ text ─ facts or table ─ reader, spool ═ feed ─ order ─ merge
+//! bytes    UTF-8           batches of rows                  one input      all
 //! ```
 //!
 //! Everything left of `═` runs on a thread of its own for a pipe or a large file. Rows travel in batches that are used
@@ -10,7 +10,6 @@
 
 mod batch;
 mod decode;
-pub mod driver;
 mod facts;
 mod feed;
 mod merge;
@@ -26,7 +25,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use facts::{WrittenFact, parse_fact, read_facts};
-pub use merge::{Arrival, Input};
+pub use merge::{Event, Input};
 pub use notes::Notes;
 pub use source::Progress;
 pub use table::read_table;

@@ -31,7 +31,7 @@ pub struct Setup {
 impl Setup {
     /// A tick as output shows it.
     pub fn show(&self, tick: Tick) -> String {
-        crate::output::show_tick(tick, self.clock.as_ref())
+        crate::value::show_tick(tick, self.clock.as_ref())
     }
 
     pub fn wall_clock(&self, lag: std::time::Duration) -> Option<Tick> {

@@ -11,11 +11,10 @@ mod tidy;
 
 use std::sync::Arc;
 
-pub use lower::lower;
 pub use moment::{Base, Before, FOREVER, Grid, Moment, Timebase};
 
 use crate::diagnostic::Place;
-use crate::program::RelationId;
+pub use crate::program::RelationId;
 use crate::value::{Aggregator, Clock, Comparison, Function, Operator, Tick, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,11 +35,27 @@ impl Var {
     }
 }
 
+/// What a compiled program can do besides showing its changes.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Relations to read besides the shown ones. Questions and what a tick sends can always be read.
+    pub observe: Vec<RelationId>,
+    /// The solver gets rules for all that is shown, so that it can list other answers.
+    pub explore: bool,
+    /// The timeline gets its last tick while it runs.
+    pub ends_later: bool,
+    /// So many columns of what is shown only put the rest in order, so a fingerprint need not mind ticks in them.
+    pub ordering_columns: usize,
+}
+
 #[derive(Debug, Default)]
 pub struct Program {
     pub tables: Vec<Table>,
     /// By [`RelationId`].
     pub relations: Vec<Relation>,
+    pub shown: Vec<RelationId>,
+    /// See [`Options::ordering_columns`].
+    pub ordering_columns: usize,
     /// Has its one row at the ticks without an answer; `None` if there can be none.
     pub failure: Option<TableId>,
     /// The instances of the constraints that are judged without the solver.
@@ -255,6 +270,15 @@ pub struct Waker {
 pub struct Rest {
     pub restless: TableId,
     pub period: Tick,
+}
+
+/// The tables of `source`.
+pub fn lower(source: &crate::program::Program, options: &Options) -> Program {
+    Program {
+        shown: source.shown.iter().map(|shown| shown.relation).collect(),
+        ordering_columns: options.ordering_columns,
+        ..lower::lower(source, &options.observe, options.explore, options.ends_later)
+    }
 }
 
 impl std::ops::Index<TableId> for Program {

@@ -11,14 +11,10 @@ use std::fmt::Write;
 pub use pipe::Pipe;
 pub use printer::{Format, Printer};
 
-use crate::engine::Found;
 use crate::program::{Column, Program, Type};
-use crate::value::{Clock, Tick, Value};
-
-/// A tick as it stands after `@`: a time if there is a clock and the calendar reaches that far.
-pub fn show_tick(tick: Tick, clock: Option<&Clock>) -> String {
-    clock.and_then(|clock| clock.format(tick)).unwrap_or_else(|| tick.to_string())
-}
+use crate::reasoner::Found;
+pub use crate::value::show_tick;
+use crate::value::{Clock, Value};
 
 /// `name(values)`, without a full stop. `columns` are those of a [`crate::program::Shown`], or none.
 pub fn show_atom(name: &str, values: &[Value], columns: &[Column], clock: Option<&Clock>) -> String {

@@ -6,18 +6,16 @@
 use std::fmt::Write;
 
 use super::show_tick;
-use crate::program::{Program, RelationId, Type};
+use crate::program::{Column, Program, RelationId, Type};
 use crate::store::{Interner, Word};
 use crate::value::{Clock, Tick, Value, is_bare_text, write_text};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
-    /// Facts in the language's syntax
     #[default]
     Text,
-    /// One JSON object on each line
     Jsonl,
-    /// A table of the one shown relation
+    Records,
     Csv,
 }
 
@@ -34,7 +32,8 @@ pub struct Printer {
 struct Shape {
     opening: String,
     closing: &'static str,
-    is_time: Vec<bool>,
+    /// By column: what stands before its value, and whether that is a time.
+    columns: Vec<(String, bool)>,
 }
 
 impl Printer {
@@ -46,11 +45,13 @@ impl Printer {
                 Format::Text if shown.columns.is_empty() => (name.to_string(), ".\n"),
                 Format::Text => (format!("{name}("), ").\n"),
                 Format::Jsonl => (format!("\"relation\":\"{name}\",\"values\":["), "]}\n"),
+                Format::Records => (format!("\"relation\":\"{name}\""), "}\n"),
                 Format::Csv if shown.columns.is_empty() || program.timeless => (String::new(), "\n"),
                 Format::Csv => (",".into(), "\n"),
             };
             let is_time = shown.columns.iter().map(|column| column.type_ == Type::Time && program.clock.is_some());
-            shapes[shown.relation.index()] = Some(Shape { opening, closing, is_time: is_time.collect() });
+            let columns = leads(&shown.columns, format).into_iter().zip(is_time).collect();
+            shapes[shown.relation.index()] = Some(Shape { opening, closing, columns });
         }
         Printer { format, clock: program.clock.clone(), shapes, is_for_terminal }
     }
@@ -73,18 +74,20 @@ impl Printer {
         out.clear();
         let (before, after) = match (self.format, tick) {
             (Format::Text, Some(_)) => ("@", " "),
-            (Format::Jsonl, Some(_)) => ("{\"time\":", ","),
-            (Format::Jsonl, None) => ("{", ""),
+            (Format::Jsonl | Format::Records, Some(_)) => ("{\"time\":", ","),
+            (Format::Jsonl | Format::Records, None) => ("{", ""),
             _ => ("", ""),
         };
         out.push_str(before);
-        tick.into_iter().for_each(|tick| self.time(out, tick));
+        if let Some(tick) = tick {
+            self.time(out, tick);
+        }
         out.push_str(after);
     }
 
     fn time(&self, out: &mut String, tick: Tick) {
         match self.clock.as_ref().and_then(|clock| clock.format(tick)) {
-            Some(time) if self.format == Format::Jsonl => json_text(out, &time),
+            Some(time) if matches!(self.format, Format::Jsonl | Format::Records) => json_text(out, &time),
             Some(time) => out.push_str(&time),
             None => out.push_str(itoa::Buffer::new().format(tick)),
         }
@@ -110,18 +113,20 @@ impl Printer {
         if let Some(is_added) = change {
             let signs = match self.format {
                 Format::Text => ["-", "+"],
-                Format::Jsonl => ["\"change\":\"-\",", "\"change\":\"+\","],
+                Format::Jsonl | Format::Records => ["\"change\":\"-\",", "\"change\":\"+\","],
                 Format::Csv => [",-", ",+"],
             };
             out.push_str(signs[usize::from(is_added)]);
         }
         out.push_str(&shape.opening);
-        for (index, (&word, &is_time)) in row.iter().zip(&shape.is_time).enumerate() {
-            if index > 0 {
-                out.push(',');
+        for (&word, (lead, is_time)) in row.iter().zip(&shape.columns) {
+            match lead.len() {
+                0 => {}
+                1 => out.push(','),
+                _ => out.push_str(lead),
             }
             match word.as_int() {
-                Some(tick) if is_time => self.time(out, tick),
+                Some(tick) if *is_time => self.time(out, tick),
                 Some(int) => out.push_str(itoa::Buffer::new().format(int)),
                 // An empty line would be no row at all.
                 None if word == Word::NULL && row.len() == 1 && shape.opening.is_empty() => out.push_str("\"\""),
@@ -136,8 +141,8 @@ impl Printer {
         match (self.format, value) {
             (Format::Text, Value::Text(text)) if is_bare_text(text) => out.push_str(text),
             (Format::Text, Value::Text(text)) => _ = write_text(out, text),
-            (Format::Jsonl, Value::Text(text)) => json_text(out, text),
-            (Format::Jsonl, Value::Compound(_)) => json_text(out, &value.to_string()),
+            (Format::Jsonl | Format::Records, Value::Text(text)) => json_text(out, text),
+            (Format::Jsonl | Format::Records, Value::Compound(_)) => json_text(out, &value.to_string()),
             (Format::Csv, Value::Null) => {}
             (Format::Csv, Value::Text(text)) => self.csv_text(out, text),
             (Format::Csv, Value::Compound(_)) => self.csv_text(out, &value.to_string()),
@@ -161,6 +166,27 @@ impl Printer {
         }
         out.extend(is_quoted.then_some('"'));
     }
+}
+
+/// What stands before the value of each column: a comma between them and, in a record, a key that no other has.
+fn leads(columns: &[Column], format: Format) -> Vec<String> {
+    if format != Format::Records {
+        return (0..columns.len()).map(|at| if at == 0 { String::new() } else { ",".into() }).collect();
+    }
+    let mut keys: Vec<String> = ["time", "change", "relation"].map(String::from).into();
+    let mut leads = Vec::new();
+    for column in columns {
+        let mut key = column.name.to_string();
+        let is_another_column = |key: &str| key != &*column.name && columns.iter().any(|other| *other.name == *key);
+        while keys.contains(&key) || is_another_column(&key) {
+            key.push('_');
+        }
+        let mut lead = ",".to_string();
+        json_text(&mut lead, &key);
+        leads.push(lead + ":");
+        keys.push(key);
+    }
+    leads
 }
 
 /// JSON allows DEL and the C1 controls as they are, but a terminal would obey them.

@@ -7,37 +7,25 @@ use indexmap::IndexSet;
 
 use super::plot::Plot;
 use super::{Pipe, Printer};
-use crate::budget::LimitExceeded;
-use crate::engine::{self, Engine, Ticks};
-use crate::limits;
+use crate::budget::{Budget, LimitExceeded};
 use crate::program::{Program, RelationId};
+use crate::reasoner::{self, Consequences, Reasoner, Ticks};
 use crate::store::{Interner, Word};
 use crate::value::{Tick, Value};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emit {
-    /// `+` when a fact starts to hold, `-` at the first tick where it does not
     #[default]
     Changes,
-    /// A fact when it starts to hold
     New,
-    /// A fact at every tick where it holds
     All,
-}
-
-/// Which facts count as holding where there are several answers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Stance {
-    #[default]
-    Chosen,
-    Cautious,
-    Brave,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Style {
     pub emit: Emit,
-    pub stance: Stance,
+    /// Where there are several answers: what counts as holding, if not the chosen one.
+    pub consequences: Option<Consequences>,
     pub is_sorted: bool,
     /// Earlier lines are hidden.
     pub from: Option<Tick>,
@@ -45,13 +33,14 @@ pub struct Style {
 
 pub enum Failure {
     Write(io::Error),
-    Engine(engine::Error),
+    Reasoner(reasoner::Error),
     Limit(LimitExceeded),
 }
 
 pub struct Report<'a> {
     program: &'a Program,
     style: Style,
+    budget: Budget,
     lines: Lines,
     pub plot: Option<Plot>,
     /// The last tick that has been dealt with.
@@ -59,7 +48,7 @@ pub struct Report<'a> {
     has_answer: bool,
     /// With `--emit all`, the lines of the last evaluated tick without their stamps, and where each ends.
     bodies: (String, Vec<usize>),
-    /// What held at the last evaluated tick, unless the engine tracks that.
+    /// What held at the last evaluated tick, unless the reasoner tracks that.
     consequences: IndexSet<(RelationId, Vec<Value>)>,
     changes: Rows,
     holding: Rows,
@@ -123,6 +112,7 @@ impl<'a> Report<'a> {
         printer: Printer,
         mut pipe: Pipe,
         aside: fn(&str),
+        budget: &Budget,
     ) -> Report<'a> {
         if program.timeless {
             (style.emit, style.from) = (Emit::All, None);
@@ -133,6 +123,7 @@ impl<'a> Report<'a> {
         Report {
             program,
             style,
+            budget: budget.clone(),
             lines,
             plot: None,
             last: None,
@@ -148,15 +139,15 @@ impl<'a> Report<'a> {
         self.lines.pipe.flush()
     }
 
-    /// Prints the tick that the engine has just evaluated, after those that it skipped.
-    pub fn evaluated(&mut self, engine: &mut Engine, tick: Tick) -> Result<(), Failure> {
+    /// Prints the tick that the reasoner has just evaluated, after those that it skipped.
+    pub fn evaluated(&mut self, reasoner: &mut Reasoner, tick: Tick) -> Result<(), Failure> {
         self.unchanged_through(tick - 1)?;
-        self.gather(engine).map_err(Failure::Engine)?;
-        (self.last, self.has_answer) = (Some(tick), engine.has_answer());
+        self.gather(reasoner).map_err(Failure::Reasoner)?;
+        (self.last, self.has_answer) = (Some(tick), reasoner.has_answer());
         if let Some(plot) = &mut self.plot {
             plot.answer(tick, self.has_answer);
             self.changes.iter().for_each(|(relation, is_added, row)| {
-                plot.change(tick, relation, engine.interner().values(row), is_added)
+                plot.change(tick, relation, reasoner.interner().values(row), is_added)
             });
             if self.style.from.is_some_and(|from| tick <= from) {
                 plot.forget_the_past();
@@ -164,14 +155,14 @@ impl<'a> Report<'a> {
         }
         let rows = if self.style.emit == Emit::All { &mut self.holding } else { &mut self.changes };
         if self.style.is_sorted {
-            rows.sort(self.program, engine.interner());
+            rows.sort(self.program, reasoner.interner());
         }
         if self.style.emit == Emit::All && !self.program.timeless {
             let (text, ends) = &mut self.bodies;
             text.clear();
             ends.clear();
             for (relation, _, row) in rows.iter() {
-                self.lines.printer.body(text, None, relation, row, engine.interner());
+                self.lines.printer.body(text, None, relation, row, reasoner.interner());
                 ends.push(text.len());
             }
             return self.repeat(tick, tick);
@@ -185,7 +176,7 @@ impl<'a> Report<'a> {
             let change = (self.style.emit == Emit::Changes).then_some(is_added);
             if is_added || change.is_some() {
                 lines.pipe.block.push_str(&lines.stamp);
-                lines.printer.body(&mut lines.pipe.block, change, relation, row, engine.interner());
+                lines.printer.body(&mut lines.pipe.block, change, relation, row, reasoner.interner());
                 lines.pipe.pass_on().map_err(Failure::Write)?;
             }
         }
@@ -205,7 +196,7 @@ impl<'a> Report<'a> {
             return Ok(());
         }
         for tick in self.style.from.map_or(first, |from| from.max(first))..=last {
-            limits::check().map_err(Failure::Limit)?;
+            self.budget.check().map_err(Failure::Limit)?;
             lines.start(Some(tick), self.has_answer);
             let mut start = 0;
             for &end in ends {
@@ -218,14 +209,14 @@ impl<'a> Report<'a> {
     }
 
     /// Fills `changes` and `holding`, as far as they are needed.
-    fn gather(&mut self, engine: &mut Engine) -> Result<(), engine::Error> {
+    fn gather(&mut self, reasoner: &mut Reasoner) -> Result<(), reasoner::Error> {
         self.changes.clear();
         self.holding.clear();
-        if self.style.stance != Stance::Chosen {
-            return self.gather_consequences(engine);
+        if let Some(kind) = self.style.consequences {
+            return self.gather_consequences(reasoner, kind);
         }
         if self.style.emit != Emit::All || self.plot.is_some() {
-            engine.changes(|relation, is_added, row| {
+            reasoner.changes(|relation, is_added, row| {
                 if self.lines.printer.shows(relation) {
                     self.changes.push(relation, is_added, row);
                 }
@@ -233,23 +224,25 @@ impl<'a> Report<'a> {
         }
         if self.style.emit == Emit::All {
             for shown in &self.program.shown {
-                engine.facts(shown.relation).for_each(|row| self.holding.push(shown.relation, true, row));
+                reasoner.facts(shown.relation).for_each(|row| self.holding.push(shown.relation, true, row));
             }
         }
         Ok(())
     }
 
-    fn gather_consequences(&mut self, engine: &mut Engine) -> Result<(), engine::Error> {
+    fn gather_consequences(&mut self, reasoner: &mut Reasoner, kind: Consequences) -> Result<(), reasoner::Error> {
         let mut holding = IndexSet::new();
-        if engine.has_answer() {
-            let found = engine.consequences(Ticks::Current, self.style.stance == Stance::Cautious)?;
+        if reasoner.has_answer() {
+            let found = reasoner.consequences(Ticks::Current, kind)?;
             holding.extend(found.into_iter().map(|fact| (fact.relation, fact.values)));
         } else {
             for shown in &self.program.shown {
-                holding.extend(engine.facts(shown.relation).map(|row| (shown.relation, engine.interner().values(row))));
+                holding.extend(
+                    reasoner.facts(shown.relation).map(|row| (shown.relation, reasoner.interner().values(row))),
+                );
             }
         }
-        let interner = engine.interner_mut();
+        let interner = reasoner.interner_mut();
         self.consequences.difference(&holding).for_each(|fact| self.changes.push_values(fact, false, interner));
         holding.difference(&self.consequences).for_each(|fact| self.changes.push_values(fact, true, interner));
         if self.style.emit == Emit::All {

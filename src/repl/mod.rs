@@ -1,12 +1,12 @@
 //! The interactive loop.
 //!
 //! All that is entered forms one program text (`workspace`), which is checked after each change (`session`) and then
-//! replayed up to the current tick (`reasoner`). So a rule that is added late sees the whole past, as it would in a file.
+//! replayed up to the current tick (`playback`). So a rule that is added late sees the whole past, as it would in a file.
 
 mod commands;
 mod editor;
 mod network;
-mod reasoner;
+mod playback;
 mod session;
 mod workspace;
 

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 
 use super::commands::{self, Command};
 use super::network::Run;
-use super::reasoner::Reasoner;
+use super::playback::Playback;
 use super::workspace::{Entry, Workspace, statements};
 use super::{Done, NOT_IN_NETWORKS, Settings, Trouble};
 use crate::check::{Checked, Database, Options, Unit};
@@ -17,12 +17,13 @@ use crate::input::{Input, Request};
 use crate::network::Data;
 use crate::network::queries::without_queries;
 use crate::program::{Kind, Network, Program, Question};
+use crate::reasoner::{Compiled, Timeline};
 use crate::syntax::ast::{self, Statement};
 use crate::why::{self, Detail, Probe, Replay, testing};
-use crate::{ir, syntax};
+use crate::{limits, syntax};
 
 enum Model {
-    Reasoner(Box<Reasoner>),
+    Playback(Box<Playback>),
     Network(Box<Run>),
 }
 
@@ -49,7 +50,12 @@ impl Session {
             db,
             workspace,
             earlier,
-            model: Model::Reasoner(Box::default()),
+            model: Model::Playback(Box::new(Playback::new(
+                Program::default(),
+                Sources::default(),
+                Vec::new(),
+                limits::budget(),
+            ))),
             warned,
             refused,
             saved: None,
@@ -58,7 +64,7 @@ impl Session {
 
     pub fn prompt(&self) -> String {
         let position = match &self.model {
-            Model::Reasoner(reasoner) => reasoner.position(),
+            Model::Playback(playback) => playback.position(),
             Model::Network(run) => Some(format!("step {}", run.steps_taken())),
         };
         format!("{}> ", position.as_deref().unwrap_or("tidelog"))
@@ -71,7 +77,7 @@ impl Session {
             public.map(|relation| relation.name.to_string()).collect()
         };
         match &self.model {
-            Model::Reasoner(reasoner) => of(&reasoner.program),
+            Model::Playback(playback) => of(&playback.program),
             Model::Network(run) => run
                 .network
                 .nodes
@@ -95,14 +101,14 @@ impl Session {
         let mut entries = Vec::new();
         for statement in statements(text).into_iter().map(|span| &text[span.range()]) {
             match (syntax::parse(statement), &self.model) {
-                (Ok(Statement::Time(tick)), Model::Reasoner(_)) => {
+                (Ok(Statement::Time(tick)), Model::Playback(_)) => {
                     self.add(std::mem::take(&mut entries), out)?;
-                    let reasoner = self.reasoner()?;
-                    reasoner.go_on_to(reasoner.tick(&statement[tick.span.range()])?, out)?;
+                    let playback = self.playback()?;
+                    playback.go_on_to(playback.tick(&statement[tick.span.range()])?, out)?;
                 }
-                (Ok(parsed), Model::Reasoner(reasoner)) if lacks_tick(&parsed, &reasoner.program) => {
+                (Ok(parsed), Model::Playback(playback)) if lacks_tick(&parsed, &playback.program) => {
                     entries.push(Entry::Statement(
-                        format!("@{} {statement}", reasoner.replay().show(reasoner.now())).into(),
+                        format!("@{} {statement}", playback.replay().show(playback.now())).into(),
                     ));
                 }
                 _ => entries.push(Entry::Statement(statement.into())),
@@ -122,10 +128,10 @@ impl Session {
             self.refused = entries;
         }
         self.change(workspace, out)?;
-        let Model::Reasoner(reasoner) = &mut self.model else { return Ok(()) };
-        let typed = reasoner.program.facts.iter().filter(|fact| fact.place.file == FileId(0));
+        let Model::Playback(playback) = &mut self.model else { return Ok(()) };
+        let typed = playback.program.facts.iter().filter(|fact| fact.place.file == FileId(0));
         let latest = typed.filter(|fact| fact.place.span.start as usize >= known).filter_map(|fact| fact.tick).max();
-        latest.map_or(Ok(()), |tick| reasoner.go_on_to(tick, out))
+        latest.map_or(Ok(()), |tick| playback.go_on_to(tick, out))
     }
 
     fn change(&mut self, workspace: Workspace, out: &mut dyn Write) -> Done {
@@ -137,10 +143,10 @@ impl Session {
 
     fn install(&mut self, model: Model, out: &mut dyn Write) -> Done {
         match (std::mem::replace(&mut self.model, model), &mut self.model) {
-            (Model::Reasoner(old), Model::Reasoner(new)) if !self.workspace.entries.is_empty() => {
+            (Model::Playback(old), Model::Playback(new)) if !self.workspace.entries.is_empty() => {
                 new.succeed(&old, out)
             }
-            (_, Model::Reasoner(new)) => new.succeed(&Reasoner::default(), out),
+            (_, Model::Playback(new)) => new.succeed(&Playback::default(), out),
             (Model::Network(old), _) if old.steps_taken() > 0 => Ok(writeln!(out, "% the run starts again")?),
             _ => Ok(()),
         }
@@ -182,9 +188,10 @@ impl Session {
         match unit {
             Unit::Network(network) => self.build_network(network, sources, &requests),
             Unit::Program(program) => {
-                let (arrivals, input) = Input::read_all(&program, &sources, &requests, &self.settings.input)?;
+                Timeline::check_facts(&program)?;
+                let (arrivals, input) = Input::read_all(&program, &requests, &self.settings.input)?;
                 input.warnings.iter().for_each(|warning| self.settings.remark("warning", warning));
-                Ok(Model::Reasoner(Box::new(Reasoner::new(program, sources, arrivals))))
+                Ok(Model::Playback(Box::new(Playback::new(program, sources, arrivals, limits::budget()))))
             }
         }
     }
@@ -207,13 +214,13 @@ impl Session {
         Ok(Model::Network(Box::new(Run::new(network, sources, &data))))
     }
 
-    fn reasoner(&mut self) -> Result<&mut Reasoner, Trouble> {
-        if let Model::Reasoner(reasoner) = &mut self.model { Ok(reasoner) } else { Err(NOT_IN_NETWORKS.into()) }
+    fn playback(&mut self) -> Result<&mut Playback, Trouble> {
+        if let Model::Playback(playback) = &mut self.model { Ok(playback) } else { Err(NOT_IN_NETWORKS.into()) }
     }
 
     /// Checks a formula along with the program, which may get relations for it.
     fn question(&mut self, formula: &str) -> Result<(Program, Sources, Question), Trouble> {
-        self.reasoner()?;
+        self.playback()?;
         let options = Options { questions: vec![why::bare_formula(formula)], ..self.settings.check.clone() };
         let checked = self.workspace.check(&mut self.db, &options);
         self.refuse_errors(&checked)?;
@@ -229,8 +236,8 @@ impl Session {
 
     fn query(&mut self, formula: &str, out: &mut dyn Write) -> Done {
         let (program, sources, question) = self.question(formula)?;
-        let reasoner = self.reasoner()?;
-        let (replay, tick) = (Replay { program: &program, ..reasoner.replay() }, reasoner.now());
+        let playback = self.playback()?;
+        let (replay, tick) = (Replay { program: &program, ..playback.replay() }, playback.now());
         let replies = replay.judge(&[Probe { question: question.clone(), tick }]);
         let reply = replies.map_err(|error| error.describe(&sources, program.clock.as_ref()))?.remove(0);
         if !reply.has_answer || reply.rows.is_empty() || question.columns.is_empty() {
@@ -242,17 +249,18 @@ impl Session {
 
     fn why(&mut self, formula: &str, out: &mut dyn Write) -> Done {
         let (program, sources, question) = self.question(formula)?;
-        let reasoner = self.reasoner()?;
-        let replay = Replay { program: &program, ..reasoner.replay() };
-        let explanation = why::explain(replay, &sources, &question, reasoner.now(), Detail::default());
+        let playback = self.playback()?;
+        let replay = Replay { program: &program, ..playback.replay() };
+        let explanation = why::explain(replay, &sources, &question, playback.now(), Detail::default());
         Ok(write!(out, "{}", explanation.map_err(|error| error.describe(&sources, program.clock.as_ref()))?)?)
     }
 
     fn test(&mut self, out: &mut dyn Write) -> Done {
-        let reasoner = &*self.reasoner()?;
-        let Reasoner { program, sources, .. } = reasoner;
+        let playback = &*self.playback()?;
+        let Playback { program, sources, .. } = playback;
         for test in &program.tests {
-            let failures = testing::run(program, sources, test).map_err(|error| reasoner.trouble(&error))?;
+            let failures =
+                testing::run(program, sources, test, limits::budget()).map_err(|error| playback.trouble(&error))?;
             write!(out, "{}", testing::describe(test, &failures, program, sources))?;
         }
         if program.tests.is_empty() { Err("there is no `test` block".into()) } else { Ok(()) }
@@ -272,9 +280,9 @@ impl Session {
     }
 
     fn print_ir(&self, out: &mut dyn Write) -> std::io::Result<()> {
-        let lower = |program| ir::lower(program, &[], false, false);
+        let lower = |program| Compiled::new(program, &Default::default());
         match &self.model {
-            Model::Reasoner(reasoner) => write!(out, "{}", lower(&reasoner.program)),
+            Model::Playback(playback) => write!(out, "{}", lower(&playback.program)),
             Model::Network(run) => run
                 .network
                 .nodes
@@ -325,7 +333,7 @@ impl Session {
             (Command::Ir, _) => Ok(self.print_ir(out)?),
             (Command::Help, _) => Ok(write!(out, "{}", commands::help())?),
             (Command::Quit, _) => Err(Trouble::Quit),
-            (_, Model::Reasoner(reasoner)) => reasoner.obey(command, argument, out),
+            (_, Model::Playback(playback)) => playback.obey(command, argument, out),
             (_, Model::Network(run)) => run.obey(command, argument, out),
         }
     }

@@ -11,7 +11,6 @@ use hashbrown::HashMap;
 use super::arithmetic::Sum;
 use super::ground::{Ground, Test};
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::sat::{Lit, Solver};
 use crate::store::{Interner, Total};
 use crate::value::{Aggregator, Comparison, Value};
@@ -142,7 +141,7 @@ fn totals(
     for (term, lit) in terms {
         let mut ways = BTreeMap::new();
         for (without, reached) in states {
-            limits::check()?;
+            sat.check_limits()?;
             let mut with = without.clone();
             with.change(term, 1);
             for (total, choice) in [(without, !*lit), (with, *lit)] {

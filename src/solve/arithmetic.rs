@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::sat::{Lit, Solver};
 use crate::value::{Comparison, Value};
 
@@ -112,7 +111,7 @@ impl Sum {
                 let bits = self.digits(false, sat)?.iter().enumerate();
                 return Ok(bits.fold(sat.constant(true), |lower, bit| reaches(lower, bit, sat)));
             }
-            limits::check()?;
+            sat.check_limits()?;
             let (at, sum) = pending[pending.len() - 1];
             let (weight, lit) = self.terms[at];
             match (self.node(at + 1, sum - weight, sat), self.node(at + 1, sum, sat)) {
@@ -159,7 +158,7 @@ fn sort(mut lits: Vec<Lit>, sat: &mut Solver) -> Result<Vec<Lit>, LimitExceeded>
     let count = lits.len();
     for run in (0..).map(|power| 1 << power).take_while(|&run| run < count) {
         for gap in std::iter::successors(Some(run), |&gap| (gap > 1).then_some(gap / 2)) {
-            limits::check()?;
+            sat.check_limits()?;
             let firsts =
                 (gap % run..count - gap).step_by(2 * gap).flat_map(|start| start..(start + gap).min(count - gap));
             for at in firsts.filter(|at| at / (2 * run) == (at + gap) / (2 * run)) {
@@ -175,7 +174,7 @@ fn sort(mut lits: Vec<Lit>, sat: &mut Solver) -> Result<Vec<Lit>, LimitExceeded>
 fn add(terms: &[(i128, Lit)], sat: &mut Solver) -> Result<Vec<Lit>, LimitExceeded> {
     let (mut bits, mut column) = (Vec::new(), VecDeque::new());
     while !column.is_empty() || terms.iter().any(|(weight, _)| weight >> bits.len() > 0) {
-        limits::check()?;
+        sat.check_limits()?;
         column.extend(terms.iter().filter(|(weight, _)| weight >> bits.len() & 1 == 1).map(|&(_, lit)| lit));
         let mut carries = VecDeque::new();
         while column.len() > 1 {
@@ -200,7 +199,7 @@ mod tests {
     fn sorting_and_adding_give_the_sum() {
         let mut random = fastrand::Rng::with_seed(1);
         for count in 0..40 {
-            let mut sat = Solver::default();
+            let mut sat = Solver::new(&Default::default());
             let terms: Vec<(i128, Lit)> = (0..count).map(|_| (random.i128(1..1000), sat.fresh())).collect();
             let sorted = sort(terms.iter().map(|&(_, lit)| lit).collect(), &mut sat).unwrap();
             let bits = add(&terms, &mut sat).unwrap();

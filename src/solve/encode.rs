@@ -11,8 +11,7 @@ use hashbrown::HashMap;
 
 use super::aggregate::Aggregates;
 use super::ground::{AtomId, Changes, Ground, InstanceId, Kind, Meaning};
-use crate::budget::LimitExceeded;
-use crate::limits;
+use crate::budget::{Budget, LimitExceeded};
 use crate::sat::{Lit, Solver};
 use crate::store::Interner;
 
@@ -26,7 +25,6 @@ pub enum Subject {
     Atom(AtomId),
 }
 
-#[derive(Default)]
 pub struct Encoding {
     pub sat: Solver,
     /// By atom.
@@ -47,8 +45,19 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    pub fn new(isolates: bool) -> Encoding {
-        Encoding { isolates, ..Encoding::default() }
+    pub fn new(isolates: bool, budget: &Budget) -> Encoding {
+        Encoding {
+            sat: Solver::new(budget),
+            lits: Vec::new(),
+            bundles: BTreeMap::new(),
+            selectors: HashMap::new(),
+            bodies: HashMap::new(),
+            tests: HashMap::new(),
+            formulas: None,
+            isolates,
+            written: 0,
+            first_size: 0,
+        }
     }
 
     /// A measure of all that was ever added.
@@ -159,7 +168,7 @@ impl Encoding {
         aggregates: &mut Aggregates,
     ) -> Result<(), LimitExceeded> {
         for &subject in subjects {
-            limits::check()?;
+            self.sat.check_limits()?;
             match subject {
                 Subject::Atom(atom) => self.add_atom(atom, selector, ground, interner, aggregates)?,
                 Subject::Instance(id) => {

@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::encode::{Encoding, Subject};
 use super::ground::{AtomId, Ground, Instance, InstanceId, Kind, Meaning};
-use crate::budget::LimitExceeded;
+use crate::budget::{Budget, LimitExceeded};
 use crate::graph;
 use crate::ir::{GroundHead, GroundRule};
 use crate::sat::{Lit, Solver};
@@ -62,7 +62,7 @@ pub fn confirm(ground: &Ground, encoding: &mut Encoding) -> Result<bool, LimitEx
     let mut unfounded: Vec<Vec<AtomId>> =
         check.loops(&certain).into_iter().filter(|set| check.without(set).is_model(set)).collect();
     if unfounded.is_empty() {
-        unfounded.extend(check.search(&doubtful, &certain)?);
+        unfounded.extend(check.search(&doubtful, &certain, encoding.sat.budget())?);
     }
     unfounded.iter().for_each(|set| check.without(set).exclude(set, encoding));
     Ok(unfounded.is_empty())
@@ -178,8 +178,13 @@ impl<'a> Check<'a> {
     }
 
     /// Asks a second solver for facts that can be left out.
-    fn search(&self, doubtful: &[AtomId], certain: &[Option<bool>]) -> Result<Option<Vec<AtomId>>, LimitExceeded> {
-        let mut sat = Solver::default();
+    fn search(
+        &self,
+        doubtful: &[AtomId],
+        certain: &[Option<bool>],
+        budget: &Budget,
+    ) -> Result<Option<Vec<AtomId>>, LimitExceeded> {
+        let mut sat = Solver::new(budget);
         let lits: Vec<Lit> = certain
             .iter()
             .map(|value| if let Some(value) = value { sat.constant(*value) } else { sat.fresh() })

@@ -14,7 +14,7 @@ use encode::{Encoding, Subject};
 use ground::{AtomId, Changes, Ground, Kind, Lasting, Meaning};
 use hashbrown::{HashMap, HashSet};
 
-use crate::budget::LimitExceeded;
+use crate::budget::{Budget, LimitExceeded, Meter};
 use crate::ir::{Definition, GroundRule, Program, TableId};
 use crate::sat::Lit;
 use crate::store::{Interner, RowId, Table, Word};
@@ -39,18 +39,27 @@ pub struct Solver {
     targets: HashMap<TableId, (TableId, bool)>,
     /// The selectors that left the last tick without an answer.
     conflict: Option<Vec<Lit>>,
+    /// For the ground program.
+    meter: Meter,
 }
 
 /// A SAT solver cannot be copied, so the copy starts a new one.
 impl Clone for Solver {
     fn clone(&self) -> Solver {
-        Solver { ground: self.ground.clone(), encoding: None, targets: self.targets.clone(), conflict: None, ..*self }
+        Solver {
+            ground: self.ground.clone(),
+            encoding: None,
+            targets: self.targets.clone(),
+            conflict: None,
+            meter: self.meter.clone(),
+            ..*self
+        }
     }
 }
 
 impl Solver {
     /// `is_fixed` tells the tables that never change after the first tick.
-    pub fn new(program: &Program, explores: bool, is_fixed: impl Fn(TableId) -> bool) -> Solver {
+    pub fn new(program: &Program, explores: bool, budget: &Budget, is_fixed: impl Fn(TableId) -> bool) -> Solver {
         let chosen = program.relations.iter().filter_map(|relation| match program[relation.content?].definition {
             Definition::Chosen(possible) if relation.possible == Some(possible) => {
                 Some((possible, (relation.content?, relation.guessed)))
@@ -67,7 +76,13 @@ impl Solver {
             is_tight,
             targets: chosen.collect(),
             conflict: None,
+            meter: budget.meter(),
         }
+    }
+
+    pub fn set_budget(&mut self, budget: &Budget) {
+        self.meter = budget.meter();
+        self.encoding = None;
     }
 
     fn rules<'a>(&self, program: &'a Program) -> impl Iterator<Item = (usize, &'a GroundRule)> + use<'a> {
@@ -112,6 +127,7 @@ impl Solver {
 
     /// Brings the clauses up to date.
     fn encode(&mut self, isolates: bool, interner: &Interner) -> Result<(), LimitExceeded> {
+        self.meter.set(256 * self.ground.atoms.len() + 192 * self.ground.instances.len());
         let changes = self.ground.take_changes();
         if let Some(encoding) = &mut self.encoding {
             return encoding.update(&self.ground, changes, interner);
@@ -120,7 +136,7 @@ impl Solver {
             atoms: (0..self.ground.atoms.len() as AtomId).collect(),
             instances: self.ground.live().map(|(id, _)| id).collect(),
         };
-        let encoding = self.encoding.insert(Encoding::new(isolates));
+        let encoding = self.encoding.insert(Encoding::new(isolates, self.meter.budget()));
         encoding.update(&self.ground, all, interner)?;
         encoding.first_size = encoding.size();
         Ok(())

@@ -150,6 +150,10 @@ impl Interner {
         Word::interned(slot)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn is_due_for_collection(&self) -> bool {
         self.bytes > LEAST_GARBAGE + 2 * self.walked
     }

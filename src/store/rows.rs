@@ -93,6 +93,10 @@ impl RowSet {
         &self.words[id as usize * self.arity..][..self.arity]
     }
 
+    pub fn bytes(&self) -> usize {
+        self.words.capacity() * size_of::<Word>() + self.slots.bytes()
+    }
+
     /// How many bytes it may ask for at once while it takes `more` rows.
     pub fn growth(&self, more: usize) -> usize {
         let words =

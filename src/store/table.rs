@@ -103,6 +103,29 @@ impl Table {
         }
     }
 
+    /// About how much memory it holds, with what an operator keeps for each of its rows.
+    pub fn bytes(&self) -> usize {
+        self.rows.bytes() + self.flags.capacity() * self.bytes_beside_row()
+    }
+
+    /// About how many bytes it may ask for at once while it takes `more` rows.
+    pub fn growth(&self, more: usize) -> usize {
+        let doubles = self.flags.len() + more > self.flags.capacity();
+        self.rows.growth(more) + if doubles { self.flags.len() * self.bytes_beside_row() } else { 0 }
+    }
+
+    fn bytes_beside_row(&self) -> usize {
+        let support = match self.support {
+            Support::Fixed => 0,
+            Support::Counted => size_of::<i64>(),
+            Support::Ranked => size_of::<i64>() + size_of::<Rank>(),
+            Support::Wanted => 32,
+        };
+        let packed = size_of::<Word>() * self.rows.arity();
+        // The flags, and a place in the lists of proposed and of changed rows.
+        9 + support + 24 * self.hashed.len() + (16 + packed) * self.packed.len() + 48 * self.ordered.len()
+    }
+
     pub fn support(&self) -> Support {
         self.support
     }

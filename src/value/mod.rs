@@ -21,6 +21,11 @@ pub use print::{Unquoted, is_bare_text, write_text};
 
 use crate::budget::{MAX_DEPTH, MAX_ROW_BYTES};
 
+/// A tick as it stands after `@`: a time if there is a clock and the calendar reaches that far.
+pub fn show_tick(tick: Tick, clock: Option<&Clock>) -> String {
+    clock.and_then(|clock| clock.format(tick)).unwrap_or_else(|| tick.to_string())
+}
+
 /// A point on the timeline.
 pub type Tick = i64;
 

@@ -6,8 +6,8 @@ use super::oracle::{Step, all};
 use super::scene::{Scene, truth};
 use super::text::cite;
 use super::tree::Line;
+use crate::block::Arrival;
 use crate::diagnostic::{Origin, Span};
-use crate::input::Arrival;
 use crate::program::{Atom, Effect, Formula, Head, Kind, Program, RelationId, Shape, Term, Variable, VariableId};
 use crate::value::{Tick, Value};
 
@@ -80,14 +80,18 @@ impl<'a> Explainer<'a> {
     fn source_of(&self, goal: &Goal) -> Option<String> {
         let (program, arrivals) = (self.replay.program, self.replay.arrivals);
         let tick = (program[goal.relation].kind == Kind::Stream).then_some(goal.tick);
+        // Within a tick, the program's own facts come first. For background it is the input that is cited.
+        let written =
+            program.facts.iter().find(|fact| fact.tick == tick && goal.fits(Some(fact.relation), &fact.values));
         let same_tick = arrivals[arrivals.partition_point(|arrival| arrival.tick < tick)..].iter();
         let mut same_tick = same_tick.take_while(|arrival| arrival.tick == tick);
-        if let Some(Arrival { file, line, .. }) = same_tick.find(|arrival| goal.fits(arrival.relation, &arrival.values))
+        if (written.is_none() || tick.is_none())
+            && let Some(Arrival { file, line, .. }) =
+                same_tick.find(|arrival| goal.fits(arrival.relation, &arrival.values))
         {
             return Some(format!("{file}:{line}"));
         }
-        let mut written = program.facts.iter().filter(|fact| fact.tick.is_none());
-        let fact = written.find(|fact| goal.fits(Some(fact.relation), &fact.values))?;
+        let fact = written?;
         (program[goal.relation].kind != Kind::Derived || goal.tick == goal.evaluated)
             .then(|| self.sources.location(fact.place))
     }
@@ -152,12 +156,20 @@ impl<'a> Explainer<'a> {
     }
 
     fn nearest_arrival(&self, goal: &Goal) -> String {
-        let fitting = self.replay.arrivals.iter().filter(|arrival| goal.fits(arrival.relation, &arrival.values));
-        let ticked = fitting.filter_map(|arrival| Some((arrival.tick?, arrival)));
-        match ticked.min_by_key(|(tick, _)| tick.abs_diff(goal.tick)) {
+        let written = self.replay.program.facts.iter().filter(|fact| goal.fits(Some(fact.relation), &fact.values));
+        let written = written.map(|fact| Arrival {
+            relation: Some(fact.relation),
+            tick: fact.tick,
+            values: fact.values.clone(),
+            file: self.sources.name(fact.place.file).into(),
+            line: self.sources.position(fact.place.file, fact.place.span.start).0 as u64,
+        });
+        let read = self.replay.arrivals.iter().filter(|arrival| goal.fits(arrival.relation, &arrival.values));
+        let ticked = written.chain(read.cloned()).filter_map(|arrival| Some((arrival.tick?, arrival)));
+        match ticked.min_by_key(|(tick, _)| (tick.abs_diff(goal.tick), *tick)) {
             None => "nowhere in the input".into(),
             Some((tick, Arrival { values, file, line, .. })) => {
-                let values: Vec<_> = values.iter().cloned().map(Some).collect();
+                let values: Vec<_> = values.into_iter().map(Some).collect();
                 let fact = self.show_fact(goal.relation, Some(tick), &values);
                 let what = if tick == goal.tick { "the formula does not take" } else { "the nearest is" };
                 format!("{what} {fact}, {file}:{line}")
@@ -207,7 +219,7 @@ impl<'a> Explainer<'a> {
             return match self.source_of(goal) {
                 Some(source) if goal.holds => Ok(line.aside(format!("from the start, {source}"))),
                 _ if goal.holds => Ok(line),
-                _ if goal.evaluated < self.replay.first => Ok(line.aside("not held at the start")),
+                _ if goal.evaluated < self.replay.first() => Ok(line.aside("not held at the start")),
                 _ => {
                     let line = line.aside(format!("never {added}; the rules at {}:", self.replay.show(goal.evaluated)));
                     self.obstacles(line, &goal.concluded_at(goal.evaluated))

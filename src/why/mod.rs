@@ -27,9 +27,9 @@ pub use text::show_bindings;
 pub use tree::Line;
 
 use crate::diagnostic::{Diagnostic, Sources};
-use crate::engine::{self, Engine};
 use crate::output::{show_fact, sort_facts};
 use crate::program::{Formula, Kind, Question};
+use crate::reasoner::{self, Reasoner};
 use crate::value::Tick;
 
 /// How much of an explanation is shown.
@@ -62,29 +62,29 @@ pub fn explain(
     question: &Question,
     tick: Tick,
     detail: Detail,
-) -> Result<Line, engine::Error> {
+) -> Result<Line, reasoner::Error> {
     let mut explainer = Explainer { replay, sources, detail, oracle: Oracle::default(), known: Default::default() };
     let scene = Scene::new(&question.variables, question.origin, tick, replay.program);
     loop {
         match explainer.claim(&question.body, &scene) {
             Ok(Some(line)) => return Ok(line),
             Ok(None) => {
-                let mut engine = replay.engine_at(tick, &engine::Options::default())?;
-                return Ok(explain_no_answer(replay, sources, &mut engine, tick));
+                let mut reasoner = replay.reasoner_at(tick, &reasoner::Options::default())?;
+                return Ok(explain_no_answer(replay, sources, &mut reasoner, tick));
             }
             Err(oracle::Pending) => explainer.oracle.replay(&replay)?,
         }
     }
 }
 
-/// Names the rule instances that leave `engine`, which is at `tick`, without an answer.
-pub fn explain_no_answer(replay: Replay<'_>, sources: &Sources, engine: &mut Engine, tick: Tick) -> Line {
+/// Names the rule instances that leave `reasoner`, which is at `tick`, without an answer.
+pub fn explain_no_answer(replay: Replay<'_>, sources: &Sources, reasoner: &mut Reasoner, tick: Tick) -> Line {
     let program = replay.program;
-    let lines = engine.clash().into_iter().map(|mut clash| {
-        sort_facts(program, &mut clash.facts);
-        let facts: Vec<String> = clash.facts.iter().map(|fact| show_fact(program, fact)).collect();
+    let lines = reasoner.unsatisfiable_core().into_iter().map(|mut conflict| {
+        sort_facts(program, &mut conflict.facts);
+        let facts: Vec<String> = conflict.facts.iter().map(|fact| show_fact(program, fact)).collect();
         let reason = (!facts.is_empty()).then(|| format!("with {}", facts.join(" ")));
-        Line { reason, ..Line::remark(text::cite(clash.rule, sources)) }
+        Line { reason, ..Line::remark(text::cite(conflict.rule, sources)) }
     });
     let when = if program.timeless { String::new() } else { format!(" at {}", replay.show(tick)) };
     Line::remark(format!("there is no answer{when}")).over(lines.collect())

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use super::replay::{Probe, Replay, Reply};
-use crate::engine;
+use crate::reasoner;
 use crate::value::{Tick, Value};
 
 /// A reply is missing; try again after [`Oracle::replay`].
@@ -53,7 +53,7 @@ impl Oracle {
     }
 
     /// Answers the questions that are pending.
-    pub fn replay(&mut self, replay: &Replay<'_>) -> Result<(), engine::Error> {
+    pub fn replay(&mut self, replay: &Replay<'_>) -> Result<(), reasoner::Error> {
         let replies = replay.judge(&self.probes.get_mut()[self.replies.len()..])?;
         self.replies.extend(replies.into_iter().map(Rc::new));
         Ok(())

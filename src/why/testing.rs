@@ -1,11 +1,11 @@
 //! Runs the `test` blocks of a program.
 
 use super::{Detail, Line, Probe, Replay, explain};
+use crate::budget::Budget;
 use crate::diagnostic::{Place, Sources, printable};
-use crate::engine;
-use crate::input::Arrival;
 use crate::output::show_tick;
-use crate::program::{Fact, Program, Test};
+use crate::program::{Program, Test};
+use crate::reasoner;
 use crate::value::Tick;
 
 /// A statement of a test that is not met.
@@ -17,17 +17,16 @@ pub struct Failure {
 }
 
 /// Runs the program on the stream facts of `test` alone.
-pub fn run(program: &Program, sources: &Sources, test: &Test) -> Result<Vec<Failure>, engine::Error> {
-    let arrival = |fact: &Fact| Arrival {
-        relation: Some(fact.relation),
-        tick: fact.tick,
-        values: fact.values.clone(),
-        file: sources.name(fact.place.file).into(),
-        line: sources.position(fact.place.file, fact.place.span.start).0 as u64,
-    };
-    let mut arrivals: Vec<Arrival> = test.facts.iter().map(arrival).collect();
-    arrivals.sort_by_key(|arrival| arrival.tick);
-    let replay = Replay::new(program, &arrivals);
+pub fn run(
+    program: &Program,
+    sources: &Sources,
+    test: &Test,
+    budget: &Budget,
+) -> Result<Vec<Failure>, reasoner::Error> {
+    let mut program = program.clone();
+    program.facts.retain(|fact| fact.tick.is_none());
+    program.facts.extend(test.facts.iter().cloned());
+    let replay = Replay::new(&program, &[], budget);
     for fact in &test.facts {
         if let Some(Err(cause)) = fact.tick.map(|tick| replay.check_tick(tick)) {
             return Ok(vec![Failure { place: fact.place, tick: None, cause: Line::remark(cause) }]);
@@ -40,8 +39,8 @@ pub fn run(program: &Program, sources: &Sources, test: &Test) -> Result<Vec<Fail
     for (probe @ Probe { question, tick }, reply) in probes.iter().zip(replay.judge(&probes)?) {
         let (mut replay, mut holds) = (replay, !reply.rows.is_empty());
         // Without a `#timeline`, an expectation before the first fact is judged on a timeline that starts with it.
-        if program.timeline.is_none() && *tick < replay.first {
-            replay.first = *tick;
+        if program.timeline.is_none() && *tick < replay.first() {
+            replay.timeline.include(*tick);
             holds = replay.judge(std::slice::from_ref(probe))?.iter().any(|reply| !reply.rows.is_empty());
         }
         let cause = match replay.check_tick(*tick) {

@@ -30,13 +30,13 @@ impl Explainer<'_> {
         let (reach, now) = (scene.reach(), i128::from(scene.evaluated));
         let end = self.replay.program.timeline.and_then(|timeline| timeline.last).map(i128::from);
         let last = reach.latest().map(|ahead| now + ahead).into_iter().chain(end).min()?;
-        Some(((now + reach.from).max(self.replay.first.into()), last.min(MAX_TICK.into())))
+        Some(((now + reach.from).max(self.replay.first().into()), last.min(MAX_TICK.into())))
     }
 
     /// The ticks of the window at which `formula` holds, ascending; `None` if listing them may take long.
     pub(super) fn ticks_where(&self, formula: &Formula, scene: &Scene) -> Step<Option<Vec<Tick>>> {
         let is_long =
-            |(_, last): (_, i128)| last.max(scene.evaluated.into()) - i128::from(self.replay.first) > MOST_VISITED;
+            |(_, last): (_, i128)| last.max(scene.evaluated.into()) - i128::from(self.replay.first()) > MOST_VISITED;
         if self.bounds(scene).is_some_and(is_long) && !formula.conjuncts().iter().any(|part| self.is_stream_atom(part))
         {
             return Ok(None);

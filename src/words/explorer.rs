@@ -1,7 +1,7 @@
-//! Finds the finite machine of a program by running the engine on every input from every state.
+//! Finds the finite machine of a program by running the reasoner on every input from every state.
 //!
-//! A state is the engine between two ticks, up to a shift in time, which its fingerprint tells. One step gives the
-//! engine the facts of one tick. A program that looks ahead is evaluated a fixed *delay* behind its input, and the
+//! A state is the reasoner between two ticks, up to a shift in time, which its fingerprint tells. One step gives the
+//! reasoner the facts of one tick. A program that looks ahead is evaluated a fixed *delay* behind its input, and the
 //! ticks that are then still held back are a state's *ending*.
 
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use super::automata::{Numbering, START, Search, State, Symbol, Table};
 use super::{NoResult, Result};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources, counted};
-use crate::engine::{self, Cause, Engine, Options, Ticks, Unshiftable};
 use crate::program::{self, Formula, Head, Kind, Program, Reach, RelationId, Shape};
+use crate::reasoner::{self, Cause, Compiled, Options, Reasoner, Ticks, Unshiftable};
 use crate::value::{Tick, Value};
 
-/// Engines are kept for this many states that wait to be explored. The others are found again from the start.
-const MOST_ENGINES: usize = 20_000;
+/// Reasoners are kept for this many states that wait to be explored. The others are found again from the start.
+const MOST_REASONERS: usize = 20_000;
 /// Looking further ahead than this needs more states than any limit allows, or as long to find that out.
 const LONGEST_DELAY: usize = 1 << 20;
 
@@ -48,9 +48,9 @@ pub struct Explorer<'a> {
     pub shown: Numbering<Shown>,
     /// The ticks that are held back, and the fingerprint.
     search: Search<(usize, Box<[u8]>)>,
-    start: Engine,
+    start: Reasoner,
     /// Each with the number of ticks that it has read.
-    engines: HashMap<State, (Engine, Tick)>,
+    reasoners: HashMap<State, (Reasoner, Tick)>,
     endings: Vec<Box<[u32]>>,
 }
 
@@ -86,11 +86,11 @@ impl<'a> Explorer<'a> {
             },
             ..Options::default()
         };
-        let mut start = Engine::new(&watched, &options);
-        start.start(0);
+        let mut start = Reasoner::new(&Compiled::new(&watched, &options), crate::limits::budget());
+        start.name_tick(0);
         let mut shown = Numbering::default();
         shown.number(Shown::new());
-        let (search, inputs, engines) = (Search::new((0, Box::default()), max_states), Vec::new(), HashMap::new());
+        let (search, inputs, reasoners) = (Search::new((0, Box::default()), max_states), Vec::new(), HashMap::new());
         Ok(Explorer {
             program,
             sources,
@@ -101,7 +101,7 @@ impl<'a> Explorer<'a> {
             shown,
             search,
             start,
-            engines,
+            reasoners,
             endings: vec![Box::default()],
         })
     }
@@ -117,33 +117,33 @@ impl<'a> Explorer<'a> {
 
     /// The state after one more tick of input, and what the tick shows that is evaluated then.
     pub fn step(&mut self, state: State, symbol: Symbol) -> Result<(State, u32)> {
-        if !self.engines.contains_key(&state) {
-            let (word, mut engine) = (self.search.word(state), self.start.clone());
+        if !self.reasoners.contains_key(&state) {
+            let (word, mut reasoner) = (self.search.word(state), self.start.clone());
             for (tick, &symbol) in word.iter().enumerate() {
-                self.feed(&mut engine, tick as Tick, symbol)?;
+                self.feed(&mut reasoner, tick as Tick, symbol)?;
             }
-            self.engines.insert(state, (engine, word.len() as Tick));
+            self.reasoners.insert(state, (reasoner, word.len() as Tick));
         }
-        let (mut engine, tick) = self.engines[&state].clone();
-        let evaluated = self.feed(&mut engine, tick, symbol)?;
+        let (mut reasoner, tick) = self.reasoners[&state].clone();
+        let evaluated = self.feed(&mut reasoner, tick, symbol)?;
         let explain = |explorer: &Self, trouble| explorer.explain(trouble, state, symbol);
         let output =
-            evaluated.map_or(Ok(0), |tick| self.read(&mut engine, tick)).map_err(|trouble| explain(self, trouble))?;
+            evaluated.map_or(Ok(0), |tick| self.read(&mut reasoner, tick)).map_err(|trouble| explain(self, trouble))?;
         let held = self.delay.min(tick as usize + 1);
-        let fingerprint = self.fingerprint(&engine)?;
+        let fingerprint = self.fingerprint(&reasoner)?;
         let (next, is_new) = self.search.reach(state, symbol, (held, fingerprint.into()))?;
         if is_new {
-            let ending = self.finish(&engine, tick, held).map_err(|trouble| explain(self, trouble))?;
+            let ending = self.finish(&reasoner, tick, held).map_err(|trouble| explain(self, trouble))?;
             self.endings.push(ending);
-            if self.engines.len() < MOST_ENGINES {
-                self.engines.insert(next, (engine, tick + 1));
+            if self.reasoners.len() < MOST_REASONERS {
+                self.reasoners.insert(next, (reasoner, tick + 1));
             }
         }
         Ok((next, output))
     }
 
-    fn fingerprint(&self, engine: &Engine) -> Result<Vec<u8>> {
-        engine.fingerprint().map_err(|Unshiftable { rule, cause }| {
+    fn fingerprint(&self, reasoner: &Reasoner) -> Result<Vec<u8>> {
+        reasoner.fingerprint().map_err(|Unshiftable { rule, cause }| {
             let culprit =
                 rule.map_or("the program".into(), |rule| format!("the rule at {}", self.sources.location(rule)));
             NoResult::Undecided(format!("{culprit} {cause}"))
@@ -152,49 +152,52 @@ impl<'a> Explorer<'a> {
 
     /// Says that no more steps will be taken from `state`.
     pub fn release(&mut self, state: State) {
-        self.engines.remove(&state);
+        self.reasoners.remove(&state);
     }
 
-    /// Gives the engine the input of `tick`. Returns the tick that could then be evaluated, if one could.
-    fn feed(&self, engine: &mut Engine, tick: Tick, symbol: Symbol) -> Result<Option<Tick>> {
+    /// Gives the reasoner the input of `tick`. Returns the tick that could then be evaluated, if one could.
+    fn feed(&self, reasoner: &mut Reasoner, tick: Tick, symbol: Symbol) -> Result<Option<Tick>> {
         for (relation, values) in &self.inputs[symbol] {
-            let row: Vec<_> = values.iter().map(|value| engine.interner_mut().word(value)).collect();
-            engine.push(*relation, tick, &row);
+            reasoner.push_fact(*relation, Some(tick), values);
         }
+        reasoner.raise_watermark(tick + 1);
         let due = Some(tick - self.delay as Tick).filter(|&due| due >= 0);
-        due.map_or(Ok(()), |due| advance(engine, due)).map_err(|error| self.failed(&error))?;
+        if let Some(due) = due {
+            reasoner.run_through(due).map_err(|error| self.failed(&error))?;
+        }
         Ok(due)
     }
 
-    fn finish(&mut self, engine: &Engine, last: Tick, held: usize) -> std::result::Result<Box<[u32]>, Trouble> {
+    fn finish(&mut self, reasoner: &Reasoner, last: Tick, held: usize) -> std::result::Result<Box<[u32]>, Trouble> {
         if held == 0 {
             return Ok(Box::default());
         }
-        let mut engine = engine.clone();
-        if self.afterwards == Afterwards::Nothing {
-            engine.end(last);
+        let mut reasoner = reasoner.clone();
+        match self.afterwards {
+            Afterwards::Nothing => reasoner.end_timeline(last),
+            Afterwards::Empty => reasoner.end_input(),
         }
         let evaluate = |tick| {
-            advance(&mut engine, tick)?;
-            self.read(&mut engine, tick)
+            reasoner.run_through(tick)?;
+            self.read(&mut reasoner, tick)
         };
         (last + 1 - held as Tick..=last).map(evaluate).collect()
     }
 
-    /// What the engine shows at `tick`, which it has just evaluated.
-    fn read(&mut self, engine: &mut Engine, tick: Tick) -> std::result::Result<u32, Trouble> {
-        if !engine.has_answer() {
+    /// What the reasoner shows at `tick`, which it has just evaluated.
+    fn read(&mut self, reasoner: &mut Reasoner, tick: Tick) -> std::result::Result<u32, Trouble> {
+        if !reasoner.has_answer() {
             return Err(Trouble::Answers("no answer", tick));
         }
         let mut facts = Shown::new();
         for relation in self.program.shown.iter().map(|shown| shown.relation) {
             let name = &self.program[relation].name;
-            facts.extend(engine.facts(relation).map(|row| (name.clone(), engine.interner().values(row))));
+            facts.extend(reasoner.facts(relation).map(|row| (name.clone(), reasoner.interner().values(row))));
         }
         facts.sort_unstable();
         let mut answers = 0;
         if self.has_choices {
-            engine.answers(Ticks::All, |_| {
+            reasoner.answers(Ticks::All, |_| {
                 answers += 1;
                 answers < 2
             })?;
@@ -205,7 +208,7 @@ impl<'a> Explorer<'a> {
     fn explain(&self, trouble: Trouble, state: State, symbol: Symbol) -> NoResult {
         const LONGEST_QUOTED: usize = 30;
         let (how_many, tick) = match trouble {
-            Trouble::Engine(error) => return self.failed(&error),
+            Trouble::Reasoner(error) => return self.failed(&error),
             Trouble::Answers(how_many, tick) => (how_many, tick),
         };
         let word = self.search.word_through(state, symbol);
@@ -222,7 +225,7 @@ impl<'a> Explorer<'a> {
         ))
     }
 
-    fn failed(&self, error: &engine::Error) -> NoResult {
+    fn failed(&self, error: &reasoner::Error) -> NoResult {
         match error.cause {
             Cause::Limit(exceeded @ LimitExceeded::Time(_)) => exceeded.into(),
             Cause::Limit(_) => NoResult::Error(error.describe(self.sources, None)),
@@ -232,20 +235,15 @@ impl<'a> Explorer<'a> {
 }
 
 enum Trouble {
-    Engine(engine::Error),
+    Reasoner(reasoner::Error),
     /// How many there are, and at which tick.
     Answers(&'static str, Tick),
 }
 
-impl From<engine::Error> for Trouble {
-    fn from(error: engine::Error) -> Trouble {
-        Trouble::Engine(error)
+impl From<reasoner::Error> for Trouble {
+    fn from(error: reasoner::Error) -> Trouble {
+        Trouble::Reasoner(error)
     }
-}
-
-fn advance(engine: &mut Engine, through: Tick) -> std::result::Result<(), engine::Error> {
-    while engine.advance(through)?.is_some() {}
-    Ok(())
 }
 
 pub fn write_fact(name: &str, values: &[Value]) -> String {

@@ -2,14 +2,13 @@
 
 use std::io::{self, BufWriter, Write};
 
-use super::inputs::{note, tick_argument, warn};
+use super::drive::Driver;
+use super::inputs::{note, tick_argument};
 use super::progress::Bar;
 use super::session::{Common, Session};
 use crate::cli::{Exit, Outcome, Stop};
-use crate::engine::{self, Engine, Found, Ticks};
-use crate::input::{self, driver};
-use crate::output::report::Stance;
 use crate::output::{show_fact, sort_facts};
+use crate::reasoner::{Consequences, Found, Options, Reasoner, Ticks};
 use crate::value::Tick;
 
 pub const EXAMPLES: &str = "Examples:
@@ -29,38 +28,17 @@ pub struct Arguments {
     models: u64,
 }
 
-struct Silent<'a> {
-    session: &'a Session,
-    bar: &'a Bar,
-}
-
-impl driver::Observer for Silent<'_> {
-    type Stop = Stop;
-
-    fn input_failed(&self, error: input::Error) -> Stop {
-        error.into()
-    }
-
-    fn engine_failed(&self, error: engine::Error) -> Stop {
-        self.session.failure(&error)
-    }
-
-    fn warn(&mut self, warning: &str) {
-        self.bar.aside(|| warn(warning));
-    }
-}
-
 pub fn run(arguments: &Arguments) -> Outcome {
     let session = arguments.common.load()?;
-    let stance = arguments.common.stance();
-    let options = engine::Options { explore: stance != Stance::Chosen || arguments.models != 1, ..Default::default() };
-    let mut engine = Engine::new(&session.program, &options);
-    let tick = advance(arguments, &session, &mut engine)?;
+    let consequences = arguments.common.consequences();
+    let explore = consequences.is_some() || arguments.models != 1;
+    let mut reasoner = session.reasoner(&Options { explore, ..Options::default() });
+    let tick = advance(arguments, &session, &mut reasoner)?;
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    if !engine.has_answer() {
+    if !reasoner.has_answer() {
         writeln!(out, "% no answer")?;
         out.flush()?;
-        session.tell_clash(&mut engine, tick);
+        session.tell_conflicts(&mut reasoner, tick);
         return Ok(Exit::Negative);
     }
     let mut print = |heading: &str, mut facts: Vec<Found>| {
@@ -71,45 +49,40 @@ pub fn run(arguments: &Arguments) -> Outcome {
         out.flush()
     };
     let failure = |error| session.failure(&error);
-    match stance {
-        Stance::Cautious => print("cautious", engine.consequences(Ticks::All, true).map_err(failure)?)?,
-        Stance::Brave => print("brave", engine.consequences(Ticks::All, false).map_err(failure)?)?,
-        Stance::Chosen if arguments.models == 1 => print("answer 1", engine.answer(Ticks::All))?,
-        Stance::Chosen => {
+    match consequences {
+        Some(kind) => {
+            let heading = if kind == Consequences::Cautious { "cautious" } else { "brave" };
+            print(heading, reasoner.consequences(Ticks::All, kind).map_err(failure)?)?;
+        }
+        None if arguments.models == 1 => print("answer 1", reasoner.answer(Ticks::All))?,
+        None => {
             let (mut count, mut written) = (0, Ok(()));
             let visit = |facts| {
                 count += 1;
                 written = print(&format!("answer {count}"), facts);
                 written.is_ok() && count != arguments.models
             };
-            engine.answers(Ticks::All, visit).map_err(failure)?;
+            reasoner.answers(Ticks::All, visit).map_err(failure)?;
             written?;
         }
     }
     Ok(Exit::Success)
 }
 
-/// Takes the engine to the tick that is asked for, and returns that.
-fn advance(arguments: &Arguments, session: &Session, engine: &mut Engine) -> Result<Tick, Stop> {
+/// Takes the reasoner to the tick that is asked for, and returns that.
+fn advance(arguments: &Arguments, session: &Session, reasoner: &mut Reasoner) -> Result<Tick, Stop> {
     let (program, inputs) = (&session.program, &arguments.common.inputs);
     let at = arguments.at.as_ref().map(|at| tick_argument("--at", at, program)).transpose()?;
     let mut input = inputs.open(program, false)?;
     let bar = Bar::start(&input.progress);
-    let ticks = driver::drive(program, engine, &mut input, at, &mut Silent { session, bar: &bar });
+    let last = Driver { session, reasoner, observer: &mut (), bar: &bar }.run(&mut input, at);
     drop(bar);
     input.notes.lines().iter().for_each(|line| note(line));
     let no_ticks =
         || Stop::Error(format!("{}; without input, choose a tick with `--at`", session.explain_no_ticks(inputs)));
-    let ticks = ticks?.ok_or_else(no_ticks)?;
-    match at.filter(|at| !program.timeless && !ticks.contains(at)) {
-        Some(at) => {
-            let (edge, tick) = if at < *ticks.start() { ("starts", ticks.start()) } else { ("ends", ticks.end()) };
-            Err(Stop::Error(format!(
-                "{} is not on the timeline, which {edge} at {}",
-                session.show(at),
-                session.show(*tick)
-            )))
-        }
-        None => Ok(*ticks.end()),
+    let last = last?.ok_or_else(no_ticks)?;
+    if let Some(at) = at.filter(|_| !program.timeless) {
+        reasoner.timeline().check(at, program.clock.as_ref()).map_err(Stop::Error)?;
     }
+    Ok(last)
 }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::{ArgMatches, Args, FromArgMatches};
 
+use crate::block::Arrival;
 use crate::cli::load::assignment;
 use crate::cli::{Stop, tell};
-use crate::diagnostic::{Sources, printable};
-use crate::input::{self, Arrival, Input, Policy, Request, TimeUnit};
+use crate::diagnostic::printable;
+use crate::input::{self, Input, Policy, Request, TimeUnit};
 use crate::program::Program;
 use crate::value::{MAX_TICK, Tick, dates};
 
@@ -110,14 +111,13 @@ impl Inputs {
         (self.requests, self.options)
     }
 
-    /// For [`input::driver::drive`].
     pub fn open(&self, program: &Program, live: bool) -> Result<Input, Stop> {
         Ok(Input::open(program, &self.requests, &input::Options { live, ..self.options.clone() })?)
     }
 
     /// Reads everything as [`Input::read_all`] does, and tells the warnings and notes.
-    pub fn read_all(&self, program: &Program, sources: &Sources) -> Result<Vec<Arrival>, Stop> {
-        let (arrivals, input) = Input::read_all(program, sources, &self.requests, &self.options)?;
+    pub fn read_all(&self, program: &Program) -> Result<Vec<Arrival>, Stop> {
+        let (arrivals, input) = Input::read_all(program, &self.requests, &self.options)?;
         input.warnings.iter().for_each(|warning| warn(warning));
         input.notes.lines().iter().for_each(|line| note(line));
         Ok(arrivals)

@@ -1,5 +1,7 @@
 //! `tidelog run` and `tidelog eval`, and the arguments for inputs, which other commands share.
 
+mod choices;
+mod drive;
 mod eval;
 pub(super) mod inputs;
 mod progress;

@@ -4,20 +4,19 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::drive::{Driver, Observer};
 use super::inputs::{note, tick_argument, warn};
 use super::progress::Bar;
 use super::session::{Common, Session};
-use crate::budget::LimitExceeded;
-use crate::cli::{Exit, Outcome, Stop, machine, tell};
+use crate::cli::{Exit, Outcome, Stop, budget, tell};
 use crate::diagnostic::{counted, printable};
-use crate::engine::{self, Engine};
 use crate::files;
-use crate::input::{self, driver};
-use crate::limits;
+use crate::machine;
 use crate::output::plot::Plot;
-use crate::output::report::{Emit, Failure, Report, Stance, Style};
+use crate::output::report::{Emit, Failure, Report, Style};
 use crate::output::{Format, Pipe, Printer};
 use crate::program::{Program, Rule, Shape, Window};
+use crate::reasoner::{Options, Reasoner};
 use crate::value::Tick;
 
 pub const EXAMPLES: &str = "Examples:
@@ -25,8 +24,8 @@ pub const EXAMPLES: &str = "Examples:
   tidelog run heat.lars --input reading=readings.csv --emit new --format csv
   tail -f auth.log | tidelog run logins.lars --lines failed=- --live";
 
-/// Finding a clash can take longer than many ticks, and the later ones are mostly like the first.
-const CLASHES_TOLD: u64 = 3;
+/// Finding an unsatisfiable core can take longer than many ticks, and the later ones are mostly like the first.
+const CONFLICTS_TOLD: u64 = 3;
 /// How long the lines of finished ticks may wait while slow ticks follow.
 const LONGEST_DELAY: Duration = Duration::from_millis(100);
 
@@ -60,10 +59,10 @@ pub struct Arguments {
     stats: bool,
 }
 
-struct Watcher<'a> {
+struct Watcher<'a, 'b> {
     session: &'a Session,
     report: Report<'a>,
-    bar: Bar,
+    bar: &'b Bar,
     first: Option<Tick>,
     evaluated: u64,
     had_answer: bool,
@@ -71,51 +70,33 @@ struct Watcher<'a> {
     last_flush: Instant,
 }
 
-impl Watcher<'_> {
+impl Watcher<'_, '_> {
     fn stop(&self, failure: Failure) -> Stop {
         match failure {
             Failure::Write(error) => Stop::Output(error),
-            Failure::Engine(error) => self.session.failure(&error),
+            Failure::Reasoner(error) => self.session.failure(&error),
             Failure::Limit(exceeded) => Stop::Error(format!("{exceeded} while printing")),
         }
     }
 }
 
-impl driver::Observer for Watcher<'_> {
-    type Stop = Stop;
-
-    fn input_failed(&self, error: input::Error) -> Stop {
-        error.into()
-    }
-
-    fn engine_failed(&self, error: engine::Error) -> Stop {
-        self.session.failure(&error)
-    }
-
-    fn warn(&mut self, warning: &str) {
-        self.bar.aside(|| warn(warning));
-    }
-
-    fn evaluated(&mut self, engine: &mut Engine, tick: Tick) -> Result<(), Stop> {
-        self.report.evaluated(engine, tick).map_err(|failure| self.stop(failure))?;
+impl Observer for Watcher<'_, '_> {
+    fn evaluated(&mut self, reasoner: &mut Reasoner, tick: Tick) -> Result<(), Stop> {
+        self.report.evaluated(reasoner, tick).map_err(|failure| self.stop(failure))?;
         self.first.get_or_insert(tick);
         self.evaluated += 1;
-        if std::mem::replace(&mut self.had_answer, engine.has_answer()) && !self.had_answer {
+        if std::mem::replace(&mut self.had_answer, reasoner.has_answer()) && !self.had_answer {
             self.stretches_without_answer += 1;
-            if self.stretches_without_answer <= CLASHES_TOLD {
+            if self.stretches_without_answer <= CONFLICTS_TOLD {
                 self.pause()?;
-                self.bar.aside(|| self.session.tell_clash(engine, tick));
+                self.bar.aside(|| self.session.tell_conflicts(reasoner, tick));
             }
         }
         // Quick ticks come by the million, so after the first of them the clock is read only now and then.
         if (self.evaluated < 4096 || self.evaluated.is_multiple_of(64)) && self.last_flush.elapsed() > LONGEST_DELAY {
             self.pause()?;
         }
-        match limits::check() {
-            // The engine says more about memory: which rule is growing.
-            Ok(()) | Err(LimitExceeded::Memory(_)) => Ok(()),
-            Err(exceeded) => Err(Stop::Error(format!("{exceeded} after tick {}", self.session.show(tick)))),
-        }
+        Ok(())
     }
 
     fn unchanged_through(&mut self, tick: Tick) -> Result<(), Stop> {
@@ -131,7 +112,7 @@ impl driver::Observer for Watcher<'_> {
 pub fn run(arguments: &Arguments) -> Outcome {
     let started = Instant::now();
     let session = arguments.common.load()?;
-    let (program, stance) = (&session.program, arguments.common.stance());
+    let (program, consequences) = (&session.program, arguments.common.consequences());
     let tick = |flag, text: &Option<String>| text.as_ref().map(|text| tick_argument(flag, text, program)).transpose();
     let (from, until) = (tick("--from", &arguments.from)?, tick("--until", &arguments.until)?);
     check_usage(arguments, program)?;
@@ -140,33 +121,36 @@ pub fn run(arguments: &Arguments) -> Outcome {
     if input.has_pipe() && until.is_none() {
         warn_of_growth(&session);
     }
-    let options = engine::Options { explore: stance != Stance::Chosen, profile: arguments.stats, ..Default::default() };
-    let mut engine = Engine::new(program, &options);
+    let mut reasoner = session.reasoner(&Options { explore: consequences.is_some(), ..Options::default() });
+    if arguments.stats {
+        reasoner.profile();
+    }
     let bar = Bar::start(&input.progress);
-    let style = Style { emit: arguments.emit, stance, is_sorted: arguments.sorted, from };
+    let style = Style { emit: arguments.emit, consequences, is_sorted: arguments.sorted, from };
     let printer = Printer::new(program, arguments.format, io::stdout().is_terminal());
-    let mut report = Report::new(program, style, printer, Pipe::new(bar.standard_output()), tell);
+    let mut report = Report::new(program, style, printer, Pipe::new(bar.standard_output()), tell, budget());
     report.plot = arguments.plot.as_ref().map(|_| Plot::default());
     let mut watcher = Watcher {
         session: &session,
         report,
-        bar,
+        bar: &bar,
         first: None,
         evaluated: 0,
         had_answer: true,
         stretches_without_answer: 0,
         last_flush: started,
     };
-    let ticks = match driver::drive(program, &mut engine, &mut input, until, &mut watcher) {
+    let mut driver = Driver { session: &session, reasoner: &mut reasoner, observer: &mut watcher, bar: &bar };
+    let ticks = match driver.run(&mut input, until) {
         Err(Stop::Output(error)) => return Err(Stop::Output(error)),
         ticks => ticks,
     };
-    let Watcher { mut report, bar, first, evaluated, stretches_without_answer, .. } = watcher;
+    let Watcher { mut report, first, evaluated, stretches_without_answer, .. } = watcher;
     report.flush()?;
     drop(bar);
 
     input.notes.lines().iter().for_each(|line| note(line));
-    if stretches_without_answer > CLASHES_TOLD {
+    if stretches_without_answer > CONFLICTS_TOLD {
         note(&format!(
             "{stretches_without_answer} stretches of ticks had no answer; `eval --at T` explains any of them"
         ));
@@ -175,7 +159,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         Ok(None) => {
             note(&format!("nothing was evaluated, because {}", session.explain_no_ticks(&arguments.common.inputs)))
         }
-        Ok(Some(ticks)) if until.is_none() => note_open_blocks(&session, *ticks.end()),
+        Ok(Some(last)) if until.is_none() => note_open_blocks(&session, *last),
         _ => {}
     }
     let (first, last) = first.zip(report.last).unwrap_or((0, -1));
@@ -187,10 +171,16 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
     if arguments.stats {
         let ticks = format!("{} ({evaluated} evaluated)", i128::from(last) + 1 - i128::from(first));
-        tell(&printable(&statistics(&session, &engine, input.rows, &ticks, started.elapsed())));
+        tell(&printable(&statistics(
+            &session,
+            &reasoner,
+            input.rows + program.facts.iter().filter(|fact| fact.tick.is_some()).count() as u64,
+            &ticks,
+            started.elapsed(),
+        )));
     }
     // The process is about to end, which frees it all at once.
-    std::mem::forget(engine);
+    std::mem::forget(reasoner);
     ticks.map(|_| if stretches_without_answer > 0 { Exit::Negative } else { Exit::Success })
 }
 
@@ -249,7 +239,7 @@ fn note_open_blocks(session: &Session, last: Tick) {
     }
 }
 
-fn statistics(session: &Session, engine: &Engine, rows: u64, ticks: &str, elapsed: Duration) -> String {
+fn statistics(session: &Session, reasoner: &Reasoner, rows: u64, ticks: &str, elapsed: Duration) -> String {
     const RULES: usize = 5;
     let seconds = elapsed.as_secs_f64();
     let mut text = format!("rows         {rows}\nticks        {ticks}\ntime         {seconds:.3} s\n");
@@ -258,7 +248,7 @@ fn statistics(session: &Session, engine: &Engine, rows: u64, ticks: &str, elapse
         machine::peak_memory().map(|bytes| format!("peak memory  {:.1} MiB\n", bytes as f64 / f64::from(1 << 20))),
     );
     text += "costliest rules\n";
-    for (rule, cost) in engine.costs().into_iter().take(RULES) {
+    for (rule, cost) in reasoner.costs().into_iter().take(RULES) {
         let start = session.sources.snippet(rule).lines().next().unwrap_or("");
         let start = &start[..start.floor_char_boundary(80)];
         text += &format!("  {:>8.3} s  {}  {start}\n", cost.as_secs_f64(), session.sources.location(rule));

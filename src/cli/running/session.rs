@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use super::inputs::{Inputs, note};
 use crate::cli::limits::Limits;
-use crate::cli::{Stop, load};
+use crate::cli::{Stop, budget, load};
 use crate::diagnostic::Sources;
-use crate::engine::{self, Engine};
-use crate::output::report::Stance;
 use crate::output::{show_fact, show_tick, sort_facts};
 use crate::program::{Kind, Program};
+use crate::reasoner::{self, Compiled, Consequences, Reasoner, Timeline};
 use crate::value::Tick;
 
 #[derive(clap::Args)]
@@ -38,14 +37,17 @@ impl Common {
         self.limits.apply(None);
         let options = crate::check::Options { show: self.show.clone(), ..self.constants.options() };
         let (program, sources) = load::program(&self.program, &options)?;
+        Timeline::check_facts(&program).map_err(Stop::Error)?;
         Ok(Session { program, sources })
     }
 
-    pub fn stance(&self) -> Stance {
-        match (self.cautious, self.brave) {
-            (true, _) => Stance::Cautious,
-            (_, true) => Stance::Brave,
-            _ => Stance::Chosen,
+    pub fn consequences(&self) -> Option<Consequences> {
+        if self.cautious {
+            Some(Consequences::Cautious)
+        } else if self.brave {
+            Some(Consequences::Brave)
+        } else {
+            None
         }
     }
 }
@@ -56,11 +58,15 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn reasoner(&self, options: &reasoner::Options) -> Reasoner {
+        Reasoner::new(&Compiled::new(&self.program, options), budget())
+    }
+
     pub fn show(&self, tick: Tick) -> String {
         show_tick(tick, self.program.clock.as_ref())
     }
 
-    pub fn failure(&self, error: &engine::Error) -> Stop {
+    pub fn failure(&self, error: &reasoner::Error) -> Stop {
         Stop::Error(error.describe(&self.sources, self.program.clock.as_ref()))
     }
 
@@ -78,28 +84,32 @@ impl Session {
     }
 
     /// Names the constraints and facts that leave a tick without an answer.
-    pub fn tell_clash(&self, engine: &mut Engine, tick: Tick) {
-        const MOST_CLASHES: usize = 8;
+    pub fn tell_conflicts(&self, reasoner: &mut Reasoner, tick: Tick) {
+        const MOST_CONFLICTS: usize = 8;
         const MOST_FACTS: usize = 12;
         let when = if self.program.timeless { String::new() } else { format!(" at {}", self.show(tick)) };
-        let mut clashes = engine.clash();
-        clashes.iter_mut().for_each(|clash| sort_facts(&self.program, &mut clash.facts));
-        clashes
-            .sort_by_cached_key(|clash| (clash.rule, clash.facts.first().map(|fact| show_fact(&self.program, fact))));
-        let mut text = format!("there is no answer{when}{}", if clashes.is_empty() { "" } else { ", because of" });
-        let more = clashes.len().saturating_sub(MOST_CLASHES);
-        for clash in clashes.into_iter().take(MOST_CLASHES) {
-            let rule = self.sources.snippet(clash.rule).split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut conflicts = reasoner.unsatisfiable_core();
+        conflicts.iter_mut().for_each(|conflict| sort_facts(&self.program, &mut conflict.facts));
+        conflicts.sort_by_cached_key(|conflict| {
+            (conflict.rule, conflict.facts.first().map(|fact| show_fact(&self.program, fact)))
+        });
+        let mut text = format!("there is no answer{when}{}", if conflicts.is_empty() { "" } else { ", because of" });
+        let more = conflicts.len().saturating_sub(MOST_CONFLICTS);
+        for conflict in conflicts.into_iter().take(MOST_CONFLICTS) {
+            let rule = self.sources.snippet(conflict.rule).split_whitespace().collect::<Vec<_>>().join(" ");
             let short = &rule[..rule.floor_char_boundary(200)];
-            text +=
-                &format!("\n  {}: {short}{}", self.sources.location(clash.rule), if short == rule { "" } else { "…" });
+            text += &format!(
+                "\n  {}: {short}{}",
+                self.sources.location(conflict.rule),
+                if short == rule { "" } else { "…" }
+            );
             let facts: Vec<_> =
-                clash.facts.iter().take(MOST_FACTS).map(|fact| show_fact(&self.program, fact)).collect();
+                conflict.facts.iter().take(MOST_FACTS).map(|fact| show_fact(&self.program, fact)).collect();
             if !facts.is_empty() {
                 text += &format!(
                     "\n    with {}{}",
                     facts.join(" "),
-                    if clash.facts.len() > MOST_FACTS { " …" } else { "" }
+                    if conflict.facts.len() > MOST_FACTS { " …" } else { "" }
                 );
             }
         }

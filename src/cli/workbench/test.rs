@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::check::{Checked, Unit};
 use crate::cli::limits::Limits;
 use crate::cli::running::inputs::note;
-use crate::cli::{Exit, Outcome, Stop, load, report};
+use crate::cli::{Exit, Outcome, Stop, budget, load, report};
 use crate::diagnostic::counted;
 use crate::files::programs_below;
 use crate::why::testing;
@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         match path.and_then(|path| run_file(&path, arguments, &mut tally, &mut out)) {
             Ok(()) => {}
             Err(stop @ Stop::Output(_)) => return Err(stop),
-            Err(stop) if crate::limits::check().is_err() => return Err(stop),
+            Err(stop) if budget().check().is_err() => return Err(stop),
             Err(stop) => {
                 report(stop);
                 tally.broken += 1;
@@ -77,7 +77,7 @@ fn run_file(path: &Path, arguments: &Arguments, tally: &mut Tally, out: &mut imp
         return Ok(());
     };
     for test in program.tests.iter().filter(|test| test.name.contains(&arguments.filter)) {
-        let failures = testing::run(&program, &sources, test).map_err(|error| {
+        let failures = testing::run(&program, &sources, test, budget()).map_err(|error| {
             Stop::Error(format!("in the test \"{}\": {}", test.name, error.describe(&sources, program.clock.as_ref())))
         })?;
         *(if failures.is_empty() { &mut tally.passed } else { &mut tally.failed }) += 1;

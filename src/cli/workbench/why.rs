@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use crate::check::{Checked, Options, Unit};
 use crate::cli::limits::Limits;
 use crate::cli::running::inputs::{Inputs, tick_argument};
-use crate::cli::{Exit, Outcome, Stop, load};
+use crate::cli::{Exit, Outcome, Stop, budget, load};
 use crate::diagnostic::Code;
 use crate::program::{Shape, Term};
+use crate::reasoner::Timeline;
 use crate::value::Value;
 use crate::why::{self, Detail, Replay};
 
@@ -58,10 +59,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
         _ => return Err(Stop::Usage("`--fact` takes one fact or formula, such as 'alert(lab)'".into())),
     };
     let at = arguments.at.as_ref().map(|at| tick_argument("--at", at, &program)).transpose()?;
-    let arrivals = arguments.inputs.read_all(&program, &sources)?;
-    let replay = Replay::new(&program, &arrivals);
+    Timeline::check_facts(&program).map_err(Stop::Error)?;
+    let arrivals = arguments.inputs.read_all(&program)?;
+    let replay = Replay::new(&program, &arrivals, budget());
     let tick = match (at, &question.body.shape) {
-        _ if program.timeless => replay.first,
+        _ if program.timeless => replay.first(),
         (Some(tick), _) | (None, &Shape::At(Term::Value(Value::Int(tick)), _)) => tick,
         _ => replay.last(),
     };

@@ -72,7 +72,7 @@ impl Engine {
     pub fn fingerprint(&self) -> Result<Vec<u8>, Unshiftable> {
         let shifts = self
             .shifts
-            .get_or_init(|| Shifts::new(&self.program, self.ordering_columns))
+            .get_or_init(|| Shifts::new(&self.program, self.program.ordering_columns))
             .as_ref()
             .map_err(|refusal| *refusal)?;
         let Horizon { period, sees_start, sees_zero, .. } = shifts.horizon;

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use super::extremes::Extremes;
 use super::groups::Groups;
 use super::{Flow, NO_ROW, Row, entry, extended};
+use crate::budget::Budget;
 use crate::engine::Cause;
-use crate::limits;
 use crate::store::{RowId, Total, Word, prefetch};
 use crate::value::{Aggregator, Comparison, Value};
 
@@ -84,7 +84,7 @@ impl Aggregate {
         self.groups.keys.remove_all(&changed);
         changed.clear();
         self.changed = changed;
-        Ok(limits::check()?)
+        Ok(flow.budget.check()?)
     }
 
     fn result_row(&self, id: RowId, result: Word) -> Row {
@@ -120,7 +120,7 @@ impl Aggregate {
             (_, 0) => Vec::new(),
             (Aggregator::Count, tuples) => (0..=i64::from(tuples)).map(Value::Int).collect(),
             (Aggregator::Min | Aggregator::Max, _) => self.terms[id as usize].keys().cloned().collect(),
-            (aggregator, _) => subset_totals(&self.terms[id as usize], aggregator == Aggregator::Avg)?,
+            (aggregator, _) => subset_totals(&self.terms[id as usize], aggregator == Aggregator::Avg, flow.budget)?,
         };
         entry(&mut self.rows, id, Vec::new()).drain(..).for_each(|row| flow.out.want(row, false));
         for result in results {
@@ -142,11 +142,11 @@ fn count_term(terms: &mut BTreeMap<Value, u32>, term: Value, change: i32) {
 }
 
 /// The sum, or the average, of each subset of the terms that has one.
-fn subset_totals(terms: &BTreeMap<Value, u32>, averaged: bool) -> Result<Vec<Value>, Cause> {
+fn subset_totals(terms: &BTreeMap<Value, u32>, averaged: bool, budget: &Budget) -> Result<Vec<Value>, Cause> {
     let mut totals = BTreeMap::from([(Total::default().key(averaged), Total::default())]);
     for term in terms.iter().flat_map(|(term, &copies)| std::iter::repeat_n(term, copies as usize)) {
         for mut total in totals.values().cloned().collect::<Vec<_>>() {
-            limits::check()?;
+            budget.check_room_for(3 * totals.len() * size_of::<Total>())?;
             total.change(term, 1);
             totals.insert(total.key(averaged), total);
         }

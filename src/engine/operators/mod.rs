@@ -24,6 +24,7 @@ pub use temporal_filter::TemporalFilter;
 
 use super::rules::Plans;
 use super::{Cause, State};
+use crate::budget::Budget;
 use crate::ir::{Definition, FOREVER, Lifetime, Moment, TableId, Timebase};
 use crate::store::{Delta, Interner, RowId, Table, Word};
 use crate::value::Tick;
@@ -53,13 +54,14 @@ pub struct Flow<'a> {
     pub out: &'a mut Table,
     pub interner: &'a mut Interner,
     pub time: &'a Timebase,
+    pub budget: &'a Budget,
 }
 
 impl State {
     fn flow<'a>(&'a mut self, source: TableId, delta: &'a Delta, out: TableId) -> Flow<'a> {
         let [source, out] =
             self.tables.get_disjoint_mut([source.index(), out.index()]).expect("an operator is not its own source");
-        Flow { source, delta, out, interner: &mut self.interner, time: &self.time }
+        Flow { source, delta, out, interner: &mut self.interner, time: &self.time, budget: self.meter.budget() }
     }
 }
 

@@ -7,9 +7,9 @@
 use super::batch::{Batch, Columns};
 use super::code::{Binding, Code, Register, compare};
 use super::plan::{Access, Pattern, Plan, Stage, Step};
+use crate::budget::Budget;
 use crate::engine::Cause;
 use crate::ir::Timebase;
-use crate::limits;
 use crate::store::{Interner, RowId, Table, Word};
 use crate::value::{Fault, Value};
 
@@ -53,6 +53,7 @@ pub struct Join<'a> {
     /// A fault that counts only if the steps which remain can be passed.
     pub fault: Option<Fault>,
     pub work: usize,
+    pub budget: &'a Budget,
 }
 
 pub type Outcome = Result<(), Cause>;
@@ -86,7 +87,8 @@ impl Join<'_> {
         self.work += rows;
         if self.work > 4096 {
             self.work = 0;
-            limits::check_room_for(size_of_val(&self.heads.words[..]) + size_of_val(&self.heads.ranks[..]))?;
+            let heads = size_of_val(&self.heads.words[..]) + size_of_val(&self.heads.ranks[..]);
+            self.budget.check_room_for(2 * heads + self.interner.bytes())?;
         }
         Ok(())
     }
@@ -129,7 +131,10 @@ impl Join<'_> {
                 Step::Head(registers) if self.fault.is_none() => self.take_heads(registers, &batch.columns),
                 Step::Head(_) => {}
                 Step::Probe(_) | Step::Shorter(_) | Step::Range { .. } | Step::Within(..) => {
-                    return Batch::with(plan, |next| self.extend(stages, &batch.columns, next));
+                    // Each atom of the rule takes a level of recursion.
+                    return super::super::with_stack(|| {
+                        Batch::with(plan, |next| self.extend(stages, &batch.columns, next))
+                    });
                 }
             }
             stages = rest;

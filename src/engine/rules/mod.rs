@@ -21,7 +21,6 @@ use planner::Planner;
 
 use super::{Cause, State};
 use crate::ir::{Literal, Rule, TableId};
-use crate::limits;
 use crate::store::{NEW, OLD, PREVIOUS, RowId, Support, Word};
 
 /// Which derivations a join looks for.
@@ -109,7 +108,7 @@ impl Plans {
         let Some((plan, pace)) = self.get(run, state) else { return Ok(()) };
         let mut heads = std::mem::take(&mut state.heads);
         while !rows.is_empty() {
-            let State { tables, interner, time, .. } = state;
+            let State { tables, interner, time, meter, .. } = state;
             let (versions, is_removing) = (run.pass.versions(), !run.pass.adds());
             let mut join = Join {
                 plan,
@@ -122,11 +121,11 @@ impl Plans {
                 heads: &mut heads,
                 fault: None,
                 work: 0,
+                budget: meter.budget(),
             };
             rows = &rows[join.run(rows, pace)?..];
-            limits::check_room_for(
-                state.tables[run.table.index()].rows.growth(heads.len()) + 3 * size_of_val(&heads.words[..]),
-            )?;
+            let growth = state.tables[run.table.index()].growth(heads.len());
+            state.check_room_for(heads.len(), growth + 3 * size_of_val(&heads.words[..]))?;
             take(state, &heads);
             heads.clear();
         }

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::scan::{Argument, Scanner, comment_length, statement_length};
 use crate::budget::MAX_ROW_BYTES;
 use crate::check::{self, Database, Unit};
-use crate::engine::{self, Engine, Ticks};
 use crate::input::quoted;
 use crate::input::text::count_lines;
 use crate::program::{Effect, Kind, Relation, RelationId, Rule};
+use crate::reasoner::{Compiled, Reasoner, Ticks};
 use crate::syntax::lexer::{self, Token};
 use crate::value::{Clock, MAX_TICK, Tick, Value};
 
@@ -201,10 +201,10 @@ impl Statements {
             return Ok(program.facts.iter().map(|fact| written(fact.relation, fact.values.clone())).collect());
         }
         // The checker leaves ranges to the engine.
-        let mut engine = Engine::new(&program, &engine::Options::default());
-        engine.start(0);
-        engine.advance(0).map_err(|error| Flaw::new(error.describe(&checked.sources, None)))?;
-        let mut found = engine.answer(Ticks::Current);
+        let mut reasoner = Reasoner::new(&Compiled::new(&program, &Default::default()), crate::limits::budget());
+        reasoner.end_input();
+        reasoner.run_through(0).map_err(|error| Flaw::new(error.describe(&checked.sources, None)))?;
+        let mut found = reasoner.answer(Ticks::Current);
         crate::output::sort_facts(&program, &mut found);
         Ok(found.into_iter().map(|fact| written(fact.relation, fact.values)).collect())
     }

@@ -19,9 +19,9 @@ pub use scheduler::Scheduler;
 use super::{Data, Fact, Input, NodeId, Set};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::Sources;
-use crate::engine;
 use crate::limits;
 use crate::program::{Kind, Network};
+use crate::reasoner;
 use crate::value::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +49,7 @@ pub enum Failure {
         wanted: u64,
         held: u64,
     },
-    Engine(NodeId, engine::Error),
+    Engine(NodeId, reasoner::Error),
     Limit(LimitExceeded),
 }
 

@@ -1,12 +1,12 @@
-//! One node: the engine, taken through its ticks one at a time.
+//! One node: a reasoner, taken through its ticks one at a time.
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::engine::{self, Engine};
 use crate::network::{Fact, Row};
 use crate::program::{Kind, Program, RelationId};
+use crate::reasoner::{self, Compiled, Options, Reasoner};
 use crate::store::Word;
 use crate::value::{Tick, Value};
 
@@ -23,7 +23,7 @@ struct Fixed {
 #[derive(Clone)]
 pub struct Node {
     fixed: Arc<Fixed>,
-    engine: Engine,
+    reasoner: Reasoner,
     /// The tick of its next step.
     tick: Tick,
     /// How many facts of its streams it has seen.
@@ -57,9 +57,12 @@ impl Node {
         let observe = of_kinds([Kind::Memory, Kind::Output, Kind::Recorded]).collect();
         let declared =
             of_kinds([Kind::Input, Kind::Stream, Kind::Message]).map(|id| (program[id].name.clone(), id)).collect();
-        let mut engine = Engine::new(&program, &engine::Options { observe, ..Default::default() });
-        engine.start(0);
-        Node { fixed: Arc::new(Fixed { program, declared, stream }), engine, tick: 0, streamed: 0, largest_input: 0 }
+        let mut background = program.clone();
+        background.facts.retain(|fact| fact.tick.is_none());
+        let compiled = Compiled::new(&background, &Options { observe, ..Options::default() });
+        let mut reasoner = Reasoner::new(&compiled, crate::limits::budget());
+        reasoner.name_tick(0);
+        Node { fixed: Arc::new(Fixed { program, declared, stream }), reasoner, tick: 0, streamed: 0, largest_input: 0 }
     }
 
     pub fn program(&self) -> &Program {
@@ -67,7 +70,7 @@ impl Node {
     }
 
     pub fn has_answer(&self) -> bool {
-        self.tick == 0 || self.engine.has_answer()
+        self.tick == 0 || self.reasoner.has_answer()
     }
 
     pub fn awaits_stream(&self) -> bool {
@@ -81,26 +84,21 @@ impl Node {
         written.chain(streamed).map(magnitude).fold(self.largest_input, u64::max)
     }
 
-    fn encode(&mut self, fact: &Fact) -> Option<(RelationId, Vec<Word>)> {
-        let relation = *self.fixed.declared.get(&fact.name)?;
-        Some((relation, fact.values.iter().map(|value| self.engine.interner_mut().word(value)).collect()))
-    }
-
     fn decode(&self, relation: RelationId, row: &[Word]) -> Fact {
-        let values: Row = row.iter().map(|&word| self.engine.interner().value(word).into_owned()).collect();
+        let values: Row = row.iter().map(|&word| self.reasoner.interner().value(word).into_owned()).collect();
         Fact { name: self.program()[relation].name.clone(), values }
     }
 
     /// A row of an outbox, as the message and its addressee.
     fn decode_letter(&self, relation: RelationId, row: &[Word]) -> (Fact, Value) {
         let (message, addressee) = row.split_at(row.len() - 1);
-        (self.decode(relation, message), self.engine.interner().value(addressee[0]).into_owned())
+        (self.decode(relation, message), self.reasoner.interner().value(addressee[0]).into_owned())
     }
 
     /// Only before the first step.
     pub fn add_input(&mut self, fact: &Fact) {
         self.largest_input = fact.values.iter().map(magnitude).fold(self.largest_input, u64::max);
-        self.encode(fact).into_iter().for_each(|(relation, row)| self.engine.add(relation, &row));
+        self.push(fact, None);
     }
 
     /// Evaluates the next tick, at which `messages` hold.
@@ -108,15 +106,20 @@ impl Node {
         &mut self,
         messages: impl IntoIterator<Item = &'m Fact>,
         mut visit: impl FnMut(Change),
-    ) -> Result<(), engine::Error> {
+    ) -> Result<(), reasoner::Error> {
         let (fixed, tick) = (self.fixed.clone(), self.tick);
         let due = fixed.stream[self.streamed..].iter().take_while(|(at, _)| *at <= tick);
         self.streamed += due.clone().count();
-        due.for_each(|(_, fact)| self.push(fact));
-        messages.into_iter().for_each(|message| self.push(message));
+        for (_, fact) in due {
+            self.push(fact, Some(tick));
+        }
+        for message in messages {
+            self.push(message, Some(tick));
+        }
         self.tick += 1;
-        if self.engine.advance(tick)?.is_some() {
-            self.engine.changes(|relation, is_added, row| match fixed.program[relation].kind {
+        self.reasoner.raise_watermark(self.tick);
+        if self.reasoner.step(tick)?.is_some() {
+            self.reasoner.changes(|relation, is_added, row| match fixed.program[relation].kind {
                 Kind::Message => {
                     let (message, addressee) = self.decode_letter(relation, row);
                     visit(Change::Sending(is_added, message, addressee));
@@ -129,13 +132,15 @@ impl Node {
         Ok(())
     }
 
-    fn push(&mut self, fact: &Fact) {
-        self.encode(fact).into_iter().for_each(|(relation, row)| self.engine.push(relation, self.tick, &row));
+    fn push(&mut self, fact: &Fact, tick: Option<Tick>) {
+        if let Some(&relation) = self.fixed.declared.get(&fact.name) {
+            self.reasoner.push_fact(relation, tick, &fact.values);
+        }
     }
 
     fn rows(&self, is_wanted: impl Fn(RelationId) -> bool) -> impl Iterator<Item = (RelationId, &[Word])> {
         let relations = self.program().relation_ids().filter(move |&id| self.tick > 0 && is_wanted(id));
-        relations.flat_map(|id| self.engine.facts(id).map(move |row| (id, row)))
+        relations.flat_map(|id| self.reasoner.facts(id).map(move |row| (id, row)))
     }
 
     /// What the relations of one kind held during the last step. For outputs, that includes what the step added.
@@ -148,7 +153,7 @@ impl Node {
         self.rows(|id| self.program()[id].kind == Kind::Message).map(|(id, row)| self.decode_letter(id, row))
     }
 
-    /// The memory that the next step will start with. The engine shows it only then, so a copy takes a heartbeat.
+    /// The memory that the next step will start with. The reasoner shows it only then, so a copy takes a heartbeat.
     /// `None` if that step has no answer.
     pub fn memory(&self) -> Option<Vec<Fact>> {
         if self.program().relations.iter().all(|relation| relation.kind != Kind::Memory) {
@@ -174,7 +179,7 @@ impl Node {
 
     /// Copies of a node with equal fingerprints behave alike from now on. `None` if that cannot be told.
     pub fn fingerprint(&self) -> Option<Vec<u8>> {
-        // The choices that the solver keeps from the last tick are not part of the engine's fingerprint.
+        // The choices that the solver keeps from the last tick are not part of the reasoner's fingerprint.
         if self.program().relations.iter().any(|relation| relation.guessed) {
             return None;
         }
@@ -182,6 +187,6 @@ impl Node {
             return Some(Vec::new());
         }
         let wait = self.fixed.stream.last().map_or(0, |(last, _)| (last + 1 - self.tick).max(0));
-        Some([self.engine.fingerprint().ok()?, wait.to_le_bytes().to_vec()].concat())
+        Some([self.reasoner.fingerprint().ok()?, wait.to_le_bytes().to_vec()].concat())
     }
 }

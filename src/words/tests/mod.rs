@@ -1,4 +1,4 @@
-//! The machines against the engine itself, and the axioms against their definitions, on random programs.
+//! The machines against the reasoner itself, and the axioms against their definitions, on random programs.
 
 mod axioms;
 mod equiv;
@@ -8,8 +8,8 @@ use fastrand::Rng;
 
 use crate::check::{Checked, Unit, check};
 use crate::diagnostic::Sources;
-use crate::engine::Engine;
 use crate::program::{Program, Timeline};
+use crate::reasoner::{Compiled, Reasoner};
 use crate::value::{Tick, Value};
 
 fn checked(text: &str) -> Option<(Program, Sources)> {
@@ -34,21 +34,22 @@ fn words_up_to(letters: usize, longest: usize) -> Vec<Vec<usize>> {
     (0..=longest).flat_map(of_length).collect()
 }
 
-/// The rows that a fresh engine shows at each tick, sorted, when `ticks` has the letters of the stream `s`.
+/// The rows that a fresh reasoner shows at each tick, sorted, when `ticks` has the letters of the stream `s`.
 fn run(program: &Program, ticks: &[Vec<usize>], ends_with_them: bool) -> Vec<Vec<Vec<Value>>> {
     let timeline = ends_with_them.then_some(Timeline { first: 0, last: Some(ticks.len() as Tick - 1) });
-    let mut engine = Engine::new(&Program { timeline, ..program.clone() }, &Default::default());
-    engine.start(0);
+    let compiled = Compiled::new(&Program { timeline, ..program.clone() }, &Default::default());
+    let mut reasoner = Reasoner::new(&compiled, &Default::default());
+    reasoner.name_tick(0);
     for (tick, letters) in ticks.iter().enumerate() {
         for &letter in letters {
-            let row = [engine.interner_mut().word(&alphabet()[letter])];
-            engine.push(program.find("s", 1).unwrap(), tick as Tick, &row);
+            reasoner.push_fact(program.find("s", 1).unwrap(), Some(tick as Tick), &alphabet()[letter..=letter]);
         }
     }
+    reasoner.end_input();
     let shown_at = |tick| {
-        while engine.advance(tick).unwrap().is_some() {}
+        reasoner.run_through(tick).unwrap();
         let mut rows: Vec<_> =
-            engine.facts(program.shown[0].relation).map(|row| engine.interner().values(row)).collect();
+            reasoner.facts(program.shown[0].relation).map(|row| reasoner.interner().values(row)).collect();
         rows.sort();
         rows
     };

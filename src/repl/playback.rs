@@ -6,11 +6,12 @@ use hashbrown::HashSet;
 
 use super::commands::{Command, count};
 use super::{Done, Trouble};
+use crate::block::Arrival;
+use crate::budget::Budget;
 use crate::diagnostic::{Sources, counted};
-use crate::engine::{self, Engine, Found, Ticks};
-use crate::input::Arrival;
 use crate::output::{compare_atoms, show_atom, show_fact, sort_facts};
 use crate::program::{Kind, Program, RelationId};
+use crate::reasoner::{self, Consequences, Found, Reasoner, Ticks, Timeline};
 use crate::value::{MAX_TICK, Tick, Value, dates};
 use crate::why::{Replay, explain_no_answer};
 
@@ -18,14 +19,16 @@ use crate::why::{Replay, explain_no_answer};
 const MOST_CHANGES: usize = 40;
 
 #[derive(Default)]
-pub struct Reasoner {
+pub struct Playback {
     pub program: Program,
     pub sources: Sources,
     pub arrivals: Vec<Arrival>,
+    timeline: Timeline,
+    budget: Budget,
     /// `None` until there is a tick to be at.
     cursor: Option<Tick>,
     /// At the current tick; `None` after an error, and before it is needed.
-    engine: Option<Engine>,
+    reasoner: Option<Reasoner>,
     /// What was shown before an edit whose evaluation failed.
     last_shown: HashSet<Shown>,
     /// How many of the current tick's answers `:more` has got to.
@@ -40,22 +43,23 @@ struct Shown {
     text: String,
 }
 
-impl Reasoner {
-    pub fn new(program: Program, sources: Sources, arrivals: Vec<Arrival>) -> Reasoner {
-        Reasoner { program, sources, arrivals, ..Reasoner::default() }
+impl Playback {
+    pub fn new(program: Program, sources: Sources, arrivals: Vec<Arrival>, budget: &Budget) -> Playback {
+        let timeline = Replay::new(&program, &arrivals, budget).timeline;
+        Playback { program, sources, arrivals, timeline, budget: budget.clone(), ..Playback::default() }
     }
 
     pub fn replay(&self) -> Replay<'_> {
-        Replay::new(&self.program, &self.arrivals)
+        Replay { program: &self.program, arrivals: &self.arrivals, timeline: self.timeline, budget: &self.budget }
     }
 
     pub fn now(&self) -> Tick {
-        let first = self.replay().first;
+        let first = self.timeline.first();
         self.cursor.filter(|_| !self.program.timeless).map_or(first, |tick| tick.min(self.end()).max(first))
     }
 
     fn end(&self) -> Tick {
-        self.program.timeline.and_then(|timeline| timeline.last).unwrap_or(MAX_TICK)
+        self.timeline.end().unwrap_or(MAX_TICK)
     }
 
     /// `@` and the current tick, once there is one.
@@ -63,13 +67,13 @@ impl Reasoner {
         self.cursor.filter(|_| !self.program.timeless).map(|_| format!("@{}", self.replay().show(self.now())))
     }
 
-    pub fn trouble(&self, error: &engine::Error) -> Trouble {
+    pub fn trouble(&self, error: &reasoner::Error) -> Trouble {
         error.describe(&self.sources, self.program.clock.as_ref()).into()
     }
 
-    fn take_engine(&mut self) -> Result<Engine, Trouble> {
-        let kept = self.engine.take();
-        let rebuild = || self.replay().engine_at(self.now(), &engine::Options::default());
+    fn take_reasoner(&mut self) -> Result<Reasoner, Trouble> {
+        let kept = self.reasoner.take();
+        let rebuild = || self.replay().reasoner_at(self.now(), &reasoner::Options::default());
         kept.map_or_else(rebuild, Ok).map_err(|error| self.trouble(&error))
     }
 
@@ -79,8 +83,8 @@ impl Reasoner {
         Some(Shown { text: show_atom(&name, &values, columns, self.program.clock.as_ref()), name, values })
     }
 
-    fn all_shown(&self, engine: &Engine) -> HashSet<Shown> {
-        engine.answer(Ticks::Current).into_iter().filter_map(|fact| self.shown(fact.relation, fact.values)).collect()
+    fn all_shown(&self, reasoner: &Reasoner) -> HashSet<Shown> {
+        reasoner.answer(Ticks::Current).into_iter().filter_map(|fact| self.shown(fact.relation, fact.values)).collect()
     }
 
     fn print_changes(&self, mut changes: Vec<(bool, &Shown)>, most: usize, out: &mut dyn Write) -> Done {
@@ -101,13 +105,14 @@ impl Reasoner {
     }
 
     /// Takes the place of `old` after an edit, and prints what that changes at the current tick.
-    pub fn succeed(&mut self, old: &Reasoner, out: &mut dyn Write) -> Done {
-        let has_ticks = self.program.timeline.is_some() || self.arrivals.last().is_some_and(|last| last.tick.is_some());
+    pub fn succeed(&mut self, old: &Playback, out: &mut dyn Write) -> Done {
+        let has_ticks = self.timeline.known_first().is_some();
         self.cursor = old.cursor;
         self.cursor = (has_ticks || self.cursor.is_some()).then(|| self.now());
-        self.last_shown = old.engine.as_ref().map_or_else(|| old.last_shown.clone(), |engine| old.all_shown(engine));
-        let engine = self.take_engine()?;
-        let (before, after) = (std::mem::take(&mut self.last_shown), self.all_shown(&engine));
+        self.last_shown =
+            old.reasoner.as_ref().map_or_else(|| old.last_shown.clone(), |reasoner| old.all_shown(reasoner));
+        let reasoner = self.take_reasoner()?;
+        let (before, after) = (std::mem::take(&mut self.last_shown), self.all_shown(&reasoner));
         let is_only_hidden = |fact: &Shown| {
             let relation =
                 self.program.find(&fact.name, fact.values.len()).filter(|&id| self.program[id].kind != Kind::Undefined);
@@ -119,37 +124,37 @@ impl Reasoner {
             MOST_CHANGES,
             out,
         )?;
-        if !engine.has_answer() {
+        if !reasoner.has_answer() {
             writeln!(out, "% {}no answer", self.when())?;
         }
-        self.engine = Some(engine);
+        self.reasoner = Some(reasoner);
         Ok(())
     }
 
     /// Goes on to `target` and prints the changes on the way; with `stops`, only up to the first. Returns whether it
     /// printed any.
     fn advance(&mut self, target: Tick, stops: bool, out: &mut dyn Write) -> Result<bool, Trouble> {
-        let mut engine = self.take_engine()?;
-        let (mut had_answer, mut has_changed) = (engine.has_answer(), false);
+        let mut reasoner = self.take_reasoner()?;
+        let (mut had_answer, mut has_changed) = (reasoner.has_answer(), false);
         self.answers_seen = 0;
-        while !(stops && (has_changed || engine.next_due().is_none_or(|due| due > target))) {
-            let tick = engine.advance(target).map_err(|error| self.trouble(&error))?;
+        while !(stops && (has_changed || reasoner.next_due().is_none_or(|due| due > target))) {
+            let tick = reasoner.step(target).map_err(|error| self.trouble(&error))?;
             self.cursor = Some(tick.unwrap_or(target));
             if tick.is_none() {
                 break;
             }
             let mut changes = Vec::new();
-            engine.changes(|relation, is_added, row| {
-                changes.extend(self.shown(relation, engine.interner().values(row)).map(|fact| (is_added, fact)));
+            reasoner.changes(|relation, is_added, row| {
+                changes.extend(self.shown(relation, reasoner.interner().values(row)).map(|fact| (is_added, fact)));
             });
             self.print_changes(changes.iter().map(|(is_added, fact)| (*is_added, fact)).collect(), usize::MAX, out)?;
-            let has_lost_answer = std::mem::replace(&mut had_answer, engine.has_answer()) && !engine.has_answer();
+            let has_lost_answer = std::mem::replace(&mut had_answer, reasoner.has_answer()) && !reasoner.has_answer();
             if has_lost_answer {
                 writeln!(out, "% {}no answer", self.when())?;
             }
             has_changed |= has_lost_answer || !changes.is_empty();
         }
-        self.engine = Some(engine);
+        self.reasoner = Some(reasoner);
         Ok(has_changed)
     }
 
@@ -168,15 +173,15 @@ impl Reasoner {
 
     fn jump(&mut self, target: Tick, out: &mut dyn Write) -> Done {
         self.check_tick(target)?;
-        let engine =
-            self.replay().engine_at(target, &engine::Options::default()).map_err(|error| self.trouble(&error))?;
-        (self.cursor, self.engine, self.answers_seen) = (Some(target), Some(engine), 0);
+        let reasoner =
+            self.replay().reasoner_at(target, &reasoner::Options::default()).map_err(|error| self.trouble(&error))?;
+        (self.cursor, self.reasoner, self.answers_seen) = (Some(target), Some(reasoner), 0);
         self.show(out)
     }
 
     pub fn tick(&self, text: &str) -> Result<Tick, String> {
         let tick = match text.trim_start_matches('@').trim() {
-            "start" => Some(self.replay().first),
+            "start" => Some(self.timeline.first()),
             "end" => Some(self.replay().last()),
             text => text.parse().ok().or_else(|| dates::parse(text, self.program.clock.as_ref()?)),
         };
@@ -192,19 +197,19 @@ impl Reasoner {
     }
 
     fn show(&mut self, out: &mut dyn Write) -> Done {
-        let mut engine = self.take_engine()?;
-        if engine.has_answer() {
-            self.print_facts(&format!("{}answer 1", self.when()), engine.answer(Ticks::All), out)?;
+        let mut reasoner = self.take_reasoner()?;
+        if reasoner.has_answer() {
+            self.print_facts(&format!("{}answer 1", self.when()), reasoner.answer(Ticks::All), out)?;
         } else {
-            write!(out, "{}", explain_no_answer(self.replay(), &self.sources, &mut engine, self.now()))?;
+            write!(out, "{}", explain_no_answer(self.replay(), &self.sources, &mut reasoner, self.now()))?;
         }
-        self.engine = Some(engine);
+        self.reasoner = Some(reasoner);
         Ok(())
     }
 
-    fn explorer(&self) -> Result<Engine, Trouble> {
-        let options = engine::Options { explore: true, ..Default::default() };
-        self.replay().engine_at(self.now(), &options).map_err(|error| self.trouble(&error))
+    fn explorer(&self) -> Result<Reasoner, Trouble> {
+        let options = reasoner::Options { explore: true, ..Default::default() };
+        self.replay().reasoner_at(self.now(), &options).map_err(|error| self.trouble(&error))
     }
 
     /// Prints up to `most` answers after the first `skipped`.
@@ -227,13 +232,17 @@ impl Reasoner {
         Ok(())
     }
 
-    fn consequences(&self, cautious: bool, out: &mut dyn Write) -> Done {
-        let mut engine = self.explorer()?;
-        if !engine.has_answer() {
+    fn consequences(&self, kind: Consequences, out: &mut dyn Write) -> Done {
+        let mut reasoner = self.explorer()?;
+        if !reasoner.has_answer() {
             return Ok(writeln!(out, "% {}no answer", self.when())?);
         }
-        let facts = engine.consequences(Ticks::All, cautious).map_err(|error| self.trouble(&error))?;
-        Ok(self.print_facts(&format!("{}{}", self.when(), if cautious { "cautious" } else { "brave" }), facts, out)?)
+        let facts = reasoner.consequences(Ticks::All, kind).map_err(|error| self.trouble(&error))?;
+        Ok(self.print_facts(
+            &format!("{}{}", self.when(), if kind == Consequences::Cautious { "cautious" } else { "brave" }),
+            facts,
+            out,
+        )?)
     }
 
     /// Carries out a command that moves in time or reads answers.
@@ -257,7 +266,8 @@ impl Reasoner {
                 0 => self.answers(0, usize::MAX, out),
                 most => self.answers(0, most.try_into().unwrap_or(usize::MAX), out),
             },
-            Command::Cautious | Command::Brave => self.consequences(command == Command::Cautious, out),
+            Command::Cautious => self.consequences(Consequences::Cautious, out),
+            Command::Brave => self.consequences(Consequences::Brave, out),
             _ => Err("this needs a network; load a .tdn file or enter a `node` block".into()),
         }
     }

@@ -1,0 +1,218 @@
+//! Rows on their way to a reasoner.
+//!
+//! Only the reasoner's thread can turn text into words, so a block carries text as ranges of one string, already hashed.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::program::RelationId;
+use crate::store::{Interner, Word};
+use crate::value::{Tick, Value};
+
+/// The tick of facts that hold at all times. It puts them before all others.
+pub const BACKGROUND: Tick = Tick::MIN;
+
+#[derive(Clone, Copy)]
+enum Cell {
+    Word(Word),
+    Text { start: u32, end: u32, hash: u32 },
+    Value(u32),
+}
+
+/// A cell, without copying its text.
+pub enum View<'a> {
+    Text(&'a str),
+    Other(Cow<'a, Value>),
+}
+
+/// What the rows of a run share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label {
+    pub tick: Tick,
+    /// The place of the input on the command line, which orders the rows of a tick.
+    pub lane: u32,
+    /// `None` for a row that only moves the clock.
+    pub relation: Option<RelationId>,
+}
+
+/// Rows that follow each other and have one label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Run {
+    pub label: Label,
+    /// Of the first row.
+    pub line: u64,
+    pub rows: usize,
+    pub arity: usize,
+    start: usize,
+}
+
+/// An input fact and where it stands.
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    /// `None` for a time alone, or a fact that is skipped.
+    pub relation: Option<RelationId>,
+    /// `None` for a fact of an `input`.
+    pub tick: Option<Tick>,
+    pub values: Vec<Value>,
+    pub file: Arc<str>,
+    pub line: u64,
+}
+
+#[derive(Default)]
+pub struct Block {
+    pub runs: Vec<Run>,
+    cells: Vec<Cell>,
+    text: String,
+    values: Vec<Value>,
+    /// Gives each row a run of its own, and with that its line.
+    pub keeps_lines: bool,
+}
+
+impl Block {
+    pub fn clear(&mut self) {
+        self.runs.clear();
+        self.cells.clear();
+        self.text.clear();
+        self.values.clear();
+    }
+
+    /// Where the next row starts.
+    #[inline]
+    pub fn next_row(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    #[inline(always)]
+    pub fn push_int(&mut self, int: i64) {
+        match Word::from_int(int) {
+            Some(word) => self.cells.push(Cell::Word(word)),
+            None => self.push_value(&Value::Int(int)),
+        }
+    }
+
+    #[inline]
+    pub fn push_text(&mut self, text: &str) {
+        self.push_hashed(text, Interner::hash_text(text));
+    }
+
+    /// Copies text from which many cells will be taken, and returns where it starts.
+    pub fn copy_text(&mut self, text: &str) -> usize {
+        self.text.push_str(text);
+        self.text.len() - text.len()
+    }
+
+    /// Pushes text that [`Block::copy_text`] has put at `start`.
+    #[inline(always)]
+    pub fn push_copied(&mut self, text: &str, start: usize) {
+        self.cells.push(Cell::Text {
+            start: start as u32,
+            end: (start + text.len()) as u32,
+            hash: Interner::hash_text(text),
+        });
+    }
+
+    #[inline]
+    fn push_hashed(&mut self, text: &str, hash: u32) {
+        let start = self.text.len() as u32;
+        self.text.push_str(text);
+        self.cells.push(Cell::Text { start, end: self.text.len() as u32, hash });
+    }
+
+    pub fn push_value(&mut self, value: &Value) {
+        if let Some(word) = Word::from_value(value) {
+            self.cells.push(Cell::Word(word));
+        } else if let Value::Text(text) = value {
+            self.push_text(text);
+        } else {
+            self.cells.push(Cell::Value(self.values.len() as u32));
+            self.values.push(value.clone());
+        }
+    }
+
+    pub fn push_row(&mut self, label: Label, values: &[Value]) {
+        let start = self.next_row();
+        for value in values {
+            self.push_value(value);
+        }
+        self.end_row(start, label, 0);
+    }
+
+    /// Makes a row of the cells pushed since `start`.
+    #[inline]
+    pub fn end_row(&mut self, start: usize, label: Label, line: u64) {
+        self.end_rows(start, 1, label, line);
+    }
+
+    /// Makes so many rows of the cells pushed since `start`.
+    #[inline]
+    pub fn end_rows(&mut self, start: usize, rows: usize, label: Label, line: u64) {
+        match self.runs.last_mut() {
+            _ if rows == 0 => {}
+            Some(run) if run.label == label && !self.keeps_lines => run.rows += rows,
+            _ => self.runs.push(Run { label, line, rows, arity: (self.cells.len() - start) / rows, start }),
+        }
+    }
+
+    /// Takes back the cells pushed since `start`.
+    pub fn drop_row(&mut self, start: usize) {
+        self.cells.truncate(start);
+    }
+
+    fn cells_of(&self, run: &Run) -> &[Cell] {
+        &self.cells[run.start..][..run.rows * run.arity]
+    }
+
+    /// Copies the cells of a run of `other`, and returns the run as it stands here, without listing it.
+    pub fn copy(&mut self, other: &Block, run: &Run) -> Run {
+        let start = self.cells.len();
+        for &cell in other.cells_of(run) {
+            match cell {
+                Cell::Word(_) => self.cells.push(cell),
+                Cell::Text { start, end, hash } => self.push_hashed(&other.text[start as usize..end as usize], hash),
+                Cell::Value(index) => self.push_value(&other.values[index as usize]),
+            }
+        }
+        Run { start, ..*run }
+    }
+
+    /// Replaces `words` by the rows of `run`, one after the other.
+    pub fn words(&self, run: &Run, interner: &mut Interner, words: &mut Vec<Word>) {
+        words.clear();
+        if interner.is_large() {
+            let hashes = self
+                .cells_of(run)
+                .iter()
+                .filter_map(|cell| if let Cell::Text { hash, .. } = cell { Some(*hash) } else { None });
+            hashes.for_each(|hash| interner.prefetch_text(hash));
+        }
+        words.extend(self.cells_of(run).iter().map(|&cell| match cell {
+            Cell::Word(word) => word,
+            Cell::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
+            Cell::Value(index) => interner.word(&self.values[index as usize]),
+        }));
+    }
+
+    /// The cells of `run`, one row after the other.
+    pub fn views(&self, run: &Run) -> impl Iterator<Item = View<'_>> {
+        self.cells_of(run).iter().map(|&cell| match cell {
+            Cell::Word(word) => {
+                let number = word.as_int().map(Value::Int).or_else(|| word.as_float().map(Value::Float));
+                View::Other(Cow::Owned(number.unwrap_or(Value::Null)))
+            }
+            Cell::Text { start, end, .. } => View::Text(&self.text[start as usize..end as usize]),
+            Cell::Value(index) => View::Other(Cow::Borrowed(&self.values[index as usize])),
+        })
+    }
+
+    pub fn values(&self, run: &Run) -> Vec<Value> {
+        let value = |view| match view {
+            View::Text(text) => text.into(),
+            View::Other(value) => value.into_owned(),
+        };
+        self.views(run).map(value).collect()
+    }
+}

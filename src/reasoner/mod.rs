@@ -1,0 +1,265 @@
+//! Runs a compiled program along its timeline. Every command, and the public API, evaluates through this.
+//!
+//! Rows come in the order of time. The *watermark* is the earliest tick that a row can still have. A tick is *complete*
+//! when the watermark has passed it by the program's look-ahead, and [`Reasoner::step`] evaluates only complete ticks.
+//! So whoever drives a reasoner says what it knows about its input, and never works out which tick is safe.
+
+mod compiled;
+mod timeline;
+
+use std::time::Duration;
+
+pub use compiled::Compiled;
+pub use timeline::Timeline;
+
+use crate::block::{BACKGROUND, Block, Run};
+use crate::budget::Budget;
+use crate::diagnostic::Place;
+use crate::engine::Engine;
+pub use crate::engine::{Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
+pub use crate::ir::Options;
+use crate::program::RelationId;
+use crate::store::{Interner, Word};
+use crate::value::{MAX_TICK, Tick, Value};
+
+/// The watermark once the input has ended.
+const ENDED: Tick = Tick::MAX;
+
+#[derive(Clone)]
+pub struct Reasoner {
+    compiled: Compiled,
+    engine: Engine,
+    timeline: Timeline,
+    watermark: Tick,
+    /// How many runs of the program's own facts the engine has been given.
+    own_runs_taken: usize,
+    /// The last tick that has been evaluated or jumped over.
+    reached: Option<Tick>,
+    /// An engine that has failed is in the middle of a tick, and cannot go on.
+    failure: Option<Error>,
+    words: Vec<Word>,
+}
+
+impl Reasoner {
+    pub fn new(compiled: &Compiled, budget: &Budget) -> Reasoner {
+        let mut reasoner = Reasoner {
+            compiled: compiled.clone(),
+            engine: Engine::new(compiled.tables.clone(), budget),
+            timeline: compiled.timeline,
+            watermark: BACKGROUND,
+            own_runs_taken: 0,
+            reached: None,
+            failure: None,
+            words: Vec::new(),
+        };
+        reasoner.take_own_facts(BACKGROUND);
+        reasoner
+    }
+
+    /// Moves the reasoner to another budget, as a copy needs that is to be cancelled by itself.
+    pub fn set_budget(&mut self, budget: &Budget) {
+        self.engine.set_budget(budget);
+    }
+
+    /// Makes it collect [`Reasoner::costs`].
+    pub fn profile(&mut self) {
+        self.engine.profile();
+    }
+
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
+    /// `None` while only background facts have come.
+    pub fn watermark(&self) -> Option<Tick> {
+        Some(self.watermark).filter(|&watermark| watermark != BACKGROUND)
+    }
+
+    /// The last tick that has been evaluated or jumped over.
+    pub fn reached(&self) -> Option<Tick> {
+        self.reached
+    }
+
+    /// Takes some runs of a block. Their ticks ascend, from the watermark on, and raise it.
+    pub fn push(&mut self, block: &Block, runs: &[Run]) {
+        for run in runs {
+            let tick = run.label.tick;
+            if tick != BACKGROUND {
+                self.timeline.include_input(tick);
+                self.raise_watermark(tick);
+            }
+            self.take_run(block, run);
+        }
+    }
+
+    /// Like [`Reasoner::push`], for one fact. That of an `input` has no tick.
+    pub fn push_fact(&mut self, relation: RelationId, tick: Option<Tick>, values: &[Value]) {
+        if let Some(tick) = tick {
+            self.name_tick(tick);
+        }
+        let interner = self.engine.interner_mut();
+        self.words.clear();
+        self.words.extend(values.iter().map(|value| interner.word(value)));
+        self.take_words(relation, tick.unwrap_or(BACKGROUND), 1);
+    }
+
+    /// Puts a tick on the timeline, as a row would that has only a time.
+    pub fn name_tick(&mut self, tick: Tick) {
+        self.timeline.include(tick);
+        self.raise_watermark(tick);
+    }
+
+    /// Promises that no row before `tick` will come.
+    #[inline]
+    pub fn raise_watermark(&mut self, tick: Tick) {
+        if tick > self.watermark {
+            self.watermark = tick;
+            self.take_own_facts(tick);
+        }
+    }
+
+    /// Promises that no row will come. The timeline goes on with empty ticks.
+    pub fn end_input(&mut self) {
+        self.raise_watermark(ENDED);
+    }
+
+    /// With [`Options::ends_later`]: ends the input, and the timeline with it.
+    pub fn end_timeline(&mut self, last: Tick) {
+        self.end_input();
+        self.engine.end(last);
+    }
+
+    /// Within a tick, the program's own facts arrive before those of the input.
+    #[inline]
+    fn take_own_facts(&mut self, through: Tick) {
+        while let Some(&run) = self.compiled.facts.runs.get(self.own_runs_taken)
+            && run.label.tick <= through
+        {
+            self.own_runs_taken += 1;
+            self.take_run(&self.compiled.facts.clone(), &run);
+        }
+    }
+
+    #[inline]
+    fn take_run(&mut self, block: &Block, run: &Run) {
+        if let Some(relation) = run.label.relation {
+            block.words(run, self.engine.interner_mut(), &mut self.words);
+            self.take_words(relation, run.label.tick, run.rows);
+        }
+    }
+
+    #[inline]
+    fn take_words(&mut self, relation: RelationId, tick: Tick, rows: usize) {
+        if tick == BACKGROUND {
+            self.engine.add(relation, &self.words, rows);
+        } else {
+            debug_assert!(self.reached < Some(tick), "a row for a tick that has been evaluated");
+            self.engine.push(relation, tick, &self.words, rows);
+        }
+    }
+
+    /// The last complete tick; `None` while the first tick of the timeline is not known.
+    pub fn complete(&self) -> Option<Tick> {
+        let end = self.timeline.end().unwrap_or(MAX_TICK);
+        if self.watermark == ENDED {
+            return Some(end);
+        }
+        // A row before the program's first fact would still move the start.
+        self.timeline.known_first().filter(|&first| first <= self.watermark)?;
+        let look_ahead = self.compiled.tables.look_ahead?;
+        Some((self.watermark - 1).saturating_sub(look_ahead).min(end))
+    }
+
+    /// Evaluates the next complete tick up to `through` at which anything can change, and returns it. The ticks that are
+    /// jumped over hold what the last evaluated one held. After an error, every later call returns it too.
+    pub fn step(&mut self, through: Tick) -> Result<Option<Tick>, Error> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let Some(complete) = self.complete() else { return Ok(None) };
+        let through = through.min(complete);
+        if self.reached.is_none() {
+            if through < self.timeline.first() {
+                return Ok(None);
+            }
+            self.engine.start(self.timeline.first());
+        }
+        let evaluated = self.engine.advance(through).inspect_err(|error| self.failure = Some(error.clone()))?;
+        self.reached = self.reached.max(Some(evaluated.unwrap_or(through)));
+        Ok(evaluated)
+    }
+
+    /// Takes all steps up to `through`.
+    pub fn run_through(&mut self, through: Tick) -> Result<(), Error> {
+        while self.step(through)?.is_some() {}
+        Ok(())
+    }
+
+    /// The error that has stopped the reasoner, if one has.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    /// The next tick at which anything can change without further input. Only after the first step.
+    pub fn next_due(&self) -> Option<Tick> {
+        self.engine.next_due()
+    }
+
+    /// Tells the values of the words in [`Reasoner::changes`] and [`Reasoner::facts`], until the next step.
+    pub fn interner(&self) -> &Interner {
+        self.engine.interner()
+    }
+
+    pub fn interner_mut(&mut self) -> &mut Interner {
+        self.engine.interner_mut()
+    }
+
+    /// Visits how the tick of the last step differs from the one before it, with whether each row was added.
+    #[inline]
+    pub fn changes(&self, visit: impl FnMut(RelationId, bool, &[Word])) {
+        self.engine.changes(visit);
+    }
+
+    /// What is shown of a relation at the tick reached. For a message, that is what the tick sends, with the
+    /// addressee as one more column.
+    pub fn facts(&self, relation: RelationId) -> impl Iterator<Item = &[Word]> {
+        self.engine.facts(relation)
+    }
+
+    pub fn has_answer(&self) -> bool {
+        self.engine.has_answer()
+    }
+
+    /// The shown facts of the chosen answer.
+    pub fn answer(&self, ticks: Ticks) -> Vec<Found> {
+        self.engine.answer(ticks)
+    }
+
+    /// With [`Options::explore`]: visits the answers that differ in what they show, the chosen one first, until `visit`
+    /// returns false.
+    pub fn answers(&mut self, ticks: Ticks, visit: impl FnMut(Vec<Found>) -> bool) -> Result<(), Error> {
+        self.engine.answers(ticks, visit)
+    }
+
+    /// With [`Options::explore`]: the shown facts that hold in every answer, or in some.
+    pub fn consequences(&mut self, ticks: Ticks, kind: Consequences) -> Result<Vec<Found>, Error> {
+        self.engine.consequences(ticks, kind)
+    }
+
+    /// At a tick without an answer: rule instances that cannot all be satisfied. It is empty if the cause is not a
+    /// constraint but a cycle through `not`, or if finding out passes a limit.
+    pub fn unsatisfiable_core(&mut self) -> Vec<Conflict> {
+        self.engine.unsatisfiable_core()
+    }
+
+    /// The state after the last step, up to a shift in time. Two reasoners of one program with equal fingerprints show
+    /// the same from then on, as long as each tick has at most one answer.
+    pub fn fingerprint(&self) -> Result<Vec<u8>, Unshiftable> {
+        self.engine.fingerprint()
+    }
+
+    /// The time spent on each rule, costliest first.
+    pub fn costs(&self) -> Vec<(Place, Duration)> {
+        self.engine.costs()
+    }
+}
