@@ -9,6 +9,7 @@ mod properties;
 mod queries;
 mod simple;
 mod simulate;
+mod terminal;
 mod verify;
 
 use common::{Finished, Folder};

@@ -7,3 +7,4 @@ mod analyze;
 mod certain;
 mod certain_reference;
 mod equiv;
+mod terminal;

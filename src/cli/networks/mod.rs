@@ -121,6 +121,19 @@ fn print(text: &str) -> io::Result<()> {
     out.flush()
 }
 
+/// JSON on one line. It may have DEL and the C1 controls as they are, but a terminal would obey them.
+pub(super) fn json_line(json: &serde_json::Value) -> String {
+    let mut line = String::new();
+    for character in json.to_string().chars() {
+        if character.is_control() {
+            line += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            line.push(character);
+        }
+    }
+    line + "\n"
+}
+
 /// Refuses to write a result over a file that the command reads, or over another result.
 fn protect<'a>(read: impl IntoIterator<Item = &'a Path>, written: &[&Option<PathBuf>]) -> Result<(), Stop> {
     let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());

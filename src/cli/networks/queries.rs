@@ -6,6 +6,7 @@ use crate::cli::{Exit, Outcome, Stop, load, tell};
 use crate::diagnostic::{FileId, printable};
 use crate::network::verify::{Doubt, Inputs, Verdict, verify};
 use crate::network::{Data, queries};
+use crate::syntax::lexer::tokens_and_comments;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -40,8 +41,26 @@ pub fn distribute(arguments: &Distribute) -> Outcome {
     if network.queries.is_empty() {
         remark("note", "the network has no `query` rule, so it is printed as it is");
     }
-    print(&queries::distribute(&network, &sources)[&FileId(0)])?;
+    print(&printable_source(&queries::distribute(&network, &sources)[&FileId(0)]))?;
     Ok(Exit::Success)
+}
+
+/// The same program without the control characters that could steer a terminal. Tabs and line ends stay.
+fn printable_source(source: &str) -> String {
+    let mut tokens = tokens_and_comments(source).map(|(_, span)| span.range()).peekable();
+    let mut safe = String::with_capacity(source.len());
+    for (at, character) in source.char_indices() {
+        while tokens.next_if(|token| token.end <= at).is_some() {}
+        if !character.is_control() || matches!(character, '\t' | '\n') || source[at..].starts_with("\r\n") {
+            safe.push(character);
+        } else if tokens.peek().is_some_and(|token| token.contains(&at)) {
+            // The token is a comment, or quoted text in which the escape stands for the same character.
+            safe.extend(character.escape_unicode());
+        } else {
+            safe.push(' ');
+        }
+    }
+    safe
 }
 
 pub fn extract(arguments: &Extract) -> Outcome {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{ANALYSIS_TIMEOUT, DataFiles, NetworkFile, print, protect, remark, save, with_progress};
+use super::{ANALYSIS_TIMEOUT, DataFiles, NetworkFile, json_line, print, protect, remark, save, with_progress};
 use crate::budget::LimitExceeded;
 use crate::cli::{Exit, Outcome, Stop};
 use crate::diagnostic::printable;
@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     };
     print(&match arguments.format {
         Format::Text => printable(&report.tell(&network, &sources)),
-        Format::Json => format!("{}\n", report.to_json(&network, &sources)),
+        Format::Json => json_line(&report.to_json(&network, &sources)),
     })?;
     drawn.map(|()| exit)
 }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Bounds, Constants, DEFAULT_TIMEOUT, Ending, Failure, constants, report};
+use crate::cli::networks::json_line;
 use crate::cli::{Exit, Stop, load, tell};
 use crate::files::write_atomically;
 use crate::words::axioms::axioms;
@@ -53,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     };
     let text = match arguments.format {
         Format::Json => {
-            format!("{}\n", report::json(&program, &sources, &bounds, classified.as_ref().map(|found| &found.0)))
+            json_line(&report::json(&program, &sources, &bounds, classified.as_ref().map(|found| &found.0)))
         }
         Format::Text => {
             let axioms = classified.as_ref().map(|(axioms, query)| report::axioms_text(axioms, query));
