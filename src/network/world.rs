@@ -8,7 +8,6 @@ use hashbrown::HashMap;
 use super::flat::{Atom, Flat, Literal, RelationId, Role, Rule, Term};
 use super::{Fact, Input, Map, NodeId, Row};
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::program::Kind;
 use crate::value::Value;
 
@@ -210,7 +209,7 @@ impl<'a> World<'a> {
         binding: &Binding,
         visit: &mut Visit<'_>,
     ) -> Result<Next, LimitExceeded> {
-        limits::check()?;
+        self.flat.budget.check()?;
         let is_out_of_order = |[first, second]: &[Term; 2]| {
             second.value(binding).is_some_and(|second| first.value(binding) > Some(second))
         };

@@ -2,7 +2,7 @@
 
 use super::{ANALYSIS_TIMEOUT, NetworkFile, print, remark, with_progress};
 use crate::budget::LimitExceeded;
-use crate::cli::{Exit, Outcome, Stop, load, tell};
+use crate::cli::{Exit, Outcome, Stop, budget, load, tell};
 use crate::diagnostic::{FileId, printable};
 use crate::network::verify::{Doubt, Inputs, Verdict, verify};
 use crate::network::{Data, queries};
@@ -70,9 +70,10 @@ pub fn extract(arguments: &Extract) -> Outcome {
         load::tell_diagnostics(&breaches, &sources);
         return Err(Stop::Error("only a simple network has queries to extract".into()));
     }
-    let report = with_progress(|progress| verify(&network, &Data::written_in(&network), Inputs::All, progress));
+    let report =
+        with_progress(|progress| verify(&network, &Data::written_in(&network), Inputs::All, budget(), progress));
     let extracted = match report.verdict {
-        Verdict::Consistent(_) => with_progress(|progress| queries::extract(&network, progress)),
+        Verdict::Consistent(_) => with_progress(|progress| queries::extract(&network, budget(), progress)),
         Verdict::Unknown(Doubt::Unfinished(exceeded, _)) => Err(exceeded),
         _ => {
             tell(&printable(&format!(

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{ANALYSIS_TIMEOUT, DataFiles, NetworkFile, json_line, print, protect, remark, save, with_progress};
 use crate::budget::LimitExceeded;
-use crate::cli::{Exit, Outcome, Stop};
+use crate::cli::{Exit, Outcome, Stop, budget};
 use crate::diagnostic::printable;
 use crate::network::verify::{Doubt, Inputs, Verdict, verify};
 
@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         remark("note", "the verdict is about all inputs; add `--given` to judge only this one");
     }
     let inputs = if arguments.given { Inputs::Given } else { Inputs::All };
-    let report = with_progress(|progress| verify(&network, &data, inputs, progress));
+    let report = with_progress(|progress| verify(&network, &data, inputs, budget(), progress));
     let exit = match &report.verdict {
         Verdict::Consistent(_) => Exit::Success,
         Verdict::Inconsistent(_) => Exit::Negative,

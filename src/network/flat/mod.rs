@@ -15,6 +15,7 @@ pub use rule::{Atom, Literal, RelationId, Rule, Term};
 
 use super::world::Table;
 use super::{Fact, Input, NodeId, Row, Set};
+use crate::budget::Budget;
 use crate::graph;
 use crate::program::{self, Effect, Formula, Kind, Network, Shape, Type};
 use crate::value::{Comparison, Value};
@@ -55,6 +56,8 @@ pub struct Flat {
     pub strata: Vec<Vec<RelationId>>,
     /// The values in rules and tables, the names of the nodes among them.
     pub constants: Set<Value>,
+    /// Bounds every derivation and proof on these rules.
+    pub budget: Budget,
 }
 
 impl std::ops::Index<RelationId> for Flat {
@@ -67,10 +70,16 @@ impl std::ops::Index<RelationId> for Flat {
 
 impl Flat {
     /// With `given`, the inputs are tables that hold those facts.
-    pub fn new(network: &Network, given: Option<&Input>) -> Flat {
+    pub fn new(network: &Network, given: Option<&Input>, budget: &Budget) -> Flat {
         let nodes = network.nodes.iter().map(|node| node.name.clone()).collect();
-        let (relations, ids, strata, constants) = Default::default();
-        let mut flat = Flat { nodes, relations, ids, strata, constants };
+        let mut flat = Flat {
+            nodes,
+            relations: Vec::new(),
+            ids: HashMap::new(),
+            strata: Vec::new(),
+            constants: Set::default(),
+            budget: budget.clone(),
+        };
         for (node, program) in super::programs(network) {
             flat.declare(node, program, given.map(|input| &input[node.0][..]));
         }

@@ -98,7 +98,7 @@ impl Condition {
 
 impl<'a> Logic<'a> {
     pub fn new(flat: &'a Flat) -> Logic<'a> {
-        let mut solver = Solver::new(crate::limits::budget());
+        let mut solver = Solver::new(&flat.budget);
         let without_nulls = solver.fresh();
         let (values, constants, equalities, is_constant, triangles, inputs, tables, fits, order) = Default::default();
         Logic {

@@ -7,7 +7,6 @@ use hashbrown::HashSet;
 use super::{Logic, Model};
 use crate::budget::LimitExceeded;
 use crate::graph;
-use crate::limits;
 use crate::network::Map;
 use crate::sat::Lit;
 
@@ -62,7 +61,7 @@ impl Logic<'_> {
         let ranks = graph::membership(&graph::components(&earlier));
         let mut is_transitive = true;
         for (last, denied) in denied.iter_mut().enumerate() {
-            limits::check()?;
+            self.flat.budget.check()?;
             denied.retain(|&first| ranks[first] == ranks[last]);
             if !denied.is_empty() {
                 is_transitive = false;

@@ -6,15 +6,15 @@
 use std::fmt::Write;
 
 use super::{atom, block, cover, generalise, laid_out, rule};
-use crate::budget::LimitExceeded;
+use crate::budget::{Budget, LimitExceeded};
 use crate::network::flat::{Atom, Flat, Literal, RelationId, Rule, Term};
 use crate::network::runs::{Arrival, Runs};
 use crate::network::{Progress, Set};
 use crate::program::{Column, Kind, Network, Type};
 
 /// The nodes, their inputs and the `query` rules, as the text of a network.
-pub fn extract(network: &Network, progress: Progress<'_>) -> Result<String, LimitExceeded> {
-    let (flat, mut text) = (Flat::new(network, None), String::new());
+pub fn extract(network: &Network, budget: &Budget, progress: Progress<'_>) -> Result<String, LimitExceeded> {
+    let (flat, mut text) = (Flat::new(network, None, budget), String::new());
     for node in &network.nodes {
         let column = |column: &Column| match column.type_ {
             Type::Any => column.name.to_string(),

@@ -5,7 +5,6 @@
 //! the kept instances read, so those instances can be listed, and the rule needs no quantifier over the input.
 
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::network::flat::{Atom, Flat, Literal, RelationId, Role, Rule, Term};
 use crate::network::logic::{Condition, Instance, Pattern, Symbol};
 use crate::network::runs::{Firing, Runs, Solution, Step};
@@ -102,7 +101,7 @@ impl Reasons<'_, '_> {
         delivered: &'d Set<Pattern>,
         read: &mut Vec<&'d [Symbol]>,
     ) -> Result<(), LimitExceeded> {
-        limits::check()?;
+        self.runs.logic.flat.budget.check()?;
         let (flat, rule) = (self.runs.logic.flat, self.runs.ways[atom][way].rule);
         if let Some(next) = rule.positive().filter(|each| flat[each.relation].role == Role::Message).nth(read.len()) {
             for (_, symbols) in delivered.iter().filter(|(relation, _)| *relation == next.relation) {

@@ -15,7 +15,6 @@ use super::logic::{Instance, Logic, Model, Pattern, Symbol, Time};
 use super::world::World;
 use super::{NodeId, Set};
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::sat::Lit;
 
 /// When a message can reach the node of the output.
@@ -133,7 +132,7 @@ impl<'a> Runs<'a> {
         let mut all =
             Runs { logic, cone, ways, runs, slots, is_timed, is_closed, shared, sendable, is_relevant, has_feedback };
         while let Some(atom) = all.cone.get_index(all.ways.len()).cloned() {
-            limits::check()?;
+            flat.budget.check()?;
             let ways = flat[atom.0].rules.iter().filter_map(|rule| all.way(rule, &atom.1)).collect();
             all.ways.push(ways);
         }

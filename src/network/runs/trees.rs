@@ -6,7 +6,6 @@
 
 use super::{Choice, Runs, Slot};
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::network::flat::{Flat, RelationId, Role, Rule, Term};
 use crate::network::logic::{Pattern, Symbol, Time};
 use crate::network::{Map, NodeId, Set};
@@ -43,7 +42,7 @@ impl<'a> Runs<'a> {
         symbols: Vec<Symbol>,
         time: Option<Time>,
     ) -> Result<usize, LimitExceeded> {
-        limits::check()?;
+        self.logic.flat.budget.check()?;
         let mut unknowns = Vec::new();
         let mut choices: Vec<Choice<'a>> =
             rules.into_iter().filter_map(|rule| self.offer(rule, &symbols, &mut unknowns)).collect();

@@ -38,11 +38,11 @@ pub fn decide(judge: &Judge<'_>, progress: Progress<'_>) -> Verdict {
             Ok(Outcome::Race(found)) => {
                 progress("a race is found; making it small".into());
                 let race = witness(judge, &found.0, &found.1).and_then(|witness| judge.report(witness));
-                let doubt = || {
-                    crate::limits::check()
-                        .map_or_else(|exceeded| Doubt::Unfinished(exceeded, proofs), |()| Doubt::Unconfirmed)
+                return match (race, judge.flat.budget.check()) {
+                    (Some(race), _) => Verdict::Inconsistent(Box::new(race)),
+                    (None, Err(exceeded)) => Verdict::Unknown(Doubt::Unfinished(exceeded, proofs)),
+                    (None, Ok(())) => Verdict::Unknown(Doubt::Unconfirmed),
                 };
-                return race.map_or_else(|| Verdict::Unknown(doubt()), |race| Verdict::Inconsistent(Box::new(race)));
             }
             Err(exceeded) => return Verdict::Unknown(Doubt::Unfinished(exceeded, proofs)),
         }

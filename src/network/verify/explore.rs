@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use hashbrown::HashSet;
 
+use crate::budget::Budget;
 use crate::network::simulate::{Change, Node, Simulator};
 use crate::network::{Fact, NodeId, Set};
 use crate::program::{Effect, Kind, Rule};
@@ -47,26 +48,32 @@ impl Explored {
 }
 
 /// The number of states that the nodes can reach, if it is small and `goal` outputs `fact` in none of them.
-pub fn states_without(simulator: &Simulator, goal: NodeId, fact: &Fact, budget: &Cell<usize>) -> Option<usize> {
-    if budget.get() == 0 || simulator.node(goal).facts(Kind::Output).contains(fact) {
+pub fn states_without(
+    simulator: &Simulator,
+    goal: NodeId,
+    fact: &Fact,
+    steps_left: &Cell<usize>,
+    budget: &Budget,
+) -> Option<usize> {
+    if steps_left.get() == 0 || simulator.node(goal).facts(Kind::Output).contains(fact) {
         return None;
     }
     let mut nodes: Vec<Explored> = simulator.node_ids().map(|id| Explored::new(simulator, id, goal)).collect();
-    let floor = budget.get().saturating_sub(STEPS);
+    let floor = steps_left.get().saturating_sub(STEPS);
     loop {
-        let before = budget.get();
+        let before = steps_left.get();
         for id in simulator.node_ids() {
             let mut state = 0;
             while let Some((node, subset)) = nodes[id.0].states.get(state) {
                 let messages = &nodes[id.0].messages;
-                if messages.len() > MOST_MESSAGES || budget.get() == floor || crate::limits::check().is_err() {
+                if messages.len() > MOST_MESSAGES || steps_left.get() == floor || budget.check().is_err() {
                     return None;
                 }
                 if *subset == 1 << messages.len() {
                     state += 1;
                     continue;
                 }
-                budget.set(budget.get() - 1);
+                steps_left.set(steps_left.get() - 1);
                 let delivered =
                     messages.iter().enumerate().filter(|(bit, _)| subset >> bit & 1 == 1).map(|(_, message)| message);
                 let (mut next, mut is_output) = (node.clone(), false);
@@ -85,7 +92,7 @@ pub fn states_without(simulator: &Simulator, goal: NodeId, fact: &Fact, budget: 
                 }
             }
         }
-        if budget.get() == before {
+        if steps_left.get() == before {
             return Some(nodes.iter().map(|node| node.states.len()).sum());
         }
     }

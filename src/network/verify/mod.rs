@@ -17,7 +17,7 @@ pub use witness::Race;
 
 use super::flat::Flat;
 use super::{Data, Progress};
-use crate::budget::LimitExceeded;
+use crate::budget::{Budget, LimitExceeded};
 use crate::diagnostic::Diagnostic;
 use crate::program::Network;
 
@@ -59,17 +59,17 @@ pub enum Doubt {
 }
 
 /// `data` has the streams, and the input that counts with [`Inputs::Given`].
-pub fn verify(network: &Network, data: &Data, inputs: Inputs, progress: Progress<'_>) -> Report {
+pub fn verify(network: &Network, data: &Data, inputs: Inputs, budget: &Budget, progress: Progress<'_>) -> Report {
     let breaches = network.breaches_of_simplicity();
     let verdict = if monotone::is_monotone(network) {
         Verdict::Consistent(Argument::Monotone)
     } else {
-        let flat = Flat::new(network, (inputs == Inputs::Given).then_some(&data.input));
+        let flat = Flat::new(network, (inputs == Inputs::Given).then_some(&data.input), budget);
         let judge = witness::Judge::new(network, &flat, data, inputs, breaches.is_empty());
         let is_large = inputs == Inputs::Given && data.input.iter().map(Vec::len).sum::<usize>() > MANY_FACTS;
         if !breaches.is_empty() {
             search::search(&judge, data, progress)
-        } else if is_large && let Some(proofs) = decide::prove(&Flat::new(network, None), progress) {
+        } else if is_large && let Some(proofs) = decide::prove(&Flat::new(network, None, budget), progress) {
             Verdict::Consistent(Argument::NoRace(proofs))
         } else {
             decide::decide(&judge, progress)

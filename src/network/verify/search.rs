@@ -8,7 +8,6 @@ use fastrand::Rng;
 use super::witness::{Judge, Witness};
 use super::{Doubt, Inputs, Race, Verdict};
 use crate::budget::LimitExceeded;
-use crate::limits;
 use crate::network::simulate::{Scheduler, Step};
 use crate::network::{Data, Fact, Input, NodeId, Progress, Set, programs};
 use crate::program::{Formula, Kind, Network, Relation, Rule, Type};
@@ -61,7 +60,7 @@ pub fn search(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict
         if let Some(race) = race_on(judge, input, &mut coverage) {
             return Verdict::Inconsistent(Box::new(race));
         }
-        coverage.exceeded = limits::check().err();
+        coverage.exceeded = judge.flat.budget.check().err();
         if coverage.exceeded.is_some() || coverage.effort > EFFORT {
             break;
         }

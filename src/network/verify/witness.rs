@@ -91,7 +91,7 @@ impl<'a> Judge<'a> {
         if hope.is_some_and(|hope| !hope.table(goal).contains(&witness.fact.values)) {
             return Some(Loss::Underivable);
         }
-        explore::states_without(simulator, witness.node, &witness.fact, &self.exploration)
+        explore::states_without(simulator, witness.node, &witness.fact, &self.exploration, &self.flat.budget)
             .map(|states| Loss::Unreachable { states })
     }
 
