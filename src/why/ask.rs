@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Explainer;
 use super::oracle::Step;
 use super::replay::{Probe, Reply};
-use super::scene::{Scene, only_during};
+use super::scene::Scene;
 use crate::check::can_ask;
 use crate::program::{Formula, VariableId};
 
@@ -45,19 +45,9 @@ impl Explainer<'_> {
     }
 
     pub(super) fn ask(&self, formula: &Formula, scene: &Scene) -> Step<Instances> {
-        self.put(formula, scene, Some(only_during(scene.evaluated, scene.evaluated, formula.span)))
-    }
-
-    /// Judges the formula at all earlier ticks too, so that the reply tells when its truth changed.
-    pub(super) fn watch(&self, formula: &Formula, scene: &Scene) -> Step<Instances> {
-        self.put(formula, scene, None)
-    }
-
-    fn put(&self, formula: &Formula, scene: &Scene, guard: Option<Formula>) -> Step<Instances> {
-        let mut question = scene.question(formula);
+        let question = scene.question(formula);
         let columns = question.columns.clone();
         let reply = if can_ask(self.replay.program, &question) {
-            question.body = Formula::and(guard.into_iter().chain([question.body]), formula.span);
             self.oracle.ask(Probe { question, tick: scene.evaluated }, &scene.values)?
         } else {
             Rc::default()

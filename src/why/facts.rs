@@ -2,13 +2,14 @@
 
 use super::Explainer;
 use super::heads::{Derivation, derivations};
+use super::history::Pattern;
 use super::oracle::{Step, all};
 use super::scene::{Scene, truth};
 use super::text::cite;
 use super::tree::Line;
 use crate::block::Arrival;
 use crate::diagnostic::{Origin, Span};
-use crate::program::{Atom, Effect, Formula, Head, Kind, Program, RelationId, Shape, Term, Variable, VariableId};
+use crate::program::{Atom, Effect, Formula, Head, Kind, Program, RelationId, Shape};
 use crate::value::{Tick, Value};
 
 /// How many instances of a recursive rule are considered in the search for a proof without a circle.
@@ -206,14 +207,10 @@ impl<'a> Explainer<'a> {
 
     /// Goes back to the tick at which a memory or output fact last changed.
     fn state(&self, line: Line, goal: &Goal) -> Step<Line> {
-        let (program, span) = (self.replay.program, Span::default());
-        let blanks = vec![Variable { name: "_".into(), span }; goal.values.len()];
-        let mut scene = Scene::new(&blanks, Origin::default(), goal.tick, program);
-        scene.values = goal.values.clone();
-        let arguments = (0..blanks.len() as u32).map(|column| Term::Variable(VariableId(column), span)).collect();
-        let watched = self.watch(&Formula::atom(goal.relation, arguments, span), &scene)?;
-        let is_new_output = goal.holds && watched.is_empty() && goal.evaluated == goal.tick;
-        let changed = if is_new_output { Some(goal.tick) } else { watched.reply.differed_at };
+        let program = self.replay.program;
+        let course = self.oracle.watch(Pattern { relation: goal.relation, values: goal.values.clone() }, goal.tick)?;
+        let is_new_output = goal.holds && !(course.has_answer && course.holds) && goal.evaluated == goal.tick;
+        let changed = if is_new_output { Some(goal.tick) } else { course.differed_at };
         let added = if program[goal.relation].kind == Kind::Output { "output" } else { "inserted" };
         let Some(tick) = changed else {
             return match self.source_of(goal) {

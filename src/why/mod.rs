@@ -2,13 +2,17 @@
 //!
 //! The engine keeps no provenance, so `run` pays nothing for this, and nothing here evaluates a formula. Instead a part
 //! of a rule's body, with the known values put in and the windows around it, becomes a question (`scene`, `ask`), and
-//! the input is replayed to answer it (`oracle`, `replay`). `holds` and `fails` take formulas apart down to facts,
-//! `facts` and `heads` go from a fact to its rules, and `proof` joins those steps into a tree.
+//! the input is replayed to answer it (`oracle`, `replay`). Where that would take a replay for each link of a chain,
+//! `checkpoints` and `history` answer instead. `holds` and `fails` take formulas apart down to facts, `facts` and `heads`
+//! go from a fact to its rules, and `proof` joins those steps into a tree.
 
 mod ask;
+mod checkpoints;
 mod facts;
 mod fails;
+mod form;
 mod heads;
+mod history;
 mod holds;
 mod oracle;
 mod proof;
@@ -63,18 +67,7 @@ pub fn explain(
     tick: Tick,
     detail: Detail,
 ) -> Result<Line, reasoner::Error> {
-    let mut explainer = Explainer { replay, sources, detail, oracle: Oracle::default(), known: Default::default() };
-    let scene = Scene::new(&question.variables, question.origin, tick, replay.program);
-    loop {
-        match explainer.claim(&question.body, &scene) {
-            Ok(Some(line)) => return Ok(line),
-            Ok(None) => {
-                let mut reasoner = replay.reasoner_at(tick, &reasoner::Options::default())?;
-                return Ok(explain_no_answer(replay, sources, &mut reasoner, tick));
-            }
-            Err(oracle::Pending) => explainer.oracle.replay(&replay)?,
-        }
-    }
+    Explainer::new(replay, sources, detail).explain(question, tick)
 }
 
 /// Names the rule instances that leave `reasoner`, which is at `tick`, without an answer.
@@ -118,7 +111,25 @@ pub fn as_typed(sources: &Sources) -> Sources {
     typed
 }
 
-impl Explainer<'_> {
+impl<'a> Explainer<'a> {
+    fn new(replay: Replay<'a>, sources: &'a Sources, detail: Detail) -> Explainer<'a> {
+        Explainer { replay, sources, detail, oracle: Oracle::default(), known: proof::Known::default() }
+    }
+
+    fn explain(&mut self, question: &Question, tick: Tick) -> Result<Line, reasoner::Error> {
+        let scene = Scene::new(&question.variables, question.origin, tick, self.replay.program);
+        loop {
+            match self.claim(&question.body, &scene) {
+                Ok(Some(line)) => return Ok(line),
+                Ok(None) => {
+                    let mut reasoner = self.replay.reasoner_at(tick, &reasoner::Options::default())?;
+                    return Ok(explain_no_answer(self.replay, self.sources, &mut reasoner, tick));
+                }
+                Err(oracle::Pending) => self.oracle.answer_some(&self.replay)?,
+            }
+        }
+    }
+
     /// `None` if there is no answer.
     fn claim(&self, formula: &Formula, scene: &Scene) -> Step<Option<Line>> {
         let instances = self.ask(formula, scene)?;

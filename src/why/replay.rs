@@ -29,8 +29,6 @@ pub struct Reply {
     pub has_answer: bool,
     /// The values of the question's columns, sorted.
     pub rows: Vec<Vec<Value>>,
-    /// The last tick with an answer at which the question's truth was the opposite.
-    pub differed_at: Option<Tick>,
 }
 
 impl<'a> Replay<'a> {
@@ -85,26 +83,15 @@ impl<'a> Replay<'a> {
         let relations: Vec<RelationId> = probes.iter().map(|probe| program.ask(probe.question.clone())).collect();
         let mut reasoner = Replay { program: &program, ..*self }.reasoner(&Options::default());
         let mut replies = vec![Reply::default(); probes.len()];
-        let mut held = vec![false; probes.len()];
-        let mut waiting: Vec<usize> = (0..probes.len()).collect();
-        waiting.sort_by_key(|&at| std::cmp::Reverse(probes[at].tick));
-        let (mut last_answered, mut had_answer) = (None, false);
-        while let Some(&next) = waiting.last() {
-            let Some(tick) = reasoner.step(probes[next].tick)? else {
-                let rows = reasoner.facts(relations[next]).filter(|_| had_answer);
-                replies[next].rows = rows.map(|row| reasoner.interner().values(row)).collect();
-                replies[next].rows.sort_unstable();
-                replies[next].has_answer = had_answer;
-                waiting.pop();
-                continue;
-            };
-            last_answered = if had_answer { Some(tick - 1) } else { last_answered };
-            had_answer = reasoner.has_answer();
-            for &at in waiting.iter().filter(|_| had_answer) {
-                let holds = reasoner.facts(relations[at]).next().is_some();
-                if std::mem::replace(&mut held[at], holds) != holds {
-                    replies[at].differed_at = last_answered;
-                }
+        let mut order: Vec<usize> = (0..probes.len()).collect();
+        order.sort_by_key(|&at| probes[at].tick);
+        for at in order {
+            reasoner.run_through(probes[at].tick)?;
+            if reasoner.reached().is_some() && reasoner.has_answer() {
+                let mut rows: Vec<_> =
+                    reasoner.facts(relations[at]).map(|row| reasoner.interner().values(row)).collect();
+                rows.sort_unstable();
+                replies[at] = Reply { has_answer: true, rows };
             }
         }
         Ok(replies)

@@ -70,6 +70,16 @@ impl Scene {
         scene
     }
 
+    /// Whether the window has every tick and fact that [`Scene::reach`] allows.
+    pub fn is_exact(&self) -> bool {
+        self.path.iter().all(|around| match around {
+            Around::Window(window) => {
+                matches!(window, Window::Range { step: 1, .. } | Window::Past | Window::Future | Window::All)
+            }
+            Around::Shift(_) => true,
+        })
+    }
+
     /// Bounds on how far the window's ticks are from the evaluation tick.
     pub fn reach(&self) -> Reach {
         let span = Span::default();

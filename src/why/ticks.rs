@@ -4,9 +4,10 @@
 //! timeline one tick is found by narrowing down the stretches in which `some` holds.
 
 use super::Explainer;
+use super::history::Pattern;
 use super::oracle::{Step, all};
-use super::scene::{Scene, only_during};
-use crate::program::{Formula, Kind, Shape, Term};
+use super::scene::{Scene, only_during, truth};
+use crate::program::{Atom, Formula, Kind, Shape, Term};
 use crate::value::{MAX_TICK, Tick};
 
 /// How many ticks the engine may have to visit for a listing.
@@ -59,6 +60,32 @@ impl Explainer<'_> {
         let Some((mut first, mut last)) = self.bounds(scene).filter(|(first, last)| first <= last) else {
             return Ok(None);
         };
+        let edge = if end == End::Latest { last } else { first } as Tick;
+        if scene.is_exact() && self.replay.check_tick(scene.reference).is_ok() {
+            if *formula == truth(formula.span) {
+                return Ok(Some(edge));
+            }
+            if let Some(pattern) =
+                self.state_pattern(formula, scene).filter(|_| end == End::Latest && edge <= scene.evaluated)
+            {
+                let course = self.oracle.watch(pattern, edge)?;
+                if course.has_answer {
+                    let latest = if course.holds { Some(edge) } else { course.differed_at };
+                    return Ok(latest.filter(|&tick| i128::from(tick) >= first));
+                }
+            }
+        }
+        // These questions name a tick by its distance, so they have the same form at each link of a chain.
+        if last - first < STRETCHES {
+            let ticks = first as Tick..=last as Tick;
+            let replies = all(ticks.clone().map(|tick| self.ask(formula, &scene.at(tick))))?;
+            let mut holding = ticks.zip(replies).filter(|(_, instances)| !instances.is_empty()).map(|(tick, _)| tick);
+            return Ok(if end == End::Latest { holding.last() } else { holding.next() });
+        }
+        // The tick sought is often the latest candidate.
+        if end == End::Latest && !self.ask(formula, &scene.at(edge))?.is_empty() {
+            return Ok(Some(edge));
+        }
         loop {
             let size = (last - first) / STRETCHES + 1;
             let starts = (0..STRETCHES).map(|at| first + at * size).filter(|&start| start <= last);
@@ -66,9 +93,6 @@ impl Explainer<'_> {
             if end == End::Latest {
                 stretches.reverse();
             }
-            // The tick sought is often the outermost candidate.
-            let edge = if end == End::Latest { last } else { first };
-            stretches.insert(0, (edge, edge));
             let replies = all(stretches.iter().map(|&(first, last)| {
                 let span = formula.span;
                 let during = Formula::and([formula.clone(), only_during(first as Tick, last as Tick, span)], span);
@@ -80,6 +104,19 @@ impl Explainer<'_> {
                 return Ok(Some(first as Tick));
             }
         }
+    }
+
+    /// The facts that `formula` reads, if it is one atom of a relation that has a history.
+    fn state_pattern(&self, formula: &Formula, scene: &Scene) -> Option<Pattern> {
+        let Atom { relation, arguments, .. } = formula.as_atom()?;
+        if !matches!(self.replay.program[*relation].kind, Kind::Recorded | Kind::Memory | Kind::Output) {
+            return None;
+        }
+        let value = |term: &Term| match term.evaluate(&mut &*scene) {
+            Ok(Some(value)) => Some(Some(value)),
+            _ => term.as_variable().filter(|variable| scene.variables[variable.index()].is_blank()).map(|_| None),
+        };
+        Some(Pattern { relation: *relation, values: arguments.iter().map(value).collect::<Option<_>>()? })
     }
 
     /// The last tick of the window at which `formula` holds.
