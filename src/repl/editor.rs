@@ -1,4 +1,4 @@
-//! Line editing: completion, highlighting, input over several lines, and the history file.
+//! Line editing: completion, highlighting, input over several lines, the history file, and the external editor.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -113,6 +113,27 @@ impl Hinter for Helper {
 }
 
 impl rustyline::Helper for Helper {}
+
+/// Lets the user change `text` in `$VISUAL` or `$EDITOR`, which may hold arguments too.
+pub fn edit_externally(text: &str) -> Result<String, String> {
+    let mut editors = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let editor = editors.find(|editor| !editor.is_empty());
+    let editor = editor.ok_or("set `EDITOR` to edit all entries at once, or write `:edit N` or `:edit NAME`")?;
+    let run = || {
+        let file = tempfile::Builder::new().suffix(".lars").tempfile()?;
+        std::fs::write(file.path(), text)?;
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("{editor} \"$0\"")]).arg(file.path());
+        // The editor needs the terminal, also if the results are redirected.
+        let status = shell.stdout(std::io::stderr()).status()?;
+        if status.success() {
+            std::fs::read_to_string(file.path())
+        } else {
+            Err(std::io::Error::other(status.to_string()))
+        }
+    };
+    run().map_err(|error| format!("nothing was changed, because `{editor}` failed: {error}"))
+}
 
 /// `None` if there is no place for it.
 pub fn history_file() -> Option<PathBuf> {

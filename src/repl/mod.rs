@@ -5,8 +5,10 @@
 
 mod commands;
 mod editor;
+mod habits;
 mod network;
 mod playback;
+mod select;
 mod session;
 mod workspace;
 
@@ -14,12 +16,13 @@ use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 
 use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
-use rustyline::{CompletionType, Config, Editor};
+use rustyline::{Behavior, CompletionType, Config, Editor};
 use session::Session;
 pub use workspace::Entry;
 
+use crate::budget::Budget;
 use crate::diagnostic::printable;
-use crate::{check, input, limits};
+use crate::{check, input};
 
 const NOT_IN_NETWORKS: &str =
     "that is for single programs; in a network, use `:show`, `:deliver`, `:step`, `:run` and `:back`";
@@ -28,6 +31,10 @@ const NOT_IN_NETWORKS: &str =
 pub struct Settings {
     pub check: check::Options,
     pub input: input::Options,
+    /// Ctrl-C cancels it.
+    pub budget: Budget,
+    /// Whether standard input is a terminal, and not a script.
+    pub is_interactive: bool,
     pub has_colour: bool,
     /// Writes to standard error.
     pub tell: fn(&str),
@@ -83,10 +90,11 @@ struct Repl {
 /// Reads from the terminal, or else a script from standard input. Returns whether the script ran without an error.
 pub fn run(settings: Settings, entries: Vec<Entry>) -> io::Result<bool> {
     let mut repl = Repl { session: Session::new(settings.clone()), settings, has_failed: false };
-    let is_interactive = io::stdin().is_terminal();
+    let is_interactive = repl.settings.is_interactive;
     if is_interactive {
+        let budget = repl.settings.budget.clone();
         // SAFETY: the handler only stores to an atomic.
-        unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, || limits::budget().cancel()) }?;
+        unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, move || budget.cancel()) }?;
         (repl.settings.tell)(concat!("tidelog ", env!("CARGO_PKG_VERSION"), ". Enter rules and facts, or `:help`.\n"));
     }
     repl.attempt(|session, out| session.add(entries, out))?;
@@ -97,7 +105,7 @@ impl Repl {
     /// Reports what goes wrong in `work`, and returns whether to go on.
     fn attempt(&mut self, work: impl FnOnce(&mut Session, &mut dyn Write) -> Done) -> io::Result<bool> {
         let mut stdout = io::stdout().lock();
-        limits::budget().resume();
+        self.settings.budget.resume();
         let outcome = if stdout.is_terminal() {
             work(&mut self.session, &mut stdout)
         } else {
@@ -144,17 +152,32 @@ impl Repl {
     }
 
     fn converse(&mut self) -> io::Result<()> {
-        let config = Config::builder().completion_type(CompletionType::List).auto_add_history(true).build();
+        let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
+        let config =
+            Config::builder().behavior(behavior).completion_type(CompletionType::List).auto_add_history(true).build();
+        // On these terminals the line editor cannot edit, and would write the prompt to standard output.
+        let is_dumb =
+            std::env::var("TERM").is_ok_and(|name| matches!(&*name.to_lowercase(), "dumb" | "cons25" | "emacs"));
         let mut editor = Editor::<editor::Helper, DefaultHistory>::with_config(config).map_err(io::Error::other)?;
         // Without a history file, the history still lasts for the session.
         let history = editor::history_file();
-        history.iter().for_each(|file| drop(editor.load_history(file)));
+        if let Some(file) = &history {
+            editor.load_history(file).ok();
+        }
         loop {
             editor
                 .set_helper(Some(editor::Helper { names: self.session.names(), has_colour: self.settings.has_colour }));
-            let text = match editor.readline(&self.session.prompt()) {
+            let initial = self.session.edited_text().unwrap_or_default();
+            let mut prompt = self.session.prompt();
+            if is_dumb {
+                (self.settings.tell)(&std::mem::take(&mut prompt));
+            }
+            let text = match editor.readline_with_initial(&prompt, (initial, "")) {
                 Ok(text) => text,
-                Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Interrupted) => {
+                    self.session.cancel_edit();
+                    continue;
+                }
                 Err(ReadlineError::Eof) => return Ok(()),
                 Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
                     self.settings.remark("error", "that was not UTF-8 text");
@@ -162,7 +185,18 @@ impl Repl {
                 }
                 Err(error) => return Err(io::Error::other(error)),
             };
-            history.iter().for_each(|file| drop(editor.append_history(file)));
+            if let Some(file) = &history {
+                editor.append_history(file).ok();
+            }
+            if self.session.edited_text().is_some() {
+                // All its lines are one replacement.
+                if text.trim().is_empty() {
+                    self.session.cancel_edit();
+                } else if !self.enter(&text)? {
+                    return Ok(());
+                }
+                continue;
+            }
             // Pasted text may hold several entries.
             if !self.follow(text.lines().map(|line| Ok(line.into())))? {
                 return Ok(());

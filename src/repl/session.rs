@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashSet;
 
 use super::commands::{self, Command};
+use super::editor::edit_externally;
+use super::habits;
 use super::network::Run;
 use super::playback::Playback;
-use super::workspace::{Entry, Workspace, statements};
+use super::workspace::{Entry, Site, Workspace, statements};
 use super::{Done, NOT_IN_NETWORKS, Settings, Trouble};
 use crate::check::{Checked, Database, Options, Unit};
 use crate::diagnostic::{Code, Diagnostic, FileId, Sources, printable, render};
@@ -18,9 +20,9 @@ use crate::network::Data;
 use crate::network::queries::without_queries;
 use crate::program::{Kind, Network, Program, Question};
 use crate::reasoner::{Compiled, Timeline};
+use crate::syntax;
 use crate::syntax::ast::{self, Statement};
 use crate::why::{self, Detail, Probe, Replay, testing};
-use crate::{limits, syntax};
 
 enum Model {
     Playback(Box<Playback>),
@@ -40,29 +42,42 @@ pub struct Session {
     refused: Vec<Entry>,
     /// The file that `:save` may replace.
     saved: Option<PathBuf>,
+    /// What `:edit` has chosen for the next entry to replace, and its text.
+    editing: Option<(Vec<Site>, String)>,
+    /// What came back from the external editor, if it was refused. The next `:edit` goes on with it.
+    refused_draft: Option<String>,
 }
 
 impl Session {
     pub fn new(settings: Settings) -> Session {
-        let (db, workspace, earlier, warned, refused) = Default::default();
+        let playback = Playback::new(Program::default(), Sources::default(), Vec::new(), &settings.budget);
         Session {
             settings,
-            db,
-            workspace,
-            earlier,
-            model: Model::Playback(Box::new(Playback::new(
-                Program::default(),
-                Sources::default(),
-                Vec::new(),
-                limits::budget(),
-            ))),
-            warned,
-            refused,
+            db: Database::default(),
+            workspace: Workspace::default(),
+            earlier: Vec::new(),
+            model: Model::Playback(Box::new(playback)),
+            warned: HashSet::new(),
+            refused: Vec::new(),
             saved: None,
+            editing: None,
+            refused_draft: None,
         }
     }
 
+    /// The text that the next entry is to replace.
+    pub fn edited_text(&self) -> Option<&str> {
+        self.editing.as_ref().map(|(_, text)| text.as_str())
+    }
+
+    pub fn cancel_edit(&mut self) {
+        self.editing = None;
+    }
+
     pub fn prompt(&self) -> String {
+        if self.editing.is_some() {
+            return "edit> ".into();
+        }
         let position = match &self.model {
             Model::Playback(playback) => playback.position(),
             Model::Network(run) => Some(format!("step {}", run.steps_taken())),
@@ -91,13 +106,37 @@ impl Session {
     /// Acts on a command, a query or statements.
     pub fn enter(&mut self, text: &str, out: &mut dyn Write) -> Done {
         let text = text.trim();
+        if text.is_empty() {
+            return Ok(());
+        }
+        let editing = self.editing.take();
         if commands::is_command(text) {
             let (command, argument) = commands::parse(text)?;
             return self.obey(command, argument, out);
         }
+        if let Some(correction) = habits::correction(text) {
+            return Err(correction.into());
+        }
         if let Some(formula) = text.strip_prefix("?-") {
             return self.query(formula, out);
         }
+        if let Some((sites, _)) = editing {
+            let outcome = self.replace(&sites, text, out);
+            if matches!(outcome, Err(Trouble::Rendered(_))) && self.settings.is_interactive {
+                self.editing = Some((sites, text.into()));
+            }
+            return outcome;
+        }
+        match (self.enter_statements(text, out), habits::as_question(text)) {
+            (Err(Trouble::Rendered(errors)), Some(question)) => {
+                let question = printable(&question);
+                Err(Trouble::Rendered(format!("{errors}help: to ask for the values, write `{question}`\n")))
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    fn enter_statements(&mut self, text: &str, out: &mut dyn Write) -> Done {
         let mut entries = Vec::new();
         for statement in statements(text).into_iter().map(|span| &text[span.range()]) {
             match (syntax::parse(statement), &self.model) {
@@ -137,6 +176,7 @@ impl Session {
     fn change(&mut self, workspace: Workspace, out: &mut dyn Write) -> Done {
         let model = self.build(&workspace)?;
         self.refused.clear();
+        self.refused_draft = None;
         self.earlier.push(std::mem::replace(&mut self.workspace, workspace));
         self.install(model, out)
     }
@@ -191,7 +231,7 @@ impl Session {
                 Timeline::check_facts(&program)?;
                 let (arrivals, input) = Input::read_all(&program, &requests, &self.settings.input)?;
                 input.warnings.iter().for_each(|warning| self.settings.remark("warning", warning));
-                Ok(Model::Playback(Box::new(Playback::new(program, sources, arrivals, limits::budget()))))
+                Ok(Model::Playback(Box::new(Playback::new(program, sources, arrivals, &self.settings.budget))))
             }
         }
     }
@@ -256,14 +296,44 @@ impl Session {
     }
 
     fn test(&mut self, out: &mut dyn Write) -> Done {
+        let budget = self.settings.budget.clone();
         let playback = &*self.playback()?;
         let Playback { program, sources, .. } = playback;
         for test in &program.tests {
-            let failures =
-                testing::run(program, sources, test, limits::budget()).map_err(|error| playback.trouble(&error))?;
+            let failures = testing::run(program, sources, test, &budget).map_err(|error| playback.trouble(&error))?;
             write!(out, "{}", testing::describe(test, &failures, program, sources))?;
         }
         if program.tests.is_empty() { Err("there is no `test` block".into()) } else { Ok(()) }
+    }
+
+    /// `argument` says what to edit, and may go on with its new text.
+    fn edit(&mut self, argument: &str, out: &mut dyn Write) -> Done {
+        if argument.is_empty() {
+            return self.edit_all(out);
+        }
+        let (wanted, new) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
+        let sites = self.workspace.select(wanted)?;
+        let old = self.workspace.editable_text(&sites)?;
+        if new.is_empty() {
+            self.editing = Some((sites, old));
+            return Ok(());
+        }
+        self.replace(&sites, new, out)
+    }
+
+    fn replace(&mut self, sites: &[Site], new: &str, out: &mut dyn Write) -> Done {
+        let mut workspace = self.workspace.clone();
+        workspace.replace(sites, new);
+        self.change(workspace, out)
+    }
+
+    fn edit_all(&mut self, out: &mut dyn Write) -> Done {
+        let old = self.workspace.program_text();
+        let new = edit_externally(self.refused_draft.as_ref().unwrap_or(&old))?;
+        let mut workspace = self.workspace.clone();
+        workspace.set_program_text(&new);
+        self.refused_draft = Some(new);
+        self.change(workspace, out)
     }
 
     fn save(&mut self, path: PathBuf) -> Done {
@@ -275,6 +345,10 @@ impl Session {
         let locate = |file: &Path| file.canonicalize().ok().filter(|_| !is_here).unwrap_or_else(|| file.to_owned());
         write_atomically(&path, self.workspace.text_with(&locate).as_bytes())
             .map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
+        for file in &self.workspace.changed_files {
+            let warning = format!("`{}` is included as it is on disk, without the changes made here", file.display());
+            self.settings.remark("warning", &warning);
+        }
         self.saved = Some(path);
         Ok(())
     }
@@ -309,6 +383,7 @@ impl Session {
                 self.refused.iter().for_each(|entry| workspace.add(entry.clone()));
             }
             Command::Remove => workspace.remove(argument)?,
+            Command::Edit => return self.edit(argument, out),
             Command::Reset => workspace = Workspace::default(),
             _ => return self.obey_without_change(command, argument, out),
         }

@@ -1,14 +1,16 @@
 //! What has been entered and loaded, as one program text.
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
 use super::commands::is_command;
+use super::habits;
+use super::select::{Named, words};
 use crate::check::{self, Checked, Database, Options};
 use crate::diagnostic::Span;
+use crate::files::is_program;
 use crate::input::{Request, read_text};
 use crate::syntax::lexer::{Token, tokens};
 use crate::syntax::split;
@@ -24,8 +26,7 @@ pub enum Entry {
 impl Entry {
     /// A file is a program if its suffix says so, and else holds facts.
     pub fn file(path: PathBuf) -> Entry {
-        let is_program = path.extension().is_some_and(|suffix| suffix == "lars" || suffix == "tdn");
-        if is_program { Entry::Program(path) } else { Entry::Data(Request::Facts(path)) }
+        if is_program(&path) { Entry::Program(path) } else { Entry::Data(Request::Facts(path)) }
     }
 
     fn text(&self, locate: &dyn Fn(&Path) -> PathBuf) -> String {
@@ -40,11 +41,29 @@ impl Entry {
     }
 }
 
+/// A statement in the workspace, or a whole entry.
+#[derive(Clone)]
+pub struct Site {
+    holder: Holder,
+    span: Span,
+    /// The head of the `node` block that it stands in.
+    block: Option<Span>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Holder {
+    /// By position.
+    Entry(usize),
+    File(PathBuf),
+}
+
 #[derive(Clone, Default)]
 pub struct Workspace {
     pub entries: Vec<Entry>,
-    /// The programs as they were read, less the statements that were removed. An edit on disk counts after a reload.
-    files: RefCell<HashMap<PathBuf, Arc<str>>>,
+    /// The programs as they were read, with the changes made here. An edit on disk counts after a reload.
+    files: RefCell<BTreeMap<PathBuf, Arc<str>>>,
+    /// Those of `files` that were changed here.
+    pub changed_files: BTreeSet<PathBuf>,
 }
 
 impl Workspace {
@@ -78,13 +97,18 @@ impl Workspace {
             }
             Ok(files[path].to_string())
         };
-        check::check(db, Path::new("<repl>"), &self.text(), options, &read)
+        let checked = check::check(db, Path::new("<repl>"), &self.text(), options, &read);
+        // A program that is no longer included has no statements to remove or edit.
+        let is_included = |path: &Path| checked.sources.ids().any(|file| Path::new(checked.sources.name(file)) == path);
+        self.files.borrow_mut().retain(|path, _| is_included(path));
+        checked
     }
 
     /// Adds an entry, unless it loads what is loaded already. Then a program is read again.
     pub fn add(&mut self, entry: Entry) {
         if let Entry::Program(path) = &entry {
             self.files.get_mut().remove(path);
+            self.changed_files.remove(path);
         }
         let text = entry.text(&Path::to_owned);
         if matches!(entry, Entry::Statement(_)) || self.numbered().all(|(_, known)| known != text) {
@@ -94,34 +118,120 @@ impl Workspace {
 
     pub fn forget_files(&mut self) {
         self.files.get_mut().clear();
+        self.changed_files.clear();
     }
 
-    /// Removes the entry with a number, or each statement that has the tokens of `wanted`.
-    pub fn remove(&mut self, wanted: &str) -> Result<(), String> {
-        if let Ok(number) = wanted.parse::<usize>() {
-            let position = self.numbered().position(|(line, _)| line == number);
-            self.entries.remove(position.ok_or(format!("there is no entry {number}; `:list` shows the numbers"))?);
-            return Ok(());
+    fn text_of(&self, holder: &Holder) -> Arc<str> {
+        match holder {
+            Holder::Entry(position) => self.entries[*position].text(&Path::to_owned).into(),
+            Holder::File(path) => self.files.borrow()[path].clone(),
         }
-        let (wanted, count) = (words(wanted), self.entries.len());
-        self.entries.retain(|entry| !matches!(entry, Entry::Statement(text) if words(text) == wanted));
-        let mut is_found = self.entries.len() < count;
-        for text in self.files.get_mut().values_mut() {
-            for span in statements(text).into_iter().rev() {
-                if words(&text[span.range()]) == wanted {
-                    let breaks = "\n".repeat(text[span.range()].matches('\n').count());
-                    *text = [&text[..span.start as usize], &breaks, &text[span.end as usize..]].concat().into();
-                    is_found = true;
+    }
+
+    /// What `find` picks in each loaded program and each typed statement, in the order of each text.
+    fn sites(&self, find: impl Fn(&str) -> Vec<(Span, Option<Span>)>) -> Vec<Site> {
+        let files: Vec<Holder> = self.files.borrow().keys().cloned().map(Holder::File).collect();
+        let typed = (0..self.entries.len()).filter(|&at| matches!(self.entries[at], Entry::Statement(_)));
+        let mut sites = Vec::new();
+        for holder in files.into_iter().chain(typed.map(Holder::Entry)) {
+            let found = find(&self.text_of(&holder));
+            sites.extend(found.into_iter().map(|(span, block)| Site { holder: holder.clone(), span, block }));
+        }
+        sites
+    }
+
+    /// The entry with a number, or the statements that define a name.
+    pub fn select(&self, wanted: &str) -> Result<Vec<Site>, String> {
+        if let Ok(number) = wanted.parse::<usize>() {
+            let entry = self.numbered().enumerate().find(|(_, (line, _))| *line == number);
+            let (position, (_, text)) =
+                entry.ok_or(format!("there is no entry {number}; `:list` shows the numbers"))?;
+            return Ok(vec![Site { holder: Holder::Entry(position), span: Span::new(0, text.len()), block: None }]);
+        }
+        let named = Named::parse(wanted).ok_or(format!("`{wanted}` is not a name, nor the number of an entry"))?;
+        let sites = self.sites(|text| named.definitions(text));
+        if sites.is_empty() { Err(format!("nothing defines `{wanted}`; `:list` shows the entries")) } else { Ok(sites) }
+    }
+
+    /// Removes each statement that has the tokens of `wanted`, or else what it [selects](Self::select).
+    pub fn remove(&mut self, wanted: &str) -> Result<(), String> {
+        let tokens = words(wanted);
+        let mut sites = self.sites(|text| {
+            let same = statements(text).into_iter().filter(|span| words(&text[span.range()]) == tokens);
+            same.map(|span| (span, None)).collect()
+        });
+        if sites.is_empty() {
+            if wanted.parse::<usize>().is_err() && Named::parse(wanted).is_none() {
+                return Err("there is no such statement; `:list` shows the entries".into());
+            }
+            sites = self.select(wanted)?;
+        }
+        self.replace(&sites, "");
+        Ok(())
+    }
+
+    /// The statements at `sites`, if one text can take the place of them all.
+    pub fn editable_text(&self, sites: &[Site]) -> Result<String, String> {
+        let mut lines = Vec::new();
+        for Site { holder, span, block } in sites {
+            if matches!(holder, Holder::Entry(at) if !matches!(self.entries[*at], Entry::Statement(_))) {
+                return Err(
+                    "that entry is a file; edit a relation by its name, or change the file and `:reload`".into()
+                );
+            }
+            if *block != sites[0].block || (block.is_some() && *holder != sites[0].holder) {
+                return Err("that name is defined in several blocks; edit a block by its number".into());
+            }
+            lines.push(self.text_of(holder)[span.range()].to_string());
+        }
+        Ok(lines.join("\n"))
+    }
+
+    /// Puts `new` at the first of the `sites`, and takes out the others.
+    pub fn replace(&mut self, sites: &[Site], new: &str) {
+        for (at, Site { holder, span, .. }) in sites.iter().enumerate().rev() {
+            let old = self.text_of(holder);
+            let (before, after) = (&old[..span.start as usize], &old[span.end as usize..]);
+            let new = if at == 0 { without_last_comment(new) } else { "" };
+            match holder {
+                Holder::Entry(position) => {
+                    self.entries.splice(*position..=*position, entries_of(&[before, new, after].concat()));
+                }
+                Holder::File(path) => {
+                    // The statements after it keep their line numbers where they can.
+                    let lost = old[span.range()].matches('\n').count().saturating_sub(new.matches('\n').count());
+                    self.files.get_mut().insert(path.clone(), [before, new, &"\n".repeat(lost), after].concat().into());
+                    self.changed_files.insert(path.clone());
                 }
             }
         }
-        if is_found { Ok(()) } else { Err("there is no such statement; `:list` shows the entries".into()) }
+    }
+
+    /// The entries without the inputs, as a program.
+    pub fn program_text(&self) -> String {
+        let program = self.entries.iter().filter(|entry| !matches!(entry, Entry::Data(_)));
+        program.map(|entry| entry.text(&Path::to_owned) + "\n").collect()
+    }
+
+    /// Replaces what [`Self::program_text`] gives.
+    pub fn set_program_text(&mut self, text: &str) {
+        let old = std::mem::take(&mut self.entries);
+        for entry in entries_of(text) {
+            // The `#include` of a loaded program stays that program.
+            let same = old.iter().find(|known| known.text(&Path::to_owned) == entry.text(&Path::to_owned));
+            self.entries.push(same.cloned().unwrap_or(entry));
+        }
+        self.entries.extend(old.into_iter().filter(|entry| matches!(entry, Entry::Data(_))));
     }
 }
 
-/// The tokens of a statement, without its full stop.
-fn words(text: &str) -> Vec<Token<'_>> {
-    tokens(text).map(|(token, _)| token).filter(|token| *token != Token::Dot).collect()
+fn entries_of(text: &str) -> Vec<Entry> {
+    statements(text).into_iter().map(|span| Entry::Statement(text[span.range()].into())).collect()
+}
+
+/// A comment at the end of a text would swallow what follows it on its line.
+fn without_last_comment(text: &str) -> &str {
+    &text[..split(text).last().map_or(0, |span| span.end as usize)]
 }
 
 /// The statements of `text`, each block as one, and how many blocks stay open.
@@ -147,7 +257,7 @@ pub fn is_complete(text: &str, blank_ends: bool) -> bool {
     let is_given_up = blank_ends && text.rsplit_once('\n').is_some_and(|(_, line)| line.trim().is_empty());
     let last = tokens(text).last().map(|(token, _)| token);
     let last_line = text.lines().last().unwrap_or_default();
-    if is_command(last_line) || matches!(last, None | Some(Token::OpenText)) {
+    if is_command(last_line) || matches!(last, None | Some(Token::OpenText)) || habits::correction(text).is_some() {
         return true;
     }
     if let Some(formula) = text.trim_start().strip_prefix("?-") {

@@ -181,3 +181,103 @@ fn the_order_of_delivery_is_chosen_by_hand() {
     --- exit 1
     ");
 }
+
+#[test]
+fn a_name_is_removed_with_all_that_defines_it() {
+    let script = "e(1, 2).\np(X) :- e(X, _).\np(X, Y) :- e(X, Y).\np(7; 8).\n:remove p/1\n:list\n:remove p\n:remove p";
+    assert_snapshot!(repl("", script), @"
+    +e(1,2).
+    +p(1).
+    +p(1,2).
+    +p(7).
+    +p(8).
+    -p(1).
+    -p(7).
+    -p(8).
+      1  e(1, 2).
+      2  p(X, Y) :- e(X, Y).
+    -p(1,2).
+    --- stderr
+    error: nothing defines `p`; `:list` shows the entries
+    --- exit 1
+    ");
+}
+
+#[test]
+fn an_edit_replaces_in_place_and_is_one_change() {
+    let script =
+        "a(1).\nb(X) :- a(X).\nb(5).\nc.\n:edit b\nb(X + 1) :-\n a(X).\n:edit 1 a(2). a(3). % two\n:list\n:undo";
+    assert_snapshot!(repl("", script), @"
+    +a(1).
+    +b(1).
+    +b(5).
+    +c.
+    -b(1).
+    +b(2).
+    -b(5).
+    -a(1).
+    +a(2).
+    +a(3).
+    -b(2).
+    +b(3).
+    +b(4).
+      1  a(2).
+      2  a(3).
+      3  b(X + 1) :-
+          a(X).
+      5  c.
+    +a(1).
+    -a(2).
+    -a(3).
+    +b(2).
+    -b(3).
+    -b(4).
+    ");
+}
+
+#[test]
+fn a_rule_of_a_loaded_program_or_a_node_can_be_edited() {
+    let script = ":edit loud loud(B) :- [range 4] some ring(B).\n:next\n:save s.lars\n:edit 1";
+    assert_snapshot!(repl("bells.lars day.facts", script), @"
+    @1 +loud(a).
+    @6 -loud(a).
+    --- stderr
+    warning: `bells.lars` is included as it is on disk, without the changes made here
+    error: that entry is a file; edit a relation by its name, or change the file and `:reload`
+    --- exit 1
+    ");
+    let script = ":edit won output won(V + 1) :- a(V), not shut(V).\n:deliver x\n:deliver y a(1)";
+    assert!(repl("race.tdn", script).ends_with("2. y: receives a(1); outputs won(2)\n"));
+}
+
+#[test]
+fn all_entries_are_edited_in_the_users_editor() {
+    let folder = Folder::with(&[("script", "p(1).\n:edit\n")]);
+    let mut command = folder.command(&["repl"]);
+    command.env("VISUAL", "echo 'p(2).' >").stdin(std::fs::File::open(folder.path().join("script")).unwrap());
+    assert_eq!(command.output().unwrap().stdout, b"+p(1).\n-p(1).\n+p(2).\n");
+}
+
+#[test]
+fn habits_from_other_shells_are_shown_the_form_here() {
+    assert_snapshot!(repl("", "help\nexit\nquit()\np(1, X)?\np(\"?\"). % why?\nhelp."), @r#"
+    +p("?").
+    +help.
+    --- stderr
+    error: commands start with a colon: write `:help`
+    error: commands start with a colon: write `:quit`, or press Ctrl-D
+    error: commands start with a colon: write `:quit`, or press Ctrl-D
+    error: a question has its mark in front: write `?- p(1, X).`
+    --- exit 1
+    "#);
+    assert!(repl("", "p(1, X).").contains("write `?- p(1, X).`"));
+    assert!(!repl("", "p(X) :- q.").contains("?-"));
+}
+
+#[test]
+fn the_shortest_abbreviations_stay_unambiguous() {
+    let script = ":lo x\n:in x\n:lin x\n:rel\n:lis\n:rem 1\n:e 1\n:u\n:res\n:sa s\n:sh\n:st\n:n\n:ru\n:ba\n:at 1\n\
+        :d x\n:m\n:an\n:c\n:br\n:w p\n:t\n:ir\n:h\n:q";
+    let transcript = repl("", script);
+    assert!(!transcript.contains("could be") && !transcript.contains("no command"), "{transcript}");
+}

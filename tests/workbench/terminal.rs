@@ -23,6 +23,10 @@ struct Terminal {
 
 impl Terminal {
     fn open(folder: &Folder, arguments: &[&str]) -> Terminal {
+        Terminal::redirected(folder, arguments, None)
+    }
+
+    fn redirected(folder: &Folder, arguments: &[&str], output: Option<File>) -> Terminal {
         let (mut ours, mut theirs) = (0, 0);
         // SAFETY: `openpty` fills in two new descriptors, each of which gets one owner.
         let (keyboard, device) = unsafe {
@@ -31,7 +35,10 @@ impl Terminal {
         };
         let mut command = folder.command(arguments);
         command.env("TERM", "xterm").env("XDG_STATE_HOME", folder.path()).env_remove("NO_COLOR");
-        command.stdin(device.try_clone().unwrap()).stdout(device.try_clone().unwrap()).stderr(device);
+        command
+            .stdin(device.try_clone().unwrap())
+            .stdout(output.unwrap_or_else(|| device.try_clone().unwrap()))
+            .stderr(device);
         // SAFETY: both calls are safe after a fork. They make Ctrl-C on this terminal reach the child alone.
         unsafe {
             command.pre_exec(|| {
@@ -112,4 +119,25 @@ fn a_file_that_failed_to_load_is_tried_again_by_a_reload() {
     terminal.press(":reload\r", &["+p(1).", READY]);
     terminal.press("\x1b[200~q(2).\n?- q(X).\x1b[201~\r", &["X = 2", READY]);
     terminal.leave();
+}
+
+#[test]
+fn an_edit_starts_from_the_old_text_and_goes_on_after_an_error() {
+    let mut terminal = Terminal::open(&Folder::with(&[]), &["repl"]);
+    terminal.press("p(1).\r", &["+p(1).", READY]);
+    terminal.press(":edit p\r", &["edit> "]);
+    terminal.press("\x7f\x7f, X).\r", &["unbound-variable", "edit> "]);
+    terminal.press("\x7f\x7f\x7f2).\r", &["-p(1).", "+p(1,2).", "tidelog> "]);
+    terminal.press(":edit 1\r", &["edit> "]);
+    terminal.press("\x03", &["tidelog> "]);
+    terminal.leave();
+}
+
+#[test]
+fn the_prompt_stays_on_the_terminal_when_the_results_are_redirected() {
+    let folder = Folder::with(&[]);
+    let mut terminal = Terminal::redirected(&folder, &["repl"], File::create(folder.path().join("out")).ok());
+    terminal.press("p(1).\r", &[READY, "tidelog> "]);
+    terminal.leave();
+    assert_eq!(folder.read("out"), "+p(1).\n");
 }

@@ -1,11 +1,12 @@
 //! `tidelog repl`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::cli::limits::Limits;
 use crate::cli::running::inputs::Inputs;
-use crate::cli::{Exit, Outcome, load, stderr_has_colour, tell};
+use crate::cli::{Exit, Outcome, budget, load, stderr_has_colour, tell};
 use crate::repl::{self, Entry, Settings};
 
 pub const EXAMPLES: &str = "Examples:
@@ -33,7 +34,14 @@ fn refuse_timeout(_: &str) -> Result<Duration, &'static str> {
 pub fn run(arguments: Arguments) -> Outcome {
     arguments.limits.apply(None);
     let (requests, input) = arguments.inputs.into_parts();
-    let settings = Settings { check: arguments.constants.options(), input, has_colour: stderr_has_colour(), tell };
+    let settings = Settings {
+        check: arguments.constants.options(),
+        input,
+        budget: budget().clone(),
+        is_interactive: std::io::stdin().is_terminal(),
+        has_colour: stderr_has_colour(),
+        tell,
+    };
     let entries = arguments.program.map(Entry::Program).into_iter().chain(requests.into_iter().map(Entry::Data));
     Ok(if repl::run(settings, entries.collect())? { Exit::Success } else { Exit::Error })
 }
