@@ -1,8 +1,8 @@
 //! Ticks as functions of one other tick, and comparisons between them.
 //!
-//! The bounds of every window are a tick that is shifted and rounded to a grid. Such functions never decrease, and each
-//! has an inverse of the same form. So a comparison can be solved for either side: that is how a window turns into the
-//! interval of evaluation ticks in which a row is inside it.
+//! The bounds of every window are a tick that is shifted and rounded to a grid. Such functions are monotone, and each
+//! has an adjoint of the same form (a Galois connection: `f(x) <= y` exactly if `x <= g(y)`). So a comparison can be
+//! solved for either side: that is how a window turns into the interval of evaluation ticks in which a row is inside it.
 
 use super::Var;
 use crate::value::{CalendarUnit, Clock, MAX_TICK, Tick};
@@ -13,6 +13,7 @@ pub const FOREVER: Tick = MAX_TICK + 1;
 /// Stands for "no bound" in a distance.
 const FAR: i128 = 1 << 100;
 
+/// The tick that a moment is a function of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Base {
     /// The evaluation tick.
@@ -25,11 +26,21 @@ pub enum Base {
     Var(Var),
 }
 
+/// A division of the ticks into consecutive blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Grid {
+    /// Blocks of this many ticks, one of which starts at tick 0.
     Every(i64),
-    /// With whether each unit is sure to contain the start of a tick.
-    Calendar(CalendarUnit, bool),
+    Calendar(CalendarUnit, TickLength),
+}
+
+/// How the length of a tick compares with the shortest length that a calendar unit can have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum TickLength {
+    /// Two units may start at the same tick.
+    Longer,
+    /// Each unit contains the start of a tick, so a later unit starts at a later tick.
+    NoLonger,
 }
 
 /// Adds `add`, then goes to the start of the block that lies `blocks` after the one reached.
@@ -51,6 +62,27 @@ pub struct Moment {
 /// The first is at or before the second. False if a variable in it is no int.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Before(pub Moment, pub Moment);
+
+/// A comparison that has been solved for one tick.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bound {
+    pub side: Side,
+    pub moment: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The tick is at or after the moment.
+    Lower,
+    /// The tick is at or before the moment.
+    Upper,
+}
+
+/// The range in which the difference of two ticks lies.
+struct Distance {
+    least: i128,
+    most: i128,
+}
 
 /// What evaluating a moment takes, besides its variable.
 #[derive(Clone, Debug, Default)]
@@ -106,6 +138,7 @@ impl Moment {
             moment.roundings.push(Rounding { add: self.shift, grid, blocks });
             return Moment { shift: 0, ..moment };
         };
+        // Whole blocks commute with rounding, so they stay in the shift. That normal form lets moments be compared.
         let add = self.shift.rem_euclid(size.into());
         let is_on_grid = match self.roundings.last() {
             Some(last) => matches!(last.grid, Grid::Every(earlier) if earlier % size == 0),
@@ -117,10 +150,23 @@ impl Moment {
         moment.plus(i128::from(blocks) * i128::from(size) - add)
     }
 
+    /// Replaces the base by `base + distance`.
+    pub fn substitute(&mut self, base: Base, distance: i128) {
+        self.base = base;
+        match self.roundings.first_mut() {
+            Some(first) => first.add += distance,
+            None => self.shift += distance,
+        }
+    }
+
     /// The greatest value of the base for which this moment is at most `limit`.
     pub fn last_base_up_to(&self, limit: &Moment) -> Moment {
-        let undo = |limit: Moment, step: &Rounding| limit.rounded(step.grid, 1 - step.blocks).plus(-1 - step.add);
-        self.roundings.iter().rev().fold(limit.plus(-self.shift), undo)
+        let mut limit = limit.plus(-self.shift);
+        for rounding in self.roundings.iter().rev() {
+            // Rounding down gives at most `limit` up to the tick before the block that follows the one of `limit`.
+            limit = limit.rounded(rounding.grid, 1 - rounding.blocks).plus(-1 - rounding.add);
+        }
+        limit
     }
 
     /// The least value of the base for which this moment is at least `limit`.
@@ -128,24 +174,28 @@ impl Moment {
         self.last_base_up_to(&limit.plus(-1)).plus(1)
     }
 
-    /// Bounds on how far the moment lies after what the first `skipped` roundings give.
-    fn distances(&self, skipped: usize) -> (i128, i128) {
-        self.roundings[skipped..].iter().fold((self.shift, self.shift), |(least, most), step| {
-            let (back, ahead) = match (step.grid, step.blocks) {
-                (Grid::Every(size), _) => (1 - i128::from(size), 0),
-                (_, ..=0) => (-FAR, 0),
-                _ => (1, FAR),
+    /// How far the moment can lie after what the first `skipped` roundings give (interval arithmetic).
+    fn distance_after(&self, skipped: usize) -> Distance {
+        let mut total = Distance { least: self.shift, most: self.shift };
+        for rounding in &self.roundings[skipped..] {
+            let moved = match rounding.grid {
+                Grid::Every(size) => Distance { least: 1 - i128::from(size), most: 0 },
+                Grid::Calendar(..) if rounding.blocks <= 0 => Distance { least: -FAR, most: 0 },
+                Grid::Calendar(..) => Distance { least: 1, most: FAR },
             };
-            (least + step.add + back, most + step.add + ahead)
-        })
+            total.least += rounding.add + moved.least;
+            total.most += rounding.add + moved.most;
+        }
+        total
     }
 
     /// The least distance from the evaluation tick, if the moment is a function of it with such a bound.
     pub fn earliest(&self) -> Option<i128> {
-        Some(self.distances(0).0).filter(|&least| self.base == Base::Now && least > -FAR / 2)
+        let least = self.distance_after(0).least;
+        if self.base == Base::Now && least > -FAR / 2 { Some(least) } else { None }
     }
 
-    /// Whether it is at or before `other` whatever their common base is.
+    /// Whether it is at or before `other` whatever their common base is. It errs towards `false`.
     pub fn never_after(&self, other: &Moment) -> bool {
         if self.base != other.base {
             return false;
@@ -155,9 +205,11 @@ impl Moment {
             && (own.add, own.grid) == (theirs.add, theirs.grid)
             && own.blocks < theirs.blocks
         {
-            return self.shift <= other.shift + i128::from(matches!(own.grid, Grid::Calendar(_, true)));
+            // These are the starts of an earlier and a later calendar unit, counted from the same tick.
+            let least_gap = if matches!(own.grid, Grid::Calendar(_, TickLength::NoLonger)) { 1 } else { 0 };
+            return self.shift <= other.shift + least_gap;
         }
-        self.distances(common).1 <= other.distances(common).0
+        self.distance_after(common).most <= other.distance_after(common).least
     }
 
     /// Its value, given that of its variable if it has one. The result is cut to ±[`FOREVER`].
@@ -171,8 +223,11 @@ impl Moment {
             Base::Var(_) if variable.unsigned_abs() >= FOREVER as u64 => return FOREVER * variable.signum(),
             Base::Var(_) => variable,
         };
-        let rounded = self.roundings.iter().fold(i128::from(base), |tick, step| step.apply(tick, timebase));
-        (rounded + self.shift).clamp((-FOREVER).into(), FOREVER.into()) as Tick
+        let mut tick = i128::from(base);
+        for rounding in &self.roundings {
+            tick = rounding.apply(tick, timebase);
+        }
+        (tick + self.shift).clamp((-FOREVER).into(), FOREVER.into()) as Tick
     }
 }
 
@@ -181,10 +236,15 @@ impl Rounding {
         let tick = tick + self.add;
         match self.grid {
             Grid::Every(size) => tick - tick.rem_euclid(size.into()),
-            // Beyond the years of the calendar, each tick is a unit of its own.
             Grid::Calendar(unit, _) => {
-                let start = || timebase.clock.as_ref()?.unit_start(unit, Tick::try_from(tick).ok()?, self.blocks);
-                start().map_or(tick + i128::from(self.blocks), i128::from)
+                if let Some(clock) = &timebase.clock
+                    && let Ok(tick) = Tick::try_from(tick)
+                    && let Some(start) = clock.unit_start(unit, tick, self.blocks)
+                {
+                    return start.into();
+                }
+                // Beyond the years of the calendar, each tick is a unit of its own.
+                tick + i128::from(self.blocks)
             }
         }
     }
@@ -192,38 +252,80 @@ impl Rounding {
 
 impl Before {
     pub fn variables(&self) -> impl Iterator<Item = Var> + use<> {
-        self.0.variable().into_iter().chain(self.1.variable())
+        let Before(early, late) = self;
+        early.variable().into_iter().chain(late.variable())
     }
 
     pub fn bases(&self) -> (Base, Base) {
-        (self.0.base, self.1.base)
+        let Before(early, late) = self;
+        (early.base, late.base)
     }
 
     pub fn mentions(&self, base: Base) -> bool {
-        self.0.base == base || self.1.base == base
+        let Before(early, late) = self;
+        early.base == base || late.base == base
     }
 
     pub fn negated(&self) -> Before {
-        Before(self.1.plus(1), self.0.clone())
+        let Before(early, late) = self;
+        Before(late.plus(1), early.clone())
     }
 
-    /// Whether it holds wherever `known` does.
+    /// Whether it holds whatever its bases are. It errs towards `false`.
+    pub fn is_valid(&self) -> bool {
+        let Before(early, late) = self;
+        early.never_after(late)
+    }
+
+    /// Whether it holds wherever `known` does. It errs towards `false`.
     pub fn follows_from(&self, known: &Before) -> bool {
         if self.bases() != known.bases() {
             return false;
         }
-        // Both sides of `known` may be shifted alike, so try lining up either side.
-        [self.0.shift - known.0.shift, self.1.shift - known.1.shift, 0]
+        let Before(early, late) = self;
+        let Before(known_early, known_late) = known;
+        // Look for a chain `early <= known_early + by <= known_late + by <= late`. Any `by` would do, so try those
+        // that line up either side.
+        [early.shift - known_early.shift, late.shift - known_late.shift, 0]
             .into_iter()
-            .any(|by| self.0.never_after(&known.0.plus(by)) && known.1.plus(by).never_after(&self.1))
+            .any(|by| early.never_after(&known_early.plus(by)) && known_late.plus(by).never_after(late))
     }
 
-    /// The comparison as a lower bound (`true`) or an upper bound on `base`, if only one side depends on that.
+    /// The comparison as a bound on `base`, if exactly one side depends on that.
+    pub fn solved_for(&self, base: Base) -> Option<Bound> {
+        let Before(early, late) = self;
+        if early.base == base && late.base != base {
+            Some(Bound { side: Side::Upper, moment: early.last_base_up_to(late) })
+        } else if late.base == base && early.base != base {
+            Some(Bound { side: Side::Lower, moment: late.first_base_from(early) })
+        } else {
+            None
+        }
+    }
+
+    /// Like `solved_for`, with `true` for a lower bound.
     pub fn bound_on(&self, base: Base) -> Option<(bool, Moment)> {
-        match (self.0.base == base, self.1.base == base) {
-            (true, false) => Some((false, self.0.last_base_up_to(&self.1))),
-            (false, true) => Some((true, self.1.first_base_from(&self.0))),
-            _ => None,
+        let Bound { side, moment } = self.solved_for(base)?;
+        Some((side == Side::Lower, moment))
+    }
+}
+
+impl Bound {
+    /// The comparison that puts this bound on `tick`.
+    pub fn on(self, tick: Moment) -> Before {
+        match self.side {
+            Side::Lower => Before(self.moment, tick),
+            Side::Upper => Before(tick, self.moment),
+        }
+    }
+}
+
+impl Side {
+    /// Whether a bound at `moment` on this side makes one at `other` redundant.
+    pub fn subsumes(self, moment: &Moment, other: &Moment) -> bool {
+        match self {
+            Side::Lower => other.never_after(moment),
+            Side::Upper => moment.never_after(other),
         }
     }
 }

@@ -3,12 +3,24 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    Atom, Base, Before, Definition, Expr, Grid, GroundHead, Lifetime, Literal, Moment, Program, Rows, Rule, TableId,
-    Var,
+    AggregateAtom, Atom, Base, Before, Definition, Expr, Grid, GroundHead, GroundRule, Lifetime, Literal, Moment,
+    Program, Rows, Rule, TableId, Var,
 };
 
+/// The items, with commas between them.
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `text` plus a constant, without a needless 0.
+fn shifted(text: String, shift: i128) -> String {
+    if text == "0" {
+        shift.to_string()
+    } else if shift == 0 {
+        text
+    } else {
+        format!("{text}{shift:+}")
+    }
 }
 
 impl Display for Var {
@@ -19,23 +31,21 @@ impl Display for Var {
 
 impl Display for Moment {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let plus = |text: String, shift: i128| match shift {
-            _ if text == "0" => shift.to_string(),
-            0 => text,
-            _ => format!("{text}{shift:+}"),
-        };
-        let base = match self.base {
+        let mut text = match self.base {
             Base::Now => "now".to_string(),
             Base::Start => "start".to_string(),
             Base::End => "end".to_string(),
             Base::Zero => "0".to_string(),
             Base::Var(variable) => variable.to_string(),
         };
-        let rounded = self.roundings.iter().fold(base, |text, step| match step.grid {
-            Grid::Every(size) => format!("floor({}, {size})", plus(text, step.add)),
-            Grid::Calendar(unit, _) => format!("{}({}, {:+})", unit.name(), plus(text, step.add), step.blocks),
-        });
-        f.write_str(&plus(rounded, self.shift))
+        for rounding in &self.roundings {
+            let operand = shifted(text, rounding.add);
+            text = match rounding.grid {
+                Grid::Every(size) => format!("floor({operand}, {size})"),
+                Grid::Calendar(unit, _) => format!("{}({operand}, {:+})", unit.name(), rounding.blocks),
+            };
+        }
+        f.write_str(&shifted(text, self.shift))
     }
 }
 
@@ -49,7 +59,9 @@ impl Display for Expr {
             Expr::Call(function, parts) => write!(f, "#{}({})", function.name(), list(parts)),
             Expr::Chain(first, rest) => {
                 write!(f, "({first}")?;
-                rest.iter().try_for_each(|(operator, next)| write!(f, " {} {next}", operator.symbol()))?;
+                for (operator, next) in rest {
+                    write!(f, " {} {next}", operator.symbol())?;
+                }
                 f.write_str(")")
             }
         }
@@ -58,13 +70,18 @@ impl Display for Expr {
 
 impl Display for Lifetime {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let from = self.from.iter().map(|from| format!(" from {from}"));
-        from.chain(self.through.iter().map(|through| format!(" through {through}")))
-            .try_for_each(|part| f.write_str(&part))
+        for from in &self.from {
+            write!(f, " from {from}")?;
+        }
+        for through in &self.through {
+            write!(f, " through {through}")?;
+        }
+        Ok(())
     }
 }
 
 impl Program {
+    /// Several tables have the name of one relation, so the number tells them apart.
     fn label(&self, table: TableId) -> String {
         format!("{}.{}", self[table].name, table.0)
     }
@@ -73,18 +90,42 @@ impl Program {
         format!("{}({})", self.label(atom.table), list(&atom.arguments))
     }
 
-    fn rule(&self, table: TableId, rule: &Rule) -> String {
-        let literal = |literal: &Literal| match literal {
+    fn literal(&self, literal: &Literal) -> String {
+        match literal {
             Literal::Atom(atom) => self.atom(atom),
             Literal::Absent(atom) => format!("not {}", self.atom(atom)),
             Literal::Compare(left, comparison, right) => format!("{left} {} {right}", comparison.symbol()),
             Literal::Test(expr) => format!("defined {expr}"),
             Literal::Within(variable, low, high) => format!("{variable} = {low}..{high}"),
             Literal::Before(Before(early, late)) => format!("{early} <= {late}"),
+        }
+    }
+
+    fn rule(&self, table: TableId, rule: &Rule) -> String {
+        let head = format!("{}({})", self.label(table), list(&rule.head));
+        if rule.body.is_empty() {
+            return head;
+        }
+        format!("{head} :- {}", list(rule.body.iter().map(|literal| self.literal(literal))))
+    }
+
+    fn aggregate_atom(&self, aggregate: &AggregateAtom) -> String {
+        let guards = aggregate.guards.iter().map(|(comparison, bound)| format!("{} {bound}", comparison.symbol()));
+        format!("#{} {} {}", aggregate.aggregator.name(), self.atom(&aggregate.group), list(guards))
+    }
+
+    fn ground_rule(&self, rule: &GroundRule) -> String {
+        let head = match &rule.head {
+            GroundHead::OneOf(atoms) => atoms.iter().map(|atom| self.atom(atom)).collect::<Vec<_>>().join(" | "),
+            GroundHead::Choice(atom) => format!("{{ {} }}", self.atom(atom)),
+            GroundHead::Supports(atom) => format!("may need {}", self.atom(atom)),
+            GroundHead::Formula(atom) => format!("require {}", self.atom(atom)),
+            GroundHead::Defines(atom) => format!("define {}", self.atom(atom)),
         };
-        let body =
-            if rule.body.is_empty() { String::new() } else { format!(" :- {}", list(rule.body.iter().map(literal))) };
-        format!("{}({}){body}", self.label(table), list(&rule.head))
+        let present = rule.present.iter().map(|atom| self.atom(atom));
+        let absent = rule.absent.iter().map(|atom| format!("not {}", self.atom(atom)));
+        let aggregates = rule.aggregates.iter().map(|aggregate| self.aggregate_atom(aggregate));
+        format!("{head} :- {}", list(present.chain(absent).chain(aggregates)))
     }
 
     fn rows(&self, rows: &Rows) -> String {
@@ -96,6 +137,7 @@ impl Program {
         )
     }
 
+    /// Describes a table that has no rules to print.
     fn operator(&self, definition: &Definition) -> String {
         let label = |table: &TableId| self.label(*table);
         match definition {
@@ -144,28 +186,16 @@ impl Display for Program {
         for table in self.table_ids() {
             match &self[table].definition {
                 Definition::Rules(rules) if !rules.is_empty() => {
-                    rules.iter().try_for_each(|rule| writeln!(f, "{}.", self.rule(table, rule)))?;
+                    for rule in rules {
+                        writeln!(f, "{}.", self.rule(table, rule))?;
+                    }
                 }
                 Definition::Expiring(rule, lifetime) => writeln!(f, "{}, kept{lifetime}.", self.rule(table, rule))?,
                 other => writeln!(f, "{}/{} = {}.", self.label(table), self[table].arity, self.operator(other))?,
             }
         }
         for rule in &self.ground {
-            let head = match &rule.head {
-                GroundHead::OneOf(atoms) => atoms.iter().map(|atom| self.atom(atom)).collect::<Vec<_>>().join(" | "),
-                GroundHead::Choice(atom) => format!("{{ {} }}", self.atom(atom)),
-                GroundHead::Supports(atom) => format!("may need {}", self.atom(atom)),
-                GroundHead::Formula(atom) => format!("require {}", self.atom(atom)),
-                GroundHead::Defines(atom) => format!("define {}", self.atom(atom)),
-            };
-            let absent = rule.absent.iter().map(|atom| format!("not {}", self.atom(atom)));
-            let aggregates = rule.aggregates.iter().map(|aggregate| {
-                let guards =
-                    aggregate.guards.iter().map(|(comparison, bound)| format!("{} {bound}", comparison.symbol()));
-                format!("#{} {} {}", aggregate.aggregator.name(), self.atom(&aggregate.group), list(guards))
-            });
-            let body = list(rule.present.iter().map(|atom| self.atom(atom)).chain(absent).chain(aggregates));
-            writeln!(f, "solve for each {}: {head} :- {body}.", self.label(rule.instances))?;
+            writeln!(f, "solve for each {}: {}.", self.label(rule.instances), self.ground_rule(rule))?;
         }
         let visible = self.relations.iter().filter_map(|relation| relation.visible);
         writeln!(f, "show {}.", list(visible.map(|table| self.label(table))))

@@ -1,25 +1,32 @@
 //! Turns an atom into goals, by where the facts of its kind of relation are kept.
+//!
+//! Background facts have no tick. The facts of streams and of placed relations have a tick column. State (memory,
+//! outputs and recorded relations) is a table of the current facts, whose past is kept as intervals of ticks.
 
 use super::frame::Frame;
-use super::goal::{Goal, Role, before, never, same_tick};
+use super::goal::{Goal, before, known_before, never, same_tick};
+use super::idle::AnchorSource;
+use super::variables::{as_exprs, whole_row};
 use super::{Lowering, Mode};
-use crate::ir::{Atom, Base, Before, Definition, Expr, Literal, Moment, TableId, Var};
+use crate::ir::{Atom, Definition, Expr, Literal, Moment, TableId, Var};
 use crate::program::{self, Kind, Reach, RelationId};
+use crate::value::Tick;
+
+/// How the past of state is stored.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Past {
+    /// One row for each maximal interval in which a fact held.
+    Intervals,
+    /// One row for each fact and tick, like a stream: for a rule that needs each tick as a value.
+    EachTick,
+}
 
 impl Lowering<'_> {
-    pub fn atom(&mut self, atom: &program::Atom, frame: &Frame, goals: &mut Vec<Goal>) {
-        self.read(atom, frame, false, goals);
-    }
-
-    /// Like `atom`, where the rule needs each tick of a fact as a value. State is then kept tick by tick, like a
-    /// stream, and not as intervals.
-    pub fn atom_by_ticks(&mut self, atom: &program::Atom, frame: &Frame, goals: &mut Vec<Goal>) {
-        self.read(atom, frame, true, goals);
-    }
-
-    fn read(&mut self, atom: &program::Atom, frame: &Frame, by_ticks: bool, goals: &mut Vec<Goal>) {
-        let (relation, reach) = (&self.source[atom.relation], atom.reach);
-        if !frame.inside && !relation.kind.is_background() {
+    /// Adds the goals that say that `atom` holds at the frame's reference tick.
+    pub fn atom(&mut self, atom: &program::Atom, frame: &Frame, past: Past, goals: &mut Vec<Goal>) {
+        let relation = &self.source[atom.relation];
+        let reach = atom.reach;
+        if !frame.holds_reference && !relation.kind.is_background() {
             goals.extend(frame.contains(&frame.at));
         }
         if self.rule.assumes_atoms {
@@ -38,10 +45,10 @@ impl Lowering<'_> {
                 let table = self.content(atom.relation);
                 self.fact_at(Atom { table, arguments }, &frame.at, reach, &[], goals);
             }
-            Kind::Recorded if !is_now => self.recorded(atom, arguments, frame, by_ticks, goals),
+            Kind::Recorded if !is_now => self.recorded_fact(atom, arguments, frame, past, goals),
             Kind::Memory | Kind::Output if !is_now => {
                 let held = Atom { table: self.content(atom.relation), arguments };
-                self.state(held, 0, &frame.at, reach, by_ticks, goals);
+                self.past_state(held, 0, &frame.at, reach, past, goals);
             }
             _ => {
                 goals.extend(same_tick(&frame.at, &Moment::now()));
@@ -53,11 +60,10 @@ impl Lowering<'_> {
     /// The table with the facts of a relation, or with those that it may have while the solver's rules are lowered.
     pub fn content(&self, relation: RelationId) -> TableId {
         let tables = &self.out.relations[relation.index()];
-        tables
-            .possible
-            .filter(|_| self.mode == Mode::Possible)
-            .or(tables.content)
-            .expect("each relation that is read has a table")
+        match tables.possible {
+            Some(possible) if self.mode != Mode::Actual => possible,
+            _ => tables.content.expect("each relation that is read has a table"),
+        }
     }
 
     /// Adds an atom whose next columns are a tick and `rest`; returns the variable for the tick.
@@ -65,27 +71,24 @@ impl Lowering<'_> {
         let tick = at.as_plain().unwrap_or_else(|| self.fresh());
         let moment = Moment::from(tick);
         goals.extend(same_tick(&moment, at));
-        atom.arguments.extend([tick].iter().chain(rest).map(|&variable| Expr::Var(variable)));
-        let mut own = vec![Goal::Known(Before(self.start.clone(), moment.clone()))];
-        own.extend(self.end.iter().map(|end| Goal::Known(Before(moment.clone(), end.clone()))));
-        if let Some(ahead) = self.out.look_ahead.filter(|_| self.is_stream(atom.table)) {
-            own.push(Goal::Known(Before(moment.clone(), Moment::now().plus(ahead))));
-        }
-        own.extend(self.within_reach(&moment, &moment, reach));
-        own.push(atom.into());
-        self.rule.anchors.push((own.clone(), vec![tick]));
-        goals.extend(own);
-        tick
-    }
+        atom.arguments.push(Expr::Var(tick));
+        atom.arguments.extend(as_exprs(rest));
 
-    /// Says that the interval from `first` to `last` meets the reach. That follows from the windows around the atom,
-    /// but a table of its own cannot see those, and this lets it forget old rows.
-    pub fn within_reach(&self, first: &Moment, last: &Moment, reach: Reach) -> Vec<Goal> {
-        let earliest = reach.earliest().map(|distance| before(&Moment::now().plus(distance), last));
-        earliest
-            .into_iter()
-            .chain(reach.latest().map(|distance| before(first, &Moment::now().plus(distance))))
-            .collect()
+        // Every fact is on the timeline, and a stream's fact is not seen before the look-ahead reaches it.
+        let mut fact = vec![known_before(&self.start, &moment)];
+        if let Some(end) = &self.end {
+            fact.push(known_before(&moment, end));
+        }
+        if let Some(ahead) = self.out.look_ahead
+            && self.is_stream(atom.table)
+        {
+            fact.push(known_before(&moment, &Moment::now().plus(ahead)));
+        }
+        fact.extend(within_reach(&moment, &moment, reach));
+        fact.push(atom.into());
+        self.rule.anchor_sources.push(AnchorSource { goals: fact.clone(), ticks: vec![tick] });
+        goals.extend(fact);
+        tick
     }
 
     /// Whether a recorded relation's facts at the evaluation tick are known in time, and sure to stay.
@@ -93,61 +96,94 @@ impl Lowering<'_> {
         !self.can_fail && !self.is_recursive(self.content(relation))
     }
 
-    fn recorded(
+    fn recorded_fact(
         &mut self,
         atom: &program::Atom,
         arguments: Vec<Expr>,
         frame: &Frame,
-        by_ticks: bool,
+        past: Past,
         goals: &mut Vec<Goal>,
     ) {
         let current = Atom { table: self.content(atom.relation), arguments: arguments.clone() };
         if atom.reach.includes_now() && self.is_settled(atom.relation) {
-            return self.state(current, 0, &frame.at, atom.reach, by_ticks, goals);
+            self.past_state(current, 0, &frame.at, atom.reach, past, goals);
+            return;
         }
-        let mark = self.mark();
+        // This tick's facts may still change, or be void for want of an answer. So the history ends at the previous
+        // tick, and this one is a case of its own.
+        let first_local = self.next_variable();
         let stored = self.stored(atom.relation);
-        let earlier = Atom { table: self.table(Definition::Previous(stored), arguments.len()), arguments };
-        let mut branches = vec![Vec::new()];
-        self.state(earlier, -1, &frame.at, atom.reach, by_ticks, &mut branches[0]);
+        let previous = Atom { table: self.table(Definition::Previous(stored), arguments.len()), arguments };
+        let mut earlier = Vec::new();
+        self.past_state(previous, -1, &frame.at, atom.reach, past, &mut earlier);
+        let mut cases = vec![earlier];
         if atom.reach.includes_now() {
-            branches.push([current.into()].into_iter().chain(same_tick(&frame.at, &Moment::now())).collect());
+            let mut now = vec![current.into()];
+            now.extend(same_tick(&frame.at, &Moment::now()));
+            cases.push(now);
         }
-        goals.push(self.nest(Role::Exists, mark, branches.into_iter().map(Into::into).collect(), Vec::new()));
+        goals.push(self.any_of(first_local, cases));
     }
 
     /// Reads, at `at`, a relation whose facts at the evaluation tick plus `shift` are those of `held`.
-    fn state(&mut self, mut held: Atom, shift: i64, at: &Moment, reach: Reach, by_ticks: bool, goals: &mut Vec<Goal>) {
-        let (arity, latest) = (held.arguments.len(), Moment::now().plus(shift));
-        if by_ticks {
-            held.table = self.ticks_of(held.table, arity, &latest);
+    fn past_state(
+        &mut self,
+        mut held: Atom,
+        shift: Tick,
+        at: &Moment,
+        reach: Reach,
+        past: Past,
+        goals: &mut Vec<Goal>,
+    ) {
+        let arity = held.arguments.len();
+        let latest = Moment::now().plus(shift);
+        if past == Past::EachTick {
+            held.table = self.stamped_each_tick(held.table, arity, shift);
             self.fact_at(held, at, reach, &[], goals);
             return;
         }
-        let (first, last) = (self.fresh(), self.fresh_end());
+        let interval = [self.fresh(), self.fresh_end()];
         held.table = self.table(Definition::History { source: held.table, shift }, arity + 2);
-        held.arguments.extend([first, last].map(Expr::Var));
-        let (begins, ends) = (Moment::from(first), Moment::from(last));
-        let known = [(&begins, &ends), (&self.start, &begins), (&self.start, &ends), (&begins, &latest)];
-        let mut own: Vec<Goal> =
-            known.into_iter().map(|(early, late)| Goal::Known(Before(early.clone(), late.clone()))).collect();
-        own.extend(self.within_reach(&begins, &ends, reach));
-        own.push(held.into());
-        self.rule.anchors.push((own.clone(), vec![first, last]));
-        goals.extend(own);
-        goals.extend([before(&begins, at), before(at, &ends), before(at, &latest)]);
+        held.arguments.extend(as_exprs(&interval));
+        let [first, last] = interval.map(Moment::from);
+        let mut fact = vec![
+            known_before(&first, &last),
+            known_before(&self.start, &first),
+            known_before(&self.start, &last),
+            known_before(&first, &latest),
+        ];
+        fact.extend(within_reach(&first, &last, reach));
+        fact.push(held.into());
+        self.rule.anchor_sources.push(AnchorSource { goals: fact.clone(), ticks: interval.into() });
+        goals.extend(fact);
+        // An interval that has not ended reaches to `FOREVER`, but says nothing of the ticks to come.
+        goals.extend([before(&first, at), before(at, &last), before(at, &latest)]);
     }
 
-    /// A table that gets each row of `source` anew at every tick, with `tick` as one more column.
-    fn ticks_of(&mut self, source: TableId, arity: usize, tick: &Moment) -> TableId {
-        debug_assert_eq!(tick.base, Base::Now);
-        let row = Atom::new(source, (0..arity as u32).map(Var));
-        let head = row.arguments.iter().cloned().chain([Expr::Moment(tick.clone())]).collect();
+    /// A table that gets each row of `source` anew at every tick, with that tick plus `shift` as one more column.
+    fn stamped_each_tick(&mut self, source: TableId, arity: usize, shift: Tick) -> TableId {
+        let row = whole_row(source, arity);
+        let mut head = row.arguments.clone();
+        head.push(Expr::Moment(Moment::now().plus(shift)));
         self.rule.reads_time_as_value = true;
         let rule = self.emit(head, vec![Literal::Atom(row)]);
         let table = self.table(Definition::Rules(vec![rule]), arity + 1);
-        let notes = &mut self.notes[table.index()];
-        (notes.is_event, notes.follows_clock) = (true, false);
+        let properties = &mut self.properties[table.index()];
+        properties.is_event = true;
+        properties.follows_clock = false;
         table
     }
+}
+
+/// Says that the interval from `first` to `last` meets the reach. That follows from the windows around the atom, but
+/// the table of a nested goal cannot see those, and this lets it forget old rows.
+fn within_reach(first: &Moment, last: &Moment, reach: Reach) -> Vec<Goal> {
+    let mut goals = Vec::new();
+    if let Some(distance) = reach.earliest() {
+        goals.push(before(&Moment::now().plus(distance), last));
+    }
+    if let Some(distance) = reach.latest() {
+        goals.push(before(first, &Moment::now().plus(distance)));
+    }
+    goals
 }

@@ -1,305 +1,257 @@
-//! Takes the evaluation tick out of a flat rule.
+//! Takes the evaluation tick out of a flat rule, by pushing its comparisons down into temporal filters.
 //!
-//! A comparison between a row's tick and the evaluation tick says for which evaluation ticks the row counts. So it
-//! moves into a view of the row's table, which lets rows in and out when they are due. A rule that uses the evaluation
-//! tick in any other way joins the clock.
-
-use hashbrown::HashMap;
+//! A comparison between a row's tick and the evaluation tick, solved for the latter, is a *limit*: it says at which
+//! evaluation ticks the row counts. So it moves into a view of the row's table, which lets rows in and out when they
+//! are due, and the rule has nothing to do at other ticks. A rule that uses the evaluation tick in any other way joins
+//! the clock.
 
 use super::Lowering;
-use super::flatten::Body;
-use super::goal::{Vars, is_ready};
-use crate::ir::{Atom, Base, Before, Definition, Expr, Lifetime, Literal, Moment, Rule, Var, Waker};
+use super::goal::is_ready;
+use super::variables::{
+    Numbering, Vars, as_exprs, occurrences, replace_base, unused_variable, whole_row, without_repeats,
+};
+use crate::ir::moment::{Bound, Side};
+use crate::ir::{Atom, Base, Definition, Expr, Lifetime, Literal, Moment, Rule, TableId, Var, Waker};
 use crate::value::Comparison;
 
-/// The evaluation tick is at least (`true`) or at most the moment.
-type Limit = (bool, Moment);
-
-fn lifetime(limits: impl IntoIterator<Item = Limit>) -> Lifetime {
-    let mut lifetime = Lifetime::default();
-    for (is_lower, moment) in limits {
-        let side = if is_lower { &mut lifetime.from } else { &mut lifetime.through };
-        let outranks = |a: &Moment, b: &Moment| if is_lower { b.never_after(a) } else { a.never_after(b) };
-        if !side.iter().any(|other| outranks(other, &moment)) {
-            side.retain(|other| !outranks(&moment, other));
-            side.push(moment);
-        }
-    }
-    lifetime
-}
-
-/// Numbers variables in the order in which they are met, so that rules which say the same are equal.
-#[derive(Default)]
-pub struct Numbering(HashMap<Var, Var>);
-
-impl Numbering {
-    pub fn of(variables: impl IntoIterator<Item = Var>) -> Numbering {
-        let mut numbering = Numbering::default();
-        variables.into_iter().for_each(|variable| numbering.rename(&mut Base::Var(variable)));
-        numbering
-    }
-
-    pub fn rename(&mut self, base: &mut Base) {
-        if let Base::Var(variable) = base {
-            let next = Var(self.0.len() as u32);
-            *variable = *self.0.entry(*variable).or_insert(next);
-        }
-    }
-
-    pub fn exprs(&mut self, exprs: &mut [Expr]) {
-        exprs.iter_mut().for_each(|expr| expr.visit_bases(&mut |base| self.rename(base)));
-    }
-
-    pub fn aggregate(&mut self, aggregate: &mut crate::ir::AggregateAtom) {
-        self.exprs(&mut aggregate.group.arguments);
-        aggregate.guards.iter_mut().for_each(|(_, bound)| bound.visit_as_base(&mut |base| self.rename(base)));
-    }
-
-    fn rule(&mut self, head: &mut [Expr], body: &mut [Literal]) {
-        body.iter_mut().for_each(|literal| literal.visit_bases(&mut |base| self.rename(base)));
-        self.exprs(head);
-    }
-
-    fn lifetime(&mut self, mut lifetime: Lifetime) -> Lifetime {
-        lifetime.moments_mut().for_each(|moment| self.rename(&mut moment.base));
-        lifetime
-    }
-}
-
-pub fn renumbered(mut head: Vec<Expr>, mut body: Body) -> (Vec<Expr>, Body) {
-    let mut numbering = Numbering::default();
-    numbering.rule(&mut head, &mut body.literals);
-    body.aggregates.iter_mut().for_each(|aggregate| numbering.aggregate(aggregate));
-    (head, body)
-}
-
 impl Lowering<'_> {
+    /// The rule that the engine runs for `head :- literals`.
     pub fn emit(&mut self, mut head: Vec<Expr>, mut literals: Vec<Literal>) -> Rule {
         let end = unused_variable(&literals);
         if replace_base(&mut head, &mut literals, Base::End, end) {
             literals.push(Literal::Atom(Atom::new(self.table(Definition::Last, 1), [end])));
         }
-        let (mut limits, mut body) = (Vec::new(), Vec::new());
+        let mut limits = Vec::new();
+        let mut body = Vec::new();
         for literal in literals {
             match &literal {
-                Literal::Before(before) if let Some(limit) = before.bound_on(Base::Now) => limits.push(limit),
+                Literal::Before(before) if let Some(limit) = before.solved_for(Base::Now) => limits.push(limit),
                 _ => body.push(literal),
             }
         }
         move_limits_to_atoms(&mut limits, &body);
-        self.compare_with_clock(&head, &mut limits, &mut body);
-        let clock = self.replace_now(&mut head, &mut body, &limits);
-        if clock.is_none()
-            && let Some(view) = self.as_one_view(&head, &body, &limits)
-        {
+        self.restore_moving_limits(&head, &mut limits, &mut body);
+        let clock = replace_now(&mut head, &mut body, &limits);
+        if clock.is_none() && self.is_one_view(&body, &limits) {
+            let arity = head.len();
+            let view = whole_row(self.expiring(head, body, lifetime(&limits)), arity);
             return self.finish(view.arguments.clone(), vec![Literal::Atom(view)]);
         }
 
-        // The clock is joined last, so a view must keep what is compared with it.
-        let wanted: Vec<Expr> = head.iter().cloned().chain(clock.map(Expr::Var)).collect();
-        let mut served = Vars::new();
-        let mut at = 0;
-        while at < body.len() {
-            if let Some(atom) = body[at].as_atom().cloned() {
-                let is_event = self.is_event(atom.table);
-                let own: Vars = atom.variables().filter(|variable| is_event || !served.contains(variable)).collect();
-                let own_limits = limits
-                    .iter()
-                    .filter(|(_, moment)| moment.variable().is_some_and(|variable| own.contains(&variable)));
-                let lifetime = lifetime(own_limits.cloned());
-                if is_event {
-                    served.extend(own);
-                    at = self.view_event(at, lifetime, &wanted, &mut body, &limits, &served);
-                } else if !lifetime.is_unlimited() && !self.is_recursive(atom.table) {
-                    served.extend(own);
-                    body[at] = Literal::Atom(self.view(atom, lifetime));
-                }
-            }
-            at += 1;
+        // The clock is joined last, so a view must keep what is compared with it, as it keeps what the head needs.
+        let mut wanted = head.clone();
+        if let Some(clock) = clock {
+            wanted.push(Expr::Var(clock));
         }
-        limits.retain(|(_, moment)| moment.variable().is_none_or(|variable| !served.contains(&variable)));
+        self.filter_atoms(&wanted, &mut body, &mut limits);
         if let Some(clock) = clock {
             let tables = body.iter().filter_map(Literal::as_atom).map(|atom| atom.table).collect();
             self.out.wakers.push(Waker { tables, rest: None });
             body.push(Literal::Atom(Atom::new(self.table(Definition::Clock, 1), [clock])));
         }
-        self.view_the_rest(limits, &mut body);
+        self.filter_values(&limits, &mut body);
         self.reshape(&mut head, &mut body);
         self.finish(head, body)
     }
 
+    /// The rule as it stands, with its variables in their canonical order.
     pub fn finish(&self, mut head: Vec<Expr>, mut body: Vec<Literal>) -> Rule {
-        Numbering::default().rule(&mut head, &mut body);
+        Numbering::default().rename_rule(&mut head, &mut body);
         Rule { head, body, place: self.rule.place }
+    }
+
+    /// An atom for a table of the values that `body`, as it stands, gives to `columns`.
+    pub fn projection(&mut self, columns: Vec<Var>, body: Vec<Literal>) -> Atom {
+        let rule = self.finish(as_exprs(&columns), body);
+        Atom::new(self.table(Definition::Rules(vec![rule]), columns.len()), columns)
     }
 
     /// A tick that is computed from the clock moves with it. A view of it would always have something due, and so
     /// never let the clock rest. Such limits go back to the body.
-    fn compare_with_clock(&self, head: &[Expr], limits: &mut Vec<Limit>, body: &mut Vec<Literal>) {
-        let follows_clock = |atom: &Atom| self.notes[atom.table.index()].follows_clock;
-        let uses_now = replace_base(&mut head.to_vec(), &mut body.clone(), Base::Now, Var(0));
-        let (moving, steady): (Vec<&Atom>, Vec<&Atom>) =
-            body.iter().filter_map(Literal::as_atom).partition(|atom| follows_clock(atom));
-        if uses_now || !moving.is_empty() {
-            let steady: Vars = steady.into_iter().flat_map(Atom::variables).collect();
-            let moved = limits
-                .extract_if(.., |(_, moment)| moment.variable().is_some_and(|variable| !steady.contains(&variable)));
-            let comparison = |(is_lower, moment)| {
-                if is_lower { Before(moment, Moment::now()) } else { Before(Moment::now(), moment) }
-            };
-            body.extend(moved.map(comparison).map(Literal::Before));
+    fn restore_moving_limits(&self, head: &[Expr], limits: &mut Vec<Bound>, body: &mut Vec<Literal>) {
+        let mut reads_clock = replace_base(&mut head.to_vec(), &mut body.clone(), Base::Now, Var(0));
+        let mut steady = Vars::new();
+        for atom in body.iter().filter_map(Literal::as_atom) {
+            if self.properties[atom.table.index()].follows_clock {
+                reads_clock = true;
+            } else {
+                steady.extend(atom.variables());
+            }
+        }
+        if !reads_clock {
+            return;
+        }
+        let is_moving = |limit: &mut Bound| limit.moment.variable().is_some_and(|tick| !steady.contains(&tick));
+        for limit in limits.extract_if(.., is_moving) {
+            body.push(Literal::Before(limit.on(Moment::now())));
         }
     }
 
-    /// Puts a variable for the evaluation tick. If a stream atom is at that tick, its variable serves; else the
-    /// returned one must come from the clock.
-    fn replace_now(&mut self, head: &mut [Expr], body: &mut [Literal], limits: &[Limit]) -> Option<Var> {
-        let is_now =
-            |variable: &Var| [true, false].into_iter().all(|side| limits.contains(&(side, (*variable).into())));
-        let known = body.iter().filter_map(Literal::as_atom).flat_map(Atom::variables).find(is_now);
-        let variable = known.unwrap_or_else(|| unused_variable(body));
-        (replace_base(head, body, Base::Now, variable) && known.is_none()).then_some(variable)
+    /// Whether the whole rule can be a view: it has just one atom, that of an event, which decides all limits.
+    fn is_one_view(&self, body: &[Literal], limits: &[Bound]) -> bool {
+        let [atom] = body.iter().filter_map(Literal::atom).collect::<Vec<_>>()[..] else { return false };
+        let mut limited = limits.iter().filter_map(|limit| limit.moment.variable());
+        self.is_event(atom.table) && limited.all(|tick| atom.variables().any(|own| own == tick))
     }
 
-    /// The whole rule as a view, if it has just one atom, and that of a stream.
-    fn as_one_view(&mut self, head: &[Expr], body: &[Literal], limits: &[Limit]) -> Option<Atom> {
-        let [atom] = body.iter().filter_map(Literal::atom).collect::<Vec<_>>()[..] else { return None };
-        let is_own =
-            |(_, moment): &Limit| moment.variable().is_none_or(|variable| atom.variables().any(|own| own == variable));
-        (self.is_event(atom.table) && limits.iter().all(is_own)).then(|| {
-            let table = self.expiring(head.to_vec(), body.to_vec(), lifetime(limits.iter().cloned()));
-            Atom::new(table, (0..head.len() as u32).map(Var))
-        })
+    /// Replaces atoms by views that apply the limits on their variables, and removes those limits.
+    fn filter_atoms(&mut self, wanted: &[Expr], body: &mut Vec<Literal>, limits: &mut Vec<Bound>) {
+        // The variables whose limits some view applies.
+        let mut filtered = Vars::new();
+        let mut at = 0;
+        while at < body.len() {
+            let Some(atom) = body[at].as_atom().cloned() else {
+                at += 1;
+                continue;
+            };
+            // One view for each limit is enough for the result, but an event's view needs all of its own to forget rows.
+            let is_event = self.is_event(atom.table);
+            let own: Vars = atom.variables().filter(|variable| is_event || !filtered.contains(variable)).collect();
+            let lifetime = lifetime(limits.iter().filter(|limit| is_on_any(limit, &own)));
+            if is_event {
+                filtered.extend(own);
+                let limited = limits.iter().filter_map(|limit| limit.moment.variable());
+                let mut kept: Vars = limited.filter(|tick| !filtered.contains(tick)).collect();
+                kept.extend(wanted.iter().flat_map(Expr::variables));
+                at = self.view_event(at, lifetime, kept, body);
+            } else if !lifetime.is_unlimited() && !self.is_recursive(atom.table) {
+                filtered.extend(own);
+                body[at] = Literal::Atom(self.temporal_filter(atom, lifetime));
+            }
+            at += 1;
+        }
+        limits.retain(|limit| !is_on_any(limit, &filtered));
     }
 
-    fn expiring(&mut self, mut head: Vec<Expr>, mut body: Vec<Literal>, lifetime: Lifetime) -> crate::ir::TableId {
-        body.sort_by_key(|literal| literal.as_atom().is_none());
-        let mut numbering = Numbering::default();
-        numbering.rule(&mut head, &mut body);
-        let arity = head.len();
-        self.table(
-            Definition::Expiring(Rule { head, body, place: self.rule.place }, numbering.lifetime(lifetime)),
-            arity,
-        )
-    }
-
-    /// Replaces the stream atom at `at` by a view that has the comparisons which need nothing else, and only the
-    /// columns that the rest needs. Returns where the view stands.
-    fn view_event(
-        &mut self,
-        at: usize,
-        lifetime: Lifetime,
-        head: &[Expr],
-        body: &mut Vec<Literal>,
-        limits: &[Limit],
-        served: &Vars,
-    ) -> usize {
-        let mut inner = vec![body.remove(at)];
-        let mut bound: Vars = inner[0].variables().into_iter().collect();
-        let mut at = at;
-        // Arithmetic stays behind: a comparison with another atom may have to rule out its overflow.
-        let is_simple = |literal: &Literal| {
-            literal.atom().is_none()
-                && !matches!(literal, Literal::Within(..))
-                && !literal.expressions().into_iter().any(Expr::can_overflow)
-        };
-        let is_about =
-            |literal: &Literal, bound: &Vars| literal.variables().iter().any(|variable| bound.contains(variable));
-        while let Some(next) =
-            body.iter().position(|literal| is_simple(literal) && is_about(literal, &bound) && is_ready(literal, &bound))
-        {
-            at -= usize::from(next < at);
+    /// Replaces the event atom at `at` by a view. Selections and projections are pushed down into it: it takes the
+    /// comparisons which need nothing else, and has only the columns that the body or `kept` need. Returns where the
+    /// view stands.
+    fn view_event(&mut self, mut at: usize, lifetime: Lifetime, mut kept: Vars, body: &mut Vec<Literal>) -> usize {
+        let atom = body.remove(at);
+        let mut bound: Vars = atom.variables().into_iter().collect();
+        let mut inner = vec![atom];
+        while let Some(next) = body.iter().position(|literal| can_push_down(literal, &bound)) {
+            if next < at {
+                at -= 1;
+            }
             bound.extend(body[next].variables());
             inner.push(body.remove(next));
         }
-        let unserved =
-            limits.iter().filter_map(|(_, moment)| moment.variable()).filter(|variable| !served.contains(variable));
-        let needed: Vars = body
-            .iter()
-            .flat_map(Literal::variables)
-            .chain(head.iter().flat_map(Expr::variables))
-            .chain(unserved)
-            .collect();
-        let mut columns: Vec<Var> = Vec::new();
-        for variable in inner.iter().flat_map(Literal::variables) {
-            columns.extend((needed.contains(&variable) && !columns.contains(&variable)).then_some(variable));
-        }
-        let table = self.expiring(columns.iter().copied().map(Expr::Var).collect(), inner, lifetime);
+        kept.extend(occurrences(&[], body));
+        let columns = without_repeats(occurrences(&[], &inner).filter(|variable| kept.contains(variable)));
+        let table = self.expiring(as_exprs(&columns), inner, lifetime);
         body.insert(at, Literal::Atom(Atom::new(table, columns)));
         at
     }
 
-    fn view(&mut self, atom: Atom, mut lifetime: Lifetime) -> Atom {
+    fn expiring(&mut self, mut head: Vec<Expr>, mut body: Vec<Literal>, mut lifetime: Lifetime) -> TableId {
+        debug_assert_eq!(body.iter().filter_map(Literal::atom).count(), 1, "an expiring rule has one atom");
+        // The atom comes first.
+        body.sort_by_key(|literal| literal.as_atom().is_none());
+        let mut numbering = Numbering::default();
+        numbering.rename_rule(&mut head, &mut body);
+        numbering.rename_lifetime(&mut lifetime);
+        let arity = head.len();
+        self.table(Definition::Expiring(Rule { head, body, place: self.rule.place }, lifetime), arity)
+    }
+
+    /// `atom` over a view that has its rows during `lifetime`.
+    fn temporal_filter(&mut self, atom: Atom, mut lifetime: Lifetime) -> Atom {
+        // In the view's lifetime, variable `i` is column `i`.
         for moment in lifetime.moments_mut() {
-            if let Some(column) = atom
-                .arguments
-                .iter()
-                .position(|argument| argument.as_var().is_some_and(|own| moment.base == Base::Var(own)))
-            {
-                moment.base = Base::Var(Var(column as u32));
+            if let Some(tick) = moment.variable() {
+                let column = atom.arguments.iter().position(|argument| argument.as_var() == Some(tick));
+                moment.base = Base::Var(Var(column.expect("the limits are on the atom's variables") as u32));
             }
         }
         Atom { table: self.table(Definition::TemporalFilter(atom.table, lifetime), atom.arguments.len()), ..atom }
     }
 
-    /// Limits on a computed tick, on one from a recursive atom, or on none: views of the values that occur.
-    fn view_the_rest(&mut self, limits: Vec<Limit>, body: &mut Vec<Literal>) {
-        let mut subjects: Vec<Option<Var>> = limits.iter().map(|(_, moment)| moment.variable()).collect();
-        subjects.sort_unstable();
-        subjects.dedup();
-        for subject in subjects {
-            let is_source = |literal: &&Literal| {
-                literal.as_atom().is_some_and(|atom| atom.variables().any(|own| Some(own) == subject))
+    /// Applies the limits that no atom's view could: those on a computed tick, on one from a recursive atom, or on
+    /// none. For each such tick, the body is semi-joined with a view of the values that it takes.
+    fn filter_values(&mut self, limits: &[Bound], body: &mut Vec<Literal>) {
+        let mut ticks: Vec<Option<Var>> = limits.iter().map(|limit| limit.moment.variable()).collect();
+        ticks.sort_unstable();
+        ticks.dedup();
+        for tick in ticks {
+            let values = match tick {
+                None => self.projection(Vec::new(), Vec::new()),
+                Some(tick) => {
+                    let mut atoms = body.iter().filter_map(Literal::as_atom);
+                    match atoms.find(|atom| atom.variables().any(|own| own == tick)) {
+                        Some(source) => self.projection(vec![tick], vec![Literal::Atom(source.clone())]),
+                        None => self.projection(vec![tick], body.clone()),
+                    }
+                }
             };
-            let literals = match (subject, body.iter().find(is_source)) {
-                (None, _) => Vec::new(),
-                (_, Some(atom)) => vec![atom.clone()],
-                _ => body.clone(),
-            };
-            let rule = self.finish(subject.map(Expr::Var).into_iter().collect(), literals);
-            let values = Atom::new(self.table(Definition::Rules(vec![rule]), usize::from(subject.is_some())), subject);
-            let own = limits.iter().filter(|(_, moment)| moment.variable() == subject).cloned();
-            body.push(Literal::Atom(self.view(values, lifetime(own))));
+            let own = limits.iter().filter(|limit| limit.moment.variable() == tick);
+            body.push(Literal::Atom(self.temporal_filter(values, lifetime(own))));
         }
     }
+}
+
+fn is_on_any(limit: &Bound, ticks: &Vars) -> bool {
+    limit.moment.variable().is_some_and(|tick| ticks.contains(&tick))
+}
+
+/// The evaluation ticks that all `limits` allow, without the limits that follow from another.
+fn lifetime<'a>(limits: impl IntoIterator<Item = &'a Bound>) -> Lifetime {
+    let mut lifetime = Lifetime::default();
+    for Bound { side, moment } in limits {
+        let kept = match side {
+            Side::Lower => &mut lifetime.from,
+            Side::Upper => &mut lifetime.through,
+        };
+        if !kept.iter().any(|other| side.subsumes(other, moment)) {
+            kept.retain(|other| !side.subsumes(moment, other));
+            kept.push(moment.clone());
+        }
+    }
+    lifetime
+}
+
+/// Whether a literal can move into the view of an event that gives values to `bound`.
+fn can_push_down(literal: &Literal, bound: &Vars) -> bool {
+    if matches!(literal, Literal::Atom(_) | Literal::Absent(_) | Literal::Within(..)) {
+        return false;
+    }
+    // Arithmetic stays behind: a comparison with another atom may have to rule out its overflow.
+    if literal.expressions().into_iter().any(Expr::can_overflow) {
+        return false;
+    }
+    literal.variables().iter().any(|variable| bound.contains(variable)) && is_ready(literal, bound)
+}
+
+/// Puts a variable for the evaluation tick. If an atom is at that tick, its variable serves; else the returned one
+/// must come from the clock.
+fn replace_now(head: &mut [Expr], body: &mut [Literal], limits: &[Bound]) -> Option<Var> {
+    let has_limit = |side, tick: Var| limits.contains(&Bound { side, moment: tick.into() });
+    let is_now = |&tick: &Var| has_limit(Side::Lower, tick) && has_limit(Side::Upper, tick);
+    let current = body.iter().filter_map(Literal::as_atom).flat_map(Atom::variables).find(is_now);
+    if let Some(current) = current {
+        replace_base(head, body, Base::Now, current);
+        return None;
+    }
+    let clock = unused_variable(body);
+    if replace_base(head, body, Base::Now, clock) { Some(clock) } else { None }
 }
 
 /// A limit on a variable that is another one plus a constant becomes a limit on that, if an atom binds it.
-fn move_limits_to_atoms(limits: &mut [Limit], body: &[Literal]) {
+fn move_limits_to_atoms(limits: &mut [Bound], body: &[Literal]) {
     let in_atoms: Vars = body.iter().filter_map(Literal::as_atom).flat_map(Atom::variables).collect();
+    let is_given = |moment: &Moment| moment.variable().is_none_or(|variable| in_atoms.contains(&variable));
     for literal in body {
         let Literal::Compare(Expr::Moment(left), Comparison::Equal, Expr::Moment(right)) = literal else { continue };
+        if !left.is_shifted() || !right.is_shifted() {
+            continue;
+        }
         for (computed, given) in [(left, right), (right, left)] {
-            let is_given = |moment: &Moment| moment.variable().is_none_or(|variable| in_atoms.contains(&variable));
-            if computed.is_shifted()
-                && given.is_shifted()
-                && !is_given(computed)
-                && is_given(given)
-                && given.base != Base::Now
-            {
-                for (_, moment) in limits.iter_mut().filter(|(_, moment)| moment.base == computed.base) {
-                    moment.base = given.base;
-                    *moment.roundings.first_mut().map_or(&mut moment.shift, |first| &mut first.add) +=
-                        given.shift - computed.shift;
-                }
+            if is_given(computed) || !is_given(given) || given.base == Base::Now {
+                continue;
+            }
+            for limit in limits.iter_mut().filter(|limit| limit.moment.base == computed.base) {
+                limit.moment.substitute(given.base, given.shift - computed.shift);
             }
         }
     }
-}
-
-pub fn unused_variable(body: &[Literal]) -> Var {
-    body.iter().flat_map(Literal::variables).max().map_or(Var(0), |highest| Var(highest.0 + 1))
-}
-
-/// Returns whether `old` was there.
-fn replace_base(head: &mut [Expr], body: &mut [Literal], old: Base, new: Var) -> bool {
-    let mut is_used = false;
-    let mut replace = |base: &mut Base| {
-        if *base == old {
-            (*base, is_used) = (Base::Var(new), true);
-        }
-    };
-    head.iter_mut().for_each(|expr| expr.visit_bases(&mut replace));
-    body.iter_mut().for_each(|literal| literal.visit_bases(&mut replace));
-    is_used
 }

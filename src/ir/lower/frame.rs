@@ -1,26 +1,39 @@
-//! The window and the reference tick in which a formula is lowered, and how each kind of window changes them.
+//! The window and the reference tick in which a formula is lowered, and how `@` and each kind of window change them.
 
 use super::Lowering;
 use super::goal::{Goal, before};
 use super::rows::RowsFilter;
+use crate::ir::moment::TickLength;
 use crate::ir::{Before, Grid, Moment};
-use crate::program::Window;
-use crate::value::{CalendarUnit, Tick};
+use crate::program::{Term, Window};
+use crate::value::{CalendarUnit, Tick, Value};
 
 #[derive(Clone)]
 pub struct Frame {
     /// The reference tick.
     pub at: Moment,
-    /// The window starts at the latest of these,
+    /// The window starts at the latest of these.
     pub from: Vec<Moment>,
-    /// and ends at the earliest of these, if there are any.
+    /// The window ends at the earliest of these, if there are any.
     pub to: Vec<Moment>,
     /// The window's ends are at most this far apart.
     pub width: Tick,
     /// The reference tick is sure to be in the window.
-    pub inside: bool,
+    pub holds_reference: bool,
     /// The `rows` windows around the formula, outermost first.
     pub filters: Vec<RowsFilter>,
+}
+
+/// The ticks at which one window cuts the window around it. A side that it leaves alone is `None`.
+struct Cut {
+    from: Option<Moment>,
+    to: Option<Moment>,
+}
+
+impl Cut {
+    fn between(from: Moment, to: Moment) -> Cut {
+        Cut { from: Some(from), to: Some(to) }
+    }
 }
 
 impl Frame {
@@ -31,77 +44,126 @@ impl Frame {
 
     /// The same window at one of its ticks.
     pub fn moved_to(&self, tick: impl Into<Moment>) -> Frame {
-        Frame { at: tick.into(), inside: true, ..self.clone() }
+        Frame { at: tick.into(), holds_reference: true, ..self.clone() }
     }
 }
 
 impl Lowering<'_> {
     /// The whole stream, at the evaluation tick.
-    pub fn top(&self) -> Frame {
-        let (from, to) = (vec![self.start.clone()], self.end.iter().cloned().collect());
-        Frame { at: Moment::now(), from, to, width: Tick::MAX, inside: true, filters: Vec::new() }
+    pub fn top_frame(&self) -> Frame {
+        Frame {
+            at: Moment::now(),
+            from: vec![self.start.clone()],
+            to: self.end.iter().cloned().collect(),
+            width: Tick::MAX,
+            holds_reference: true,
+            filters: Vec::new(),
+        }
+    }
+
+    /// The frame after `@tick`. Adds the goals that say that the tick is in the window.
+    pub fn frame_at(&mut self, tick: &Term, frame: &Frame, goals: &mut Vec<Goal>) -> Frame {
+        let moment = match (tick, tick.as_shifted()) {
+            (Term::Value(Value::Int(tick)), _) => Moment::constant(*tick),
+            (_, Some((Term::Variable(variable, _), shift))) => Moment::from(self.variable(*variable)).plus(shift),
+            (_, Some((_now, shift))) => frame.at.plus(shift),
+            (_, None) => self.variable_for(tick, frame, goals).into(),
+        };
+        if moment != frame.at || !frame.holds_reference {
+            goals.extend(frame.contains(&moment));
+        }
+        frame.moved_to(moment)
     }
 
     /// The frame inside a window of time. Adds the goals that say that it has a tick.
-    pub fn cut(&self, window: &Window, frame: &Frame, goals: &mut Vec<Goal>) -> Frame {
-        let at = &frame.at;
-        let (from, to) = match *window {
-            Window::All => return self.top().moved_to(at.clone()),
-            // A side that reaches past the window around it cuts nothing. Leaving it out keeps the ticks of outer
-            // operators out of inner bounds, which would multiply the work at each level.
-            Window::Range { back, ahead, step: 1 } if frame.inside && frame.width < Tick::MAX => {
-                ((back < frame.width).then(|| at.plus(-back)), (ahead < frame.width).then(|| at.plus(ahead)))
-            }
-            Window::Range { back, ahead, step } => {
-                let pivot = at.rounded(Grid::Every(step), 0);
-                (Some(pivot.plus(-back)), Some(pivot.plus(ahead)))
-            }
-            Window::Tumble(size) => {
-                let next = at.plus(1).rounded(Grid::Every(size), 0);
-                (Some(next.plus(-size)), Some(next.plus(-1)))
-            }
-            Window::This(unit) => (Some(at.rounded(self.grid(unit), 0)), Some(at.clone())),
-            Window::Previous(unit) => {
-                (Some(at.rounded(self.grid(unit), -1)), Some(at.rounded(self.grid(unit), 0).plus(-1)))
-            }
-            Window::Past | Window::Rows { .. } => (None, Some(at.clone())),
-            Window::Future => (Some(at.clone()), None),
-        };
-        let holds_reference = from.iter().all(|from| from.never_after(at)) && to.iter().all(|to| at.never_after(to));
-        let mut inner = Frame { inside: frame.inside && holds_reference, ..frame.clone() };
+    pub fn frame_in(&self, window: &Window, outer: &Frame, goals: &mut Vec<Goal>) -> Frame {
+        let at = &outer.at;
+        let Some(Cut { from, to }) = self.cut(window, outer) else { return self.top_frame().moved_to(at.clone()) };
+        let mut inner = outer.clone();
+        inner.holds_reference = outer.holds_reference
+            && from.as_ref().is_none_or(|from| from.never_after(at))
+            && to.as_ref().is_none_or(|to| at.never_after(to));
         if let Window::Range { back, ahead, .. } = *window {
             inner.width = inner.width.min(back.saturating_add(ahead));
         }
-        if !inner.inside {
-            goals.extend(from.iter().flat_map(|from| frame.to.iter().chain(&to).map(|to| before(from, to))));
-            goals.extend(to.iter().flat_map(|to| frame.from.iter().map(|from| before(from, to))));
+        if !inner.holds_reference {
+            // The window has a tick if no start is after an end. That is known already of the outer window's own.
+            if let Some(from) = &from {
+                goals.extend(outer.to.iter().chain(&to).map(|to| before(from, to)));
+            }
+            if let Some(to) = &to {
+                goals.extend(outer.from.iter().map(|from| before(from, to)));
+            }
         }
+        // The outer bounds enclose the reference tick, so a new bound at or past that tick replaces them all.
         if let Some(from) = from {
-            let outranks_all = frame.inside && at.never_after(&from);
-            add_bound(&mut inner.from, from, outranks_all, |weak, strong| self.is_sure(weak, strong));
+            if outer.holds_reference && at.never_after(&from) {
+                inner.from.clear();
+            }
+            add_bound(&mut inner.from, from, |weak, strong| self.is_surely_before(weak, strong));
         }
         if let Some(to) = to {
-            let outranks_all = frame.inside && to.never_after(at);
-            add_bound(&mut inner.to, to, outranks_all, |weak, strong| self.is_sure(strong, weak));
+            if outer.holds_reference && to.never_after(at) {
+                inner.to.clear();
+            }
+            add_bound(&mut inner.to, to, |weak, strong| self.is_surely_before(strong, weak));
         }
         inner
     }
 
-    fn is_sure(&self, early: &Moment, late: &Moment) -> bool {
+    /// `None` for the window that goes back to the whole stream.
+    fn cut(&self, window: &Window, outer: &Frame) -> Option<Cut> {
+        let at = &outer.at;
+        Some(match *window {
+            Window::All => return None,
+            // A side that reaches past the window around it cuts nothing. Leaving it out keeps the ticks of outer
+            // operators out of inner bounds, which would multiply the work at each level.
+            Window::Range { back, ahead, step: 1 } if outer.holds_reference && outer.width < Tick::MAX => Cut {
+                from: if back < outer.width { Some(at.plus(-back)) } else { None },
+                to: if ahead < outer.width { Some(at.plus(ahead)) } else { None },
+            },
+            Window::Range { back, ahead, step } => {
+                let pivot = at.rounded(Grid::Every(step), 0);
+                Cut::between(pivot.plus(-back), pivot.plus(ahead))
+            }
+            Window::Tumble(size) => {
+                // The latest block that is complete at the reference tick.
+                let after = at.plus(1).rounded(Grid::Every(size), 0);
+                Cut::between(after.plus(-size), after.plus(-1))
+            }
+            Window::This(unit) => Cut::between(at.rounded(self.grid(unit), 0), at.clone()),
+            Window::Previous(unit) => {
+                Cut::between(at.rounded(self.grid(unit), -1), at.rounded(self.grid(unit), 0).plus(-1))
+            }
+            Window::Past | Window::Rows { .. } => Cut { from: None, to: Some(at.clone()) },
+            Window::Future => Cut { from: Some(at.clone()), to: None },
+        })
+    }
+
+    fn is_surely_before(&self, early: &Moment, late: &Moment) -> bool {
         let claim = Before(early.clone(), late.clone());
-        early.never_after(late) || self.timeline_facts.iter().any(|known| claim.follows_from(known))
+        claim.is_valid() || self.timeline_facts.iter().any(|known| claim.follows_from(known))
     }
 
     fn grid(&self, unit: CalendarUnit) -> Grid {
         const HOUR: i128 = 3_600_000_000_000;
-        let shortest = [HOUR, 23 * HOUR, 144 * HOUR, 144 * HOUR, 144 * HOUR][unit as usize];
-        Grid::Calendar(unit, self.source.clock.as_ref().is_some_and(|clock| clock.tick_nanoseconds() <= shortest))
+        // A change of the time zone's offset can shorten a unit. No week or longer unit has less than six days.
+        let shortest = match unit {
+            CalendarUnit::Hour => HOUR,
+            CalendarUnit::Day => 23 * HOUR,
+            CalendarUnit::Week | CalendarUnit::Month | CalendarUnit::Year => 6 * 24 * HOUR,
+        };
+        match &self.source.clock {
+            Some(clock) if clock.tick_nanoseconds() <= shortest => Grid::Calendar(unit, TickLength::NoLonger),
+            _ => Grid::Calendar(unit, TickLength::Longer),
+        }
     }
 }
 
-fn add_bound(bounds: &mut Vec<Moment>, bound: Moment, outranks_all: bool, yields: impl Fn(&Moment, &Moment) -> bool) {
-    bounds.retain(|old| !outranks_all && !yields(old, &bound));
-    if !bounds.iter().any(|old| yields(&bound, old)) {
+/// Adds `bound` to one side of a window, and keeps only the bounds that no other makes redundant.
+fn add_bound(bounds: &mut Vec<Moment>, bound: Moment, is_weaker: impl Fn(&Moment, &Moment) -> bool) {
+    bounds.retain(|old| !is_weaker(old, &bound));
+    if !bounds.iter().any(|old| is_weaker(&bound, old)) {
         bounds.push(bound);
     }
 }

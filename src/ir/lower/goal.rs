@@ -1,14 +1,13 @@
 //! Goals: the form of a formula between the checked program and flat rules.
 //!
-//! Time is already data in a goal, but negation, alternatives and aggregates are still nested. A list of goals is a
-//! conjunction.
+//! Time is already data in a goal, but negation, disjunction and aggregates are still nested. A list of goals is a
+//! conjunction. This module also has the binding analysis (sideways information passing) that says which variables a
+//! conjunction gives values to, and in which order.
 
-use std::collections::BTreeSet;
-
-use crate::ir::{Atom, Base, Before, Expr, Literal, Moment, Var};
-use crate::value::{Aggregator, Comparison};
-
-pub type Vars = BTreeSet<Var>;
+use super::variables::Vars;
+use crate::ir::moment::{Bound, Side};
+use crate::ir::{Atom, Base, Before, Expr, FOREVER, Literal, Moment, Var};
+use crate::value::{Aggregator, Comparison, Function};
 
 #[derive(Clone, Debug)]
 pub enum Goal {
@@ -28,7 +27,7 @@ pub struct Nested {
     pub outer: Vec<Var>,
     /// The variables for the columns that the role adds to `outer`.
     pub results: Vec<Var>,
-    /// The outer variables that some branch cannot bind by itself.
+    /// The outer variables that some branch cannot bind by itself. Their values must be passed in.
     pub needs: Vars,
 }
 
@@ -38,6 +37,7 @@ pub struct Branch {
     pub columns: Vec<Expr>,
 }
 
+/// What a nested goal says of the rows of its branches.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     /// Some branch holds.
@@ -55,12 +55,50 @@ pub enum Role {
     /// The column is a tick, and there is a row for every tick between the bounds.
     Full { from: Vec<Moment>, to: Vec<Moment> },
     /// The columns are an interval, and the results are a maximal one that these cover.
-    Cover,
+    Coalesce,
     /// The column is a tick, and there is a row for every tick from `first` to the result. It uses no counting, so
     /// it may be part of a recursion.
-    Run { first: Var },
-    /// The branch held at some tick so far, or at every one; with `delayed`, not counting this one.
-    SoFar { every: bool, delayed: bool },
+    Consecutive { first: Var },
+    /// The branch held at some tick of the past, or at every one.
+    SoFar { quantifier: Quantifier, through: Through },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Quantifier {
+    Some,
+    Always,
+}
+
+/// The last tick that counts as the past.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Through {
+    Now,
+    PreviousTick,
+}
+
+/// How a tick variable may get its value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ticks {
+    /// From an atom or an equation, like any other variable.
+    Joined,
+    /// Also by trying each tick between its bounds, which is the last resort.
+    Enumerated,
+}
+
+/// A tick is at or after all of `from`, and at or before all of `to`.
+#[derive(Default)]
+pub struct TickBounds {
+    pub from: Vec<Moment>,
+    pub to: Vec<Moment>,
+}
+
+impl TickBounds {
+    pub fn add(&mut self, bound: Bound) {
+        match bound.side {
+            Side::Lower => self.from.push(bound.moment),
+            Side::Upper => self.to.push(bound.moment),
+        }
+    }
 }
 
 impl Role {
@@ -92,12 +130,35 @@ pub fn before(early: &Moment, late: &Moment) -> Goal {
     Literal::Before(Before(early.clone(), late.clone())).into()
 }
 
+pub fn known_before(early: &Moment, late: &Moment) -> Goal {
+    Goal::Known(Before(early.clone(), late.clone()))
+}
+
 pub fn same_tick(a: &Moment, b: &Moment) -> [Goal; 2] {
     [before(a, b), before(b, a)]
 }
 
+/// The empty disjunction.
 pub fn never() -> Goal {
     Goal::Nested(Nested::new(Role::Exists, Vec::new(), Vec::new(), Vec::new()))
+}
+
+/// The moment as a value.
+pub fn tick_expr(moment: &Moment) -> Expr {
+    match moment.as_plain() {
+        Some(variable) => Expr::Var(variable),
+        None => Expr::Moment(moment.clone()),
+    }
+}
+
+pub fn latest_of(moments: &[Moment]) -> Expr {
+    let max = |left, right| Expr::Call(Function::Max, vec![left, right]);
+    moments.iter().map(tick_expr).reduce(max).unwrap_or(Expr::int(-FOREVER))
+}
+
+pub fn earliest_of(moments: &[Moment]) -> Expr {
+    let min = |left, right| Expr::Call(Function::Min, vec![left, right]);
+    moments.iter().map(tick_expr).reduce(min).unwrap_or(Expr::int(FOREVER))
 }
 
 impl Goal {
@@ -111,10 +172,13 @@ impl Goal {
 
     /// How many goals it is, at all depths.
     pub fn size(&self) -> usize {
-        1 + if let Goal::Nested(nested) = self { nested.goals().map(Goal::size).sum() } else { 0 }
+        match self {
+            Goal::Nested(nested) => 1 + nested.goals().map(Goal::size).sum::<usize>(),
+            Goal::Literal(_) | Goal::Known(_) => 1,
+        }
     }
 
-    /// With repeats.
+    /// The variables that it shares with the goals around it, with repeats.
     pub fn variables(&self) -> Vec<Var> {
         match self {
             Goal::Literal(literal) => literal.variables(),
@@ -123,35 +187,53 @@ impl Goal {
         }
     }
 
-    /// Whether `test` accepts an atom in it, given whether anything but `Exists` stands above that atom.
-    pub fn has_atom(&self, test: &impl Fn(&Atom, bool) -> bool) -> bool {
-        fn search(goal: &Goal, indirect: bool, test: &impl Fn(&Atom, bool) -> bool) -> bool {
-            match goal {
-                Goal::Literal(literal) => literal.atom().is_some_and(|atom| test(atom, indirect)),
-                Goal::Known(_) => false,
-                Goal::Nested(nested) => {
-                    nested.goals().any(|inner| search(inner, indirect || nested.role != Role::Exists, test))
-                }
-            }
-        }
-        search(self, false, test)
+    pub fn mentions(&self, variable: Var) -> bool {
+        self.variables().contains(&variable)
     }
 
-    /// Whether the goal can be judged when `bound` have values; if so, they all have afterwards.
-    pub fn is_ready(&self, bound: &Vars, walking: bool) -> bool {
+    /// Whether `test` accepts an atom in it, at any depth.
+    pub fn has_atom(&self, test: &impl Fn(&Atom) -> bool) -> bool {
+        match self {
+            Goal::Literal(literal) => literal.atom().is_some_and(test),
+            Goal::Known(_) => false,
+            Goal::Nested(nested) => nested.goals().any(|inner| inner.has_atom(test)),
+        }
+    }
+
+    /// Like `has_atom`, for the atoms under a negation, an aggregate or any other role than `Exists`.
+    pub fn has_atom_under_operator(&self, test: &impl Fn(&Atom) -> bool) -> bool {
+        match self {
+            Goal::Nested(nested) if nested.role == Role::Exists => {
+                nested.goals().any(|inner| inner.has_atom_under_operator(test))
+            }
+            Goal::Nested(_) => self.has_atom(test),
+            Goal::Literal(_) | Goal::Known(_) => false,
+        }
+    }
+
+    /// Whether the goal can be evaluated when `bound` have values; if so, all its variables have one afterwards.
+    pub fn is_ready(&self, bound: &Vars, ticks: Ticks) -> bool {
         match self {
             Goal::Literal(literal) => is_ready(literal, bound),
             Goal::Known(_) => true,
-            Goal::Nested(nested) if !nested.role.binds() => {
-                self.variables().iter().all(|variable| bound.contains(variable))
-            }
-            Goal::Nested(nested) if nested.needs.is_subset(bound) => true,
-            Goal::Nested(nested) if !walking && nested.needs.is_disjoint(bound) => false,
-            Goal::Nested(nested) => nested.branches.iter().all(|branch| {
-                let given = nested.outer.iter().copied().filter(|variable| bound.contains(variable)).collect();
-                nested.needs.is_subset(&bindable(&branch.goals, given, walking))
-            }),
+            Goal::Nested(nested) => nested.is_ready(bound, ticks),
         }
+    }
+
+    /// The bound that the goal puts on `tick`, if that can be computed when `bound` have values.
+    pub fn bound_on(&self, tick: Var, bound: &Vars) -> Option<Bound> {
+        let solved = self.as_before()?.solved_for(Base::Var(tick))?;
+        match solved.moment.variable() {
+            Some(other) if !bound.contains(&other) => None,
+            _ => Some(solved),
+        }
+    }
+}
+
+impl Branch {
+    /// With repeats.
+    pub fn variables(&self) -> impl Iterator<Item = Var> + '_ {
+        self.goals.iter().flat_map(Goal::variables).chain(self.columns.iter().flat_map(Expr::variables))
     }
 }
 
@@ -159,7 +241,7 @@ impl Nested {
     pub fn new(role: Role, branches: Vec<Branch>, outer: Vec<Var>, results: Vec<Var>) -> Nested {
         let mut needs = Vars::new();
         for branch in &branches {
-            let bound = bindable(&branch.goals, Vars::new(), false);
+            let bound = bindable(&branch.goals, Vars::new(), Ticks::Joined);
             needs.extend(outer.iter().filter(|variable| !bound.contains(variable)));
         }
         Nested { role, branches, outer, results, needs }
@@ -168,8 +250,24 @@ impl Nested {
     pub fn goals(&self) -> impl Iterator<Item = &Goal> {
         self.branches.iter().flat_map(|branch| &branch.goals)
     }
+
+    fn is_ready(&self, bound: &Vars, ticks: Ticks) -> bool {
+        if !self.role.binds() {
+            return self.outer.iter().chain(&self.results).all(|variable| bound.contains(variable));
+        }
+        if self.needs.is_subset(bound) {
+            return true;
+        }
+        if ticks == Ticks::Joined && self.needs.is_disjoint(bound) {
+            return false;
+        }
+        // Some of what it needs is known, and the branches may be able to work out the rest from that.
+        let given: Vars = self.outer.iter().copied().filter(|variable| bound.contains(variable)).collect();
+        self.branches.iter().all(|branch| self.needs.is_subset(&bindable(&branch.goals, given.clone(), ticks)))
+    }
 }
 
+/// Whether the literal can be evaluated when `bound` have values.
 pub fn is_ready(literal: &Literal, bound: &Vars) -> bool {
     let is_known = |expr: &Expr| expr.variables().iter().all(|variable| bound.contains(variable));
     match literal {
@@ -182,42 +280,47 @@ pub fn is_ready(literal: &Literal, bound: &Vars) -> bool {
     }
 }
 
-/// The lower and the upper bounds that `goals` put on the tick `variable` by means of what is `bound`.
-pub fn tick_bounds<'a>(variable: Var, goals: impl IntoIterator<Item = &'a Goal>, bound: &Vars) -> [Vec<Moment>; 2] {
-    let mut bounds = [Vec::new(), Vec::new()];
-    for (is_lower, moment) in goals.into_iter().filter_map(|goal| goal.as_before()?.bound_on(Base::Var(variable))) {
-        if moment.variable().is_none_or(|other| bound.contains(&other)) {
-            bounds[usize::from(!is_lower)].push(moment);
+/// The bounds that `goals` put on `tick` by means of what is `bound`.
+pub fn tick_bounds(tick: Var, goals: &[Goal], bound: &Vars) -> TickBounds {
+    let mut bounds = TickBounds::default();
+    for goal in goals {
+        if let Some(solved) = goal.bound_on(tick, bound) {
+            bounds.add(solved);
         }
     }
     bounds
 }
 
-/// A tick variable without a value that can be given each value between two bounds.
-pub fn walkable<'a>(goals: impl IntoIterator<Item = &'a Goal> + Copy, bound: &Vars) -> Option<Var> {
-    let unbound: Vars = goals.into_iter().filter_map(Goal::as_before).flat_map(Before::variables).collect();
-    unbound
-        .difference(bound)
-        .copied()
-        .find(|&variable| tick_bounds(variable, goals, bound).iter().all(|side| !side.is_empty()))
+/// A tick variable that has no value yet, but a lower and an upper bound.
+pub fn enumerable_tick(goals: &[Goal], bound: &Vars) -> Option<Var> {
+    let compared: Vars = goals.iter().filter_map(Goal::as_before).flat_map(Before::variables).collect();
+    compared.difference(bound).copied().find(|&tick| {
+        let TickBounds { from, to } = tick_bounds(tick, goals, bound);
+        !from.is_empty() && !to.is_empty()
+    })
 }
 
-/// The variables that `goals` give values to, starting from `bound`. With `walking`, a tick may also range between
-/// its bounds.
-pub fn bindable(goals: &[Goal], mut bound: Vars, walking: bool) -> Vars {
+/// The variables that `goals` give values to, starting from `bound`: a least fixpoint.
+pub fn bindable(goals: &[Goal], mut bound: Vars, ticks: Ticks) -> Vars {
     let mut pending: Vec<&Goal> = goals.iter().collect();
     loop {
         let waiting = pending.len();
-        pending.retain(|goal| {
-            let is_ready = goal.is_ready(&bound, walking);
-            bound.extend(goal.variables().into_iter().filter(|_| is_ready));
-            !is_ready
-        });
-        if pending.len() == waiting {
-            match walking.then(|| walkable(goals, &bound)).flatten() {
-                Some(variable) => drop(bound.insert(variable)),
-                None => return bound,
+        for goal in std::mem::take(&mut pending) {
+            if goal.is_ready(&bound, ticks) {
+                bound.extend(goal.variables());
+            } else {
+                pending.push(goal);
             }
+        }
+        if pending.len() < waiting {
+            continue;
+        }
+        if ticks == Ticks::Enumerated
+            && let Some(tick) = enumerable_tick(goals, &bound)
+        {
+            bound.insert(tick);
+        } else {
+            return bound;
         }
     }
 }

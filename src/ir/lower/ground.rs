@@ -1,15 +1,23 @@
-//! Rules for the solver. The engine keeps the instances whose body may hold, and the atoms that their heads make
-//! possible, as ordinary tables.
+//! Rules for the solver, and constraints.
+//!
+//! The engine is the grounder. It keeps, as ordinary tables, the instances whose body may hold and the atoms that their
+//! heads make possible. That is an over-approximation, in which the absence of an open atom counts as true. The open
+//! literals go into a [`GroundRule`], which the solver instantiates with each row.
 
-use super::Lowering;
-use super::emit::Numbering;
 use super::flatten::Body;
 use super::goal::Goal;
+use super::variables::{Numbering, Vars};
+use super::{Lowering, Mode};
 use crate::ir::{Atom, Expr, GroundHead, GroundRule, Literal, Var, Witness};
 use crate::program::RelationId;
 
 /// Atoms of a rule's body, to show one of its instances.
 pub type Evidence = [(RelationId, Vec<Expr>)];
+
+/// With repeats.
+pub fn evidence_variables(evidence: &Evidence) -> impl Iterator<Item = Var> + '_ {
+    evidence.iter().flat_map(|(_, arguments)| arguments).flat_map(Expr::variables)
+}
 
 impl GroundHead {
     pub fn atoms_mut(&mut self) -> &mut [Atom] {
@@ -25,7 +33,7 @@ impl GroundHead {
 
 impl Lowering<'_> {
     pub fn has_open_atom(&self, goals: &[Goal]) -> bool {
-        goals.iter().any(|goal| goal.has_atom(&|atom, _| self.is_open(atom.table)))
+        goals.iter().any(|goal| goal.has_atom(&|atom| self.is_open(atom.table)))
     }
 
     pub fn is_for_solver(&self, body: &Body) -> bool {
@@ -33,29 +41,18 @@ impl Lowering<'_> {
             || body.literals.iter().filter_map(Literal::atom).any(|atom| self.is_open(atom.table))
     }
 
-    /// The literals without those that ask for the absence of what the solver decides.
-    pub fn hopeful(&self, literals: &[Literal]) -> Vec<Literal> {
-        let is_doubt = |literal: &Literal| matches!(literal, Literal::Absent(atom) if self.is_open(atom.table));
-        literals.iter().filter(|literal| !is_doubt(literal)).cloned().collect()
-    }
-
-    /// `expr` as a value or a variable.
-    pub fn plain(&mut self, expr: Expr, literals: &mut Vec<Literal>) -> Expr {
-        if matches!(expr, Expr::Var(_) | Expr::Value(_)) {
-            return expr;
+    /// Adds the ground rules by which `goals` give `head`.
+    pub fn add_ground_rules(&mut self, mut head: GroundHead, goals: Vec<Goal>, evidence: &Evidence) {
+        let mut keep: Vars = evidence_variables(evidence).collect();
+        for atom in head.atoms_mut() {
+            keep.extend(atom.variables());
         }
-        let variable = self.fresh();
-        literals.push(Literal::equal(variable, expr));
-        Expr::Var(variable)
+        for body in self.bodies(goals, keep) {
+            self.add_ground_rule(head.clone(), body, evidence);
+        }
     }
 
-    pub fn witness(&self, evidence: &Evidence, numbering: &mut Numbering) -> Witness {
-        let mut atoms = evidence.to_vec();
-        atoms.iter_mut().for_each(|(_, arguments)| numbering.exprs(arguments));
-        Witness { place: self.rule.place.unwrap_or_default(), atoms }
-    }
-
-    pub fn ground(&mut self, head: GroundHead, body: Body, evidence: &Evidence) {
+    pub fn add_ground_rule(&mut self, head: GroundHead, body: Body, evidence: &Evidence) {
         let Body { literals, mut aggregates, required } = body;
         let mut head = required.map_or(head, GroundHead::Formula);
         let (mut present, mut absent) = (Vec::new(), Vec::new());
@@ -66,50 +63,68 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
-        let atoms = head
-            .atoms_mut()
-            .iter()
-            .chain(&present)
-            .chain(&absent)
-            .chain(aggregates.iter().map(|aggregate| &aggregate.group));
-        let bounds = aggregates.iter().flat_map(|aggregate| &aggregate.guards).map(|&(_, bound)| bound);
-        let shown = evidence.iter().flat_map(|(_, arguments)| arguments).flat_map(Expr::variables);
-        let mut columns: Vec<Var> = atoms.flat_map(Atom::variables).chain(bounds).chain(shown).collect();
-        columns.sort_unstable();
-        columns.dedup();
 
-        let instances = self.demand(&columns, &literals);
+        // An instance has a column for each variable that the solver or the user gets to see.
+        let mut columns: Vars = evidence_variables(evidence).collect();
+        for atom in head.atoms_mut().iter().chain(&present).chain(&absent) {
+            columns.extend(atom.variables());
+        }
+        for aggregate in &aggregates {
+            columns.extend(aggregate.group.variables());
+            columns.extend(aggregate.guards.iter().map(|&(_, bound)| bound));
+        }
+        let columns = Vec::from_iter(columns);
+        let instances = self.possible_values(&columns, &literals);
+        // The atom of a formula head is possible by its own definition.
         if !matches!(head, GroundHead::Formula(_)) {
             for atom in head.atoms_mut() {
                 self.add_rule(atom.table, atom.arguments.clone(), vec![Literal::Atom(instances.clone())]);
             }
         }
-        let mut numbering = Numbering::of(columns);
+
+        let mut numbering = Numbering::of_columns(&columns);
         for atom in head.atoms_mut().iter_mut().chain(&mut present).chain(&mut absent) {
-            numbering.exprs(&mut atom.arguments);
+            numbering.rename_exprs(&mut atom.arguments);
         }
-        aggregates.iter_mut().for_each(|aggregate| numbering.aggregate(aggregate));
-        let (witness, only_shows) = (self.witness(evidence, &mut numbering), self.rule.only_shows);
+        for aggregate in &mut aggregates {
+            numbering.rename_aggregate(aggregate);
+        }
         self.out.ground.push(GroundRule {
             instances: instances.table,
             head,
             present,
             absent,
             aggregates,
-            witness,
-            only_shows,
+            witness: self.witness(evidence, &columns),
+            only_shows: self.mode == Mode::OnlyShown,
         });
     }
 
-    /// A constraint that is judged without the solver.
-    pub fn violation(&mut self, body: Body, evidence: &Evidence) {
-        let mut columns: Vec<Var> =
-            evidence.iter().flat_map(|(_, arguments)| arguments).flat_map(Expr::variables).collect();
-        columns.sort_unstable();
-        columns.dedup();
-        let instances = self.demand(&columns, &body.literals);
-        let witness = self.witness(evidence, &mut Numbering::of(columns));
-        self.out.violations.push((instances.table, witness));
+    /// Says that `goals` hold in no answer.
+    pub fn add_constraint(&mut self, goals: Vec<Goal>, evidence: &Evidence) {
+        for body in self.bodies(goals, evidence_variables(evidence)) {
+            if self.is_for_solver(&body) || body.required.is_some() {
+                self.add_ground_rule(GroundHead::OneOf(Vec::new()), body, evidence);
+            } else {
+                self.add_engine_constraint(body, evidence);
+            }
+        }
+    }
+
+    /// A constraint that is judged without the solver: each of its instances is a violation.
+    fn add_engine_constraint(&mut self, body: Body, evidence: &Evidence) {
+        let columns = Vec::from_iter(evidence_variables(evidence).collect::<Vars>());
+        let instances = self.possible_values(&columns, &body.literals);
+        self.out.violations.push((instances.table, self.witness(evidence, &columns)));
         self.add_rule(self.violated, Vec::new(), vec![Literal::Atom(instances)]);
+    }
+
+    fn witness(&self, evidence: &Evidence, columns: &[Var]) -> Witness {
+        let mut numbering = Numbering::of_columns(columns);
+        let mut atoms = evidence.to_vec();
+        for (_, arguments) in &mut atoms {
+            numbering.rename_exprs(arguments);
+        }
+        Witness { place: self.rule.place.unwrap_or_default(), atoms }
     }
 }

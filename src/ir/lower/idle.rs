@@ -2,85 +2,141 @@
 //!
 //! For fixed values, a formula can change its truth only near an *anchor* (the tick of a fact, an end of the timeline,
 //! a tick of the formula around it), shifted by a sum of the sizes in the rule. Far from those it repeats itself with
-//! the period of its steps. So a tick variable needs to range only over those ticks, and the evaluation tick may jump
-//! over the rest.
+//! the period of its steps. So a tick variable needs to range only over those ticks, like the test points of Cooper's
+//! quantifier elimination, and the evaluation tick may jump over the rest.
 
-use super::flatten::{Body, extreme};
-use super::goal::{Branch, Goal, Nested, Role, Vars, before};
+use super::flatten::{Body, FlatRule};
+use super::goal::{Branch, Goal, Nested, Role, before, earliest_of, latest_of};
+use super::variables::Vars;
 use super::{Lowering, Mode};
-use crate::ir::{Atom, Base, Definition, Expr, Literal, Moment, Rest, TableId, Var};
+use crate::ir::{Atom, Expr, Literal, Moment, Rest, TableId, Var};
 use crate::program::{Formula, Rule, Shape, Term, Window};
-use crate::value::{Function, Tick, Value};
+use crate::value::{Tick, Value};
 
-/// A window up to this wide is simply walked.
+/// In a window up to this wide, every tick is tried.
 const NARROW: i128 = 128;
 const MAX_ZONES: usize = 64;
 const MAX_PERIOD: i128 = 100_000;
 
+/// Goals that list facts which a rule reads, and the variables for the ticks of those facts.
+#[derive(Clone)]
+pub struct AnchorSource {
+    pub goals: Vec<Goal>,
+    pub ticks: Vec<Var>,
+}
+
 /// The distances from an anchor at which a rule's formulas can change.
 #[derive(Clone)]
 pub struct Spread {
-    /// Disjoint intervals, ascending.
-    zones: Vec<(i128, i128)>,
+    /// Disjoint and ascending.
+    zones: Vec<Zone>,
+    /// Outside the zones, the formulas repeat themselves after this many ticks.
     period: i128,
+}
+
+/// The distances from `first` through `last`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Zone {
+    first: i128,
+    last: i128,
+}
+
+/// The numbers in a rule that move one tick against another.
+#[derive(Default)]
+struct Offsets {
+    /// The sizes of windows, and the constants that are added to or compared with ticks.
+    sizes: Vec<i128>,
+    /// The sizes of the grids to which windows round.
+    steps: Vec<i128>,
+    /// How many operators can each move a change by one more tick.
+    operators: i128,
+    has_calendar: bool,
+}
+
+impl Offsets {
+    fn note(&mut self, formula: &Formula) {
+        match &formula.shape {
+            Shape::Window(Window::Range { back, ahead, step }, _) => {
+                self.sizes.extend([i128::from(*back), i128::from(*ahead)]);
+                self.steps.push(i128::from(*step));
+            }
+            // It rounds down by up to one block, and reaches back one more.
+            Shape::Window(Window::Tumble(size), _) => self.steps.extend([i128::from(*size); 2]),
+            Shape::Window(Window::This(_) | Window::Previous(_), _) => self.has_calendar = true,
+            Shape::At(tick, _) => {
+                if let Some((_, shift)) = tick.as_shifted() {
+                    self.sizes.push(shift);
+                }
+            }
+            Shape::Compare(left, _, right) => {
+                self.operators += 1;
+                self.note_constants(left);
+                self.note_constants(right);
+            }
+            Shape::Some(_) | Shape::Always(_) | Shape::Window(..) => self.operators += 1,
+            _ => {}
+        }
+    }
+
+    fn note_constants(&mut self, term: &Term) {
+        if let Some(int) = term.as_value().and_then(Value::as_int) {
+            self.sizes.push(int.into());
+        }
+        for child in term.children() {
+            self.note_constants(child);
+        }
+    }
 }
 
 impl Spread {
     /// `None` if the rule has a calendar window or a very long period.
     pub fn of(rule: &Rule) -> Option<Spread> {
-        let (mut sizes, mut steps, mut slack) = (Vec::new(), Vec::new(), 1);
-        let mut note = |part: &Formula| match &part.shape {
-            Shape::Window(Window::Range { back, ahead, step }, _) => {
-                sizes.extend([i128::from(*back), i128::from(*ahead)]);
-                steps.push(i128::from(*step));
+        let mut offsets = Offsets::default();
+        for formula in rule.premises().into_iter().chain(rule.conclusions()) {
+            formula.visit(&mut |part| offsets.note(part));
+        }
+        if offsets.has_calendar {
+            return None;
+        }
+        // The least common multiple of the steps.
+        let mut period = 1;
+        for &step in &offsets.steps {
+            period = period / gcd(period, step) * step;
+            if period > MAX_PERIOD {
+                return None;
             }
-            Shape::Window(Window::Tumble(size), _) => steps.extend([i128::from(*size); 2]),
-            Shape::Window(Window::This(_) | Window::Previous(_), _) => steps.push(MAX_PERIOD + 1),
-            Shape::At(tick, _) => sizes.extend(tick.as_shifted().map(|(_, shift)| shift)),
-            Shape::Compare(left, _, right) => {
-                slack += 1;
-                [left, right].into_iter().for_each(|side| constants(side, &mut sizes));
+        }
+        // A zone allows for what the operators and roundings move, and holds a whole period beyond that.
+        let roundings: i128 = offsets.steps.iter().map(|step| step - 1).sum();
+        let radius = offsets.operators + roundings + period;
+        let mut zones = vec![Zone { first: -radius, last: radius }];
+        // Each size may be subtracted, left out or added.
+        for size in offsets.sizes.into_iter().filter(|&size| size != 0) {
+            let mut shifted = Vec::new();
+            for by in [-size, 0, size] {
+                shifted.extend(zones.iter().map(|zone| Zone { first: zone.first + by, last: zone.last + by }));
             }
-            Shape::Some(_) | Shape::Always(_) | Shape::Window(..) => slack += 1,
-            _ => {}
-        };
-        rule.premises().into_iter().chain(rule.conclusions()).for_each(|formula| formula.visit(&mut note));
-        let period = steps.iter().try_fold(1, |period, &step| {
-            Some(period / gcd(period, step) * step).filter(|&period| period <= MAX_PERIOD)
-        })?;
-        let slack = slack + (period - 1) + steps.iter().map(|step| step - 1).sum::<i128>();
-        let mut zones = vec![(-slack, slack)];
-        for size in sizes.into_iter().filter(|&size| size != 0) {
-            zones = merged(
-                [-size, 0, size]
-                    .into_iter()
-                    .flat_map(|by| zones.iter().map(move |(from, to)| (from + by, to + by)))
-                    .collect(),
-            );
+            zones = merged(shifted);
         }
         Some(Spread { zones, period })
     }
-}
-
-fn constants(term: &Term, found: &mut Vec<i128>) {
-    found.extend(term.as_value().and_then(Value::as_int).map(i128::from));
-    term.children().into_iter().for_each(|child| constants(child, found));
 }
 
 fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-/// Joins intervals that touch, and then the nearest ones until few are left.
-fn merged(mut zones: Vec<(i128, i128)>) -> Vec<(i128, i128)> {
+/// Joins zones that touch, and then the nearest ones until few are left. Wider zones only add ticks to try.
+fn merged(mut zones: Vec<Zone>) -> Vec<Zone> {
     zones.sort_unstable();
     let mut gap = 1;
     loop {
-        zones.dedup_by(|next, zone| {
-            let joins = next.0 <= zone.1 + gap;
-            zone.1 = if joins { zone.1.max(next.1) } else { zone.1 };
-            joins
-        });
+        for zone in std::mem::take(&mut zones) {
+            match zones.last_mut() {
+                Some(previous) if zone.first <= previous.last + gap => previous.last = previous.last.max(zone.last),
+                _ => zones.push(zone),
+            }
+        }
         if zones.len() <= MAX_ZONES {
             return zones;
         }
@@ -90,67 +146,80 @@ fn merged(mut zones: Vec<(i128, i128)>) -> Vec<(i128, i128)> {
 
 impl Lowering<'_> {
     /// The ticks of the facts that the rule reads, and those that it or the timeline names.
-    fn anchors(&mut self) -> TableId {
+    fn anchor_table(&mut self) -> TableId {
         if let Some(known) = self.rule.anchor_table {
             return known;
         }
-        let named = self
-            .rule
-            .named_ticks
-            .iter()
-            .map(|&tick| Moment::constant(tick))
-            .chain(self.end.clone())
-            .chain([self.start.clone()]);
-        let mut rules: Vec<(Vec<Expr>, Body)> = named.map(|tick| (vec![Expr::Moment(tick)], Body::default())).collect();
-        for (goals, ticks) in self.rule.anchors.clone() {
+        let named = self.rule.named_ticks.iter().map(|&tick| Moment::constant(tick));
+        let mut rules = Vec::new();
+        for tick in named.chain(self.end.clone()).chain([self.start.clone()]) {
+            rules.push(FlatRule { head: vec![Expr::Moment(tick)], body: Body::default() });
+        }
+        for AnchorSource { goals, ticks } in self.rule.anchor_sources.clone() {
             for tick in ticks {
-                rules.extend(self.bodies(goals.clone(), [tick]).into_iter().map(|body| (vec![Expr::Var(tick)], body)));
+                for body in self.bodies(goals.clone(), [tick]) {
+                    rules.push(FlatRule { head: vec![Expr::Var(tick)], body });
+                }
             }
         }
-        let rules = rules.into_iter().map(|(head, body)| self.emit(head, body.literals)).collect();
-        let table = self.table(Definition::Rules(rules), 1);
-        *self.rule.anchor_table.insert(table)
+        let table = self.engine_helper(rules, 1);
+        self.rule.anchor_table = Some(table);
+        table
     }
 
     /// A goal that gives `tick` the values between its bounds that are worth trying, unless it must try them all.
     /// `neighbours` are the variables with a value that share a goal with it.
     pub fn candidates(&mut self, tick: Var, from: &[Moment], to: &[Moment], neighbours: &Vars) -> Option<Nested> {
-        self.rule.reads_time_as_value |= self.is_named(tick);
+        if self.is_named(tick) {
+            self.rule.reads_time_as_value = true;
+        }
         let is_narrow = from.iter().any(|from| to.iter().any(|to| to.never_after(&from.plus(NARROW))));
-        let tries_all = is_narrow || self.rule.reads_time_as_value || self.rule.unbroken_ticks.contains(&tick);
-        let spread = self.rule.spread.clone().filter(|_| !tries_all && self.mode == Mode::Actual)?;
-        let (anchors, anchor) = (self.anchors(), self.fresh());
-        let mut bases: Vec<(Base, Vec<Goal>)> =
-            vec![(Base::Var(anchor), vec![Atom::new(anchors, [anchor]).into()]), (Base::Now, Vec::new())];
-        bases.extend(neighbours.iter().map(|&other| (Base::Var(other), Vec::new())));
+        let each_tick_matters =
+            self.rule.reads_time_as_value || self.rule.consecutive_ticks.contains(&tick) || self.mode != Mode::Actual;
+        if is_narrow || each_tick_matters {
+            return None;
+        }
+        let spread = self.rule.spread.clone()?;
+        let (anchors, anchor) = (self.anchor_table(), self.fresh());
+
         let mut branches = Vec::new();
-        for (base, source) in bases {
-            for &(near, far) in &spread.zones {
-                let cut = |distance| Moment::from(base).plus(distance);
-                let low = extreme(Function::Max, &[from, &[cut(near)]].concat());
-                let high = extreme(Function::Min, &[to, &[cut(far)]].concat());
-                branches.push(Branch::from([source.clone(), vec![Literal::Within(tick, low, high).into()]].concat()));
+        let mut add_zones_around = |centre: Moment, source: &[Goal]| {
+            for zone in &spread.zones {
+                let low = latest_of(&[from, &[centre.plus(zone.first)]].concat());
+                let high = earliest_of(&[to, &[centre.plus(zone.last)]].concat());
+                branches.push(Branch::from([source, &[Literal::Within(tick, low, high).into()]].concat()));
             }
+        };
+        add_zones_around(anchor.into(), &[Atom::new(anchors, [anchor]).into()]);
+        add_zones_around(Moment::now(), &[]);
+        for &neighbour in neighbours {
+            add_zones_around(neighbour.into(), &[]);
         }
         Some(Nested::new(Role::Exists, branches, neighbours.iter().copied().chain([tick]).collect(), Vec::new()))
     }
 
-    /// Lets the clock rest for the rules that were added from `first_waker` on, where that is sound.
+    /// Lets the clock rest for the rules that were added from `first_waker` on, while the evaluation tick is in no
+    /// anchor's zones.
     pub fn allow_rest(&mut self, first_waker: usize) {
-        let is_needed = self.out.wakers.len() > first_waker && !self.rule.reads_time_as_value;
-        let Some(spread) = self.rule.spread.clone().filter(|_| is_needed) else { return };
-        let (anchors, anchor) = (self.anchors(), self.fresh());
+        if self.out.wakers.len() == first_waker || self.rule.reads_time_as_value {
+            return;
+        }
+        let Some(spread) = self.rule.spread.clone() else { return };
+        let (anchors, anchor) = (self.anchor_table(), self.fresh());
         let mut rules = Vec::new();
-        for &(near, far) in &spread.zones {
-            let (now, moment) = (Moment::now(), Moment::from(anchor));
-            let goals = vec![
+        for zone in &spread.zones {
+            let is_in_zone = vec![
                 Atom::new(anchors, [anchor]).into(),
-                before(&moment.plus(near), &now),
-                before(&now, &moment.plus(far)),
+                before(&Moment::from(anchor).plus(zone.first), &Moment::now()),
+                before(&Moment::now(), &Moment::from(anchor).plus(zone.last)),
             ];
-            rules.extend(self.bodies(goals, []).into_iter().map(|body| (Vec::new(), body)));
+            for body in self.bodies(is_in_zone, []) {
+                rules.push(FlatRule { head: Vec::new(), body });
+            }
         }
         let rest = Rest { restless: self.helper(rules, 0), period: spread.period as Tick };
-        self.out.wakers[first_waker..].iter_mut().for_each(|waker| waker.rest = Some(rest));
+        for waker in &mut self.out.wakers[first_waker..] {
+            waker.rest = Some(rest);
+        }
     }
 }

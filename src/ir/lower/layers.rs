@@ -1,15 +1,18 @@
-//! Decides which relations the solver sees.
+//! Decides which relations the solver sees, by the splitting set theorem.
 //!
 //! Stratified rules below the guessed relations are evaluated before the solver, and those above them after it, on the
 //! answer that it chose. Only what can decide whether there is an answer goes in.
 
 use crate::graph;
-use crate::program::{Formula, Program, RelationId, Rule, Shape};
+use crate::program::{Formula, Head, Program, RelationId, Rule, Shape};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layer {
+    /// It depends on no guess.
     Below,
+    /// It is guessed, or lies between a guess and a rule that can fail.
     Solver,
+    /// It depends on a guess, and cannot rule an answer out.
     Above,
 }
 
@@ -25,39 +28,62 @@ pub fn dependencies(program: &Program, rule: &Rule) -> Vec<RelationId> {
 
 /// Whether the rule can leave a tick without an answer, even in a stratified program.
 pub fn can_fail(rule: &Rule) -> bool {
-    let can_be_false = |head: &&Formula| {
-        let inner = if let Shape::At(_, inner) = &head.shape { inner } else { *head };
-        inner.any(&|part| matches!(part.shape, Shape::At(..) | Shape::Window(..)))
-    };
-    !rule.is_definite() || rule.head == crate::program::Head::None || rule.conclusions().iter().any(can_be_false)
+    !rule.is_definite() || rule.head == Head::None || rule.conclusions().into_iter().any(can_leave_window)
 }
 
-/// Each relation `-p` with its `p`.
-pub fn opposites(program: &Program) -> Vec<[RelationId; 2]> {
-    let positive = |id: RelationId| program.find(program[id].name.strip_prefix('-')?, program[id].arity());
-    program.relation_ids().filter_map(|id| Some([id, positive(id)?])).collect()
+/// Whether a head can ask for a fact outside its window. An outermost `@` cannot: it drops such an instance.
+fn can_leave_window(head: &Formula) -> bool {
+    let inner = if let Shape::At(_, inner) = &head.shape { inner } else { head };
+    inner.any(&|part| matches!(part.shape, Shape::At(..) | Shape::Window(..)))
 }
 
+/// Each strongly negated relation `-p`, then its `p`.
+pub fn complementary_pairs(program: &Program) -> Vec<[RelationId; 2]> {
+    let mut pairs = Vec::new();
+    for negative in program.relation_ids() {
+        if let Some(name) = program[negative].name.strip_prefix('-')
+            && let Some(positive) = program.find(name, program[negative].arity())
+        {
+            pairs.push([negative, positive]);
+        }
+    }
+    pairs
+}
+
+/// The layer of each relation.
 pub fn layers(program: &Program) -> Vec<Layer> {
     let count = program.relations.len();
-    let (mut needs, mut needed_by) = (vec![Vec::new(); count], vec![Vec::new(); count]);
     let guessed: Vec<usize> = program.relation_ids().filter(|&id| program[id].guessed).map(RelationId::index).collect();
-    let mut deciding: Vec<usize> =
-        opposites(program).into_iter().flatten().map(RelationId::index).chain(guessed.clone()).collect();
-    for rule in program.rules.iter().filter(|rule| rule.effect.shapes_answer() && !guessed.is_empty()) {
+    if guessed.is_empty() {
+        return vec![Layer::Below; count];
+    }
+    // The dependency graph in both directions, and the relations that decide by themselves which answers there are.
+    let mut needs = vec![Vec::new(); count];
+    let mut needed_by = vec![Vec::new(); count];
+    let mut deciding = guessed.clone();
+    deciding.extend(complementary_pairs(program).into_iter().flatten().map(RelationId::index));
+    for rule in program.rules.iter().filter(|rule| rule.effect.shapes_answer()) {
         let (heads, dependencies) = (heads(rule), dependencies(program, rule));
         for head in &heads {
-            needs[head.index()].extend(dependencies.iter().map(|id| id.index()));
-            dependencies.iter().for_each(|id| needed_by[id.index()].push(head.index()));
+            for dependency in &dependencies {
+                needs[head.index()].push(dependency.index());
+                needed_by[dependency.index()].push(head.index());
+            }
         }
         if can_fail(rule) {
             deciding.extend(dependencies.iter().chain(&heads).map(|id| id.index()));
         }
     }
-    let layer = |(is_open, decides)| match (is_open, decides) {
-        (false, _) => Layer::Below,
-        (true, true) => Layer::Solver,
-        (true, false) => Layer::Above,
+    let depends_on_guess = graph::reachable(&needed_by, guessed);
+    let can_decide = graph::reachable(&needs, deciding);
+    let layer = |relation: usize| {
+        if !depends_on_guess[relation] {
+            Layer::Below
+        } else if can_decide[relation] {
+            Layer::Solver
+        } else {
+            Layer::Above
+        }
     };
-    graph::reachable(&needed_by, guessed).into_iter().zip(graph::reachable(&needs, deciding)).map(layer).collect()
+    (0..count).map(layer).collect()
 }

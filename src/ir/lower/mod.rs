@@ -1,9 +1,20 @@
 //! Lowers a checked program to tables.
 //!
-//! Each rule goes through three forms. Its formulas become *goals*, in which windows are comparisons between ticks
-//! (`formula`, `quantifier`, `rows`, `atom`, then `simplify`). Nested goals get tables of their own (`flatten`). Last,
-//! comparisons with the evaluation tick move into views (`emit`).
+//! `layers` decides which relations the solver sees, and `relations` gives each relation its tables. Then each rule
+//! (`head`) goes through these stages:
+//!
+//! 1. Its formulas become *goals*, in which a window is a pair of comparisons between ticks: the standard translation
+//!    of temporal logic into first-order logic (`formula`, `frame`, `quantifier`, `aggregate`, `rows`, `atom`).
+//! 2. Tick variables that no atom binds are removed by Fourier-Motzkin elimination (`simplify`). Those that remain are
+//!    enumerated, over the few ticks at which anything can change (`idle`).
+//! 3. Nested goals get tables of their own, by the Lloyd-Topor transformation, with magic sets for those that cannot
+//!    bind their own variables (`flatten`). A rule that the solver decides becomes a ground rule here (`ground`).
+//! 4. Comparisons with the evaluation tick move into temporal filters (`emit`), and the flat rule that is left is
+//!    rewritten for speed (`reshape`).
+//!
+//! An atom is *open* if the solver decides it.
 
+mod aggregate;
 mod atom;
 mod emit;
 mod flatten;
@@ -21,46 +32,59 @@ mod rows;
 mod rule;
 mod simplify;
 mod tables;
+mod variables;
 
 use std::sync::Arc;
 
+use flatten::FlatRule;
 use hashbrown::HashMap;
 use layers::Layer;
-use rule::Current;
+use relations::Effects;
+use rule::RuleState;
 
-use super::{Base, Before, Definition, Expr, Moment, Program, TableId, Var};
+use super::{Base, Before, Definition, Moment, Program, TableId, Var};
 use crate::program::{self, RelationId, VariableId};
 
-/// Which tables the atoms of relations that depend on the solver name.
-#[derive(Clone, Copy, PartialEq)]
+/// What a rule is being lowered for. That decides which table an atom names if its relation depends on the solver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Mode {
-    /// The chosen answer.
+    /// For the engine. Atoms name the facts of the chosen answer.
     Actual,
-    /// What any answer may hold.
+    /// For the solver. Atoms name the facts that any answer may hold.
     Possible,
+    /// Like `Possible`, for a rule that is needed only to list what other answers show.
+    OnlyShown,
 }
-
-type Definitions = Vec<(Vec<Expr>, flatten::Body)>;
 
 struct Lowering<'a> {
     source: &'a program::Program,
     out: Program,
-    notes: Vec<tables::Notes>,
+    /// By [`RelationId`].
+    layers: Vec<Layer>,
+    /// The solver gets rules for all that is shown, so that it can list other answers.
+    explore: bool,
+    /// By [`TableId`].
+    properties: Vec<tables::Properties>,
+    /// The tables whose definition is final, by that definition and their arity.
     shared: HashMap<(Definition, usize), TableId>,
-    /// The tables of defined atoms, by their rules and whether they are only for showing.
-    definitions: HashMap<(Definitions, bool), TableId>,
-    /// For each relation, where the rules that add to it at the end of a tick go, and those that delete from it.
-    effects: Vec<[TableId; 2]>,
+    /// Likewise the tables of the solver's defined atoms, by their rules.
+    defined: HashMap<(Vec<FlatRule>, Mode), TableId>,
+    /// By [`RelationId`].
+    effects: Vec<Effects>,
     /// Has its row when a constraint outside the solver is violated.
     violated: TableId,
+    /// Some tick may have no answer.
     can_fail: bool,
+    /// The timeline's first tick.
     start: Moment,
+    /// The timeline's last tick, if it has one.
     end: Option<Moment>,
+    /// The comparisons that say that the evaluation tick is on the timeline.
     timeline_facts: Vec<Before>,
     mode: Mode,
     /// The name for new tables.
     name: Arc<str>,
-    rule: Current,
+    rule: RuleState,
 }
 
 /// The tables of `source`. The relations in `observed` get a visible table, as the shown ones do. With `explore`,
@@ -68,25 +92,27 @@ struct Lowering<'a> {
 /// timeline's last tick is read from a table.
 pub fn lower(source: &program::Program, observed: &[RelationId], explore: bool, ends_later: bool) -> Program {
     let start = source.timeline.map_or(Base::Start.into(), |timeline| Moment::constant(timeline.first));
-    let end = source
-        .timeline
-        .and_then(|timeline| timeline.last)
-        .map(Moment::constant)
-        .or(ends_later.then(|| Base::End.into()));
-    let timeline_facts = [Before(start.clone(), Moment::now())]
-        .into_iter()
-        .chain(end.clone().map(|end| Before(Moment::now(), end)))
-        .collect();
+    let end = match source.timeline.and_then(|timeline| timeline.last) {
+        Some(last) => Some(Moment::constant(last)),
+        None if ends_later => Some(Base::End.into()),
+        None => None,
+    };
+    let mut timeline_facts = vec![Before(start.clone(), Moment::now())];
+    if let Some(end) = &end {
+        timeline_facts.push(Before(Moment::now(), end.clone()));
+    }
     let layers = layers::layers(source);
     let can_fail = layers.contains(&Layer::Solver)
-        || !layers::opposites(source).is_empty()
+        || !layers::complementary_pairs(source).is_empty()
         || source.rules.iter().any(layers::can_fail);
     let mut lowering = Lowering {
         source,
         out: Program { clock: source.clock.clone(), look_ahead: source.look_ahead(), ..Program::default() },
-        notes: Vec::new(),
+        layers,
+        explore,
+        properties: Vec::new(),
         shared: HashMap::new(),
-        definitions: HashMap::new(),
+        defined: HashMap::new(),
         effects: Vec::new(),
         violated: TableId(0),
         can_fail,
@@ -95,86 +121,107 @@ pub fn lower(source: &program::Program, observed: &[RelationId], explore: bool, 
         timeline_facts,
         mode: Mode::Actual,
         name: "violated".into(),
-        rule: Current::default(),
+        rule: RuleState::default(),
     };
-    lowering.declare_relations(&layers, explore);
+    lowering.declare_relations();
     for rule in &source.rules {
-        lowering.lower_in_layers(rule, &layers, explore);
+        lowering.lower_in_layers(rule);
     }
-    lowering.forbid_opposites(&layers);
+    lowering.forbid_complementary_pairs();
     lowering.make_visible(observed);
     super::tidy::tidy(lowering.out)
 }
 
 impl Lowering<'_> {
-    fn lower_in_layers(&mut self, rule: &program::Rule, layers: &[Layer], explore: bool) {
+    fn layer(&self, relation: RelationId) -> Layer {
+        self.layers[relation.index()]
+    }
+
+    /// Lowers a rule once for each mode in which it is needed, since its head atoms may lie in different layers.
+    fn lower_in_layers(&mut self, rule: &program::Rule) {
         let heads = layers::heads(rule);
-        let in_layer =
-            |layer| -> Vec<RelationId> { heads.iter().copied().filter(|head| layers[head.index()] == layer).collect() };
         if !rule.effect.shapes_answer() {
-            return self.lower_with(rule, Mode::Actual, heads, false);
+            self.lower_in_mode(rule, Mode::Actual, heads);
+            return;
         }
-        let is_open = layers::dependencies(self.source, rule).iter().any(|read| layers[read.index()] != Layer::Below);
-        let (below, solver, above) = (in_layer(Layer::Below), in_layer(Layer::Solver), in_layer(Layer::Above));
-        if !solver.is_empty() || (is_open && layers::can_fail(rule)) {
-            self.lower_with(rule, Mode::Possible, solver, false);
+        let (mut below, mut solver, mut above) = (Vec::new(), Vec::new(), Vec::new());
+        for head in heads {
+            match self.layer(head) {
+                Layer::Below => below.push(head),
+                Layer::Solver => solver.push(head),
+                Layer::Above => above.push(head),
+            }
         }
-        if explore && !above.is_empty() {
-            self.lower_with(rule, Mode::Possible, above.clone(), true);
+        // A rule that can fail is also a constraint, which must be lowered even if the rule concludes nothing.
+        let reads_open = layers::dependencies(self.source, rule).iter().any(|&read| self.layer(read) != Layer::Below);
+        let constrains_solver = reads_open && layers::can_fail(rule);
+        let constrains_engine = !reads_open && layers::can_fail(rule) && rule.is_definite();
+
+        if !solver.is_empty() || constrains_solver {
+            self.lower_in_mode(rule, Mode::Possible, solver);
         }
-        if !below.is_empty() || !above.is_empty() || (!is_open && layers::can_fail(rule) && rule.is_definite()) {
-            self.lower_with(rule, Mode::Actual, [below, above].concat(), false);
+        if self.explore && !above.is_empty() {
+            self.lower_in_mode(rule, Mode::OnlyShown, above.clone());
+        }
+        if !below.is_empty() || !above.is_empty() || constrains_engine {
+            self.lower_in_mode(rule, Mode::Actual, [below, above].concat());
         }
     }
 
-    fn lower_with(&mut self, rule: &program::Rule, mode: Mode, heads: Vec<RelationId>, only_shows: bool) {
-        let strata = heads.iter().filter(|_| rule.effect.shapes_answer()).map(|&head| self.source[head].stratum);
+    /// Lowers a rule for those of its head atoms whose relation is among `heads`.
+    fn lower_in_mode(&mut self, rule: &program::Rule, mode: Mode, heads: Vec<RelationId>) {
+        // An effect takes place when the tick is over, so nothing within the tick depends on it.
+        let strata = heads.iter().map(|&head| self.source[head].stratum);
+        let stratum = if rule.effect.shapes_answer() { strata.min() } else { None };
         self.name = heads.first().map_or("constraint".into(), |&head| self.source[head].name.clone());
-        self.rule = Current {
-            stratum: strata.min().unwrap_or(usize::MAX),
+        self.mode = mode;
+        self.rule = RuleState {
+            stratum,
             heads,
-            only_shows,
             spread: idle::Spread::of(rule),
             furthest_ahead: rule.furthest_ahead(self.source.clock.as_ref()),
-            ..Current::of(rule)
+            ..RuleState::of(rule)
         };
-        self.mode = mode;
         let first_waker = self.out.wakers.len();
         self.lower_rule(rule);
         self.allow_rest(first_waker);
     }
 
-    /// Starts on rules that the text does not have, for `relation`. They may use the variables of its columns.
-    fn begin_own_rules(&mut self, relation: RelationId, mode: Mode) {
+    /// Starts on rules for `relation` that the text does not have. They may use the variables of its columns.
+    fn begin_implicit_rules(&mut self, relation: RelationId, mode: Mode) {
         let relation = &self.source[relation];
-        (self.name, self.mode) = (relation.name.clone(), mode);
+        self.name = relation.name.clone();
+        self.mode = mode;
         let next_variable = relation.arity() as u32 + 1;
-        self.rule = Current { place: Some(relation.place), stratum: usize::MAX, next_variable, ..Current::default() };
+        self.rule = RuleState { place: Some(relation.place), next_variable, ..RuleState::default() };
     }
 
-    fn fresh(&mut self) -> Var {
-        self.rule.next_variable += 1;
-        Var(self.rule.next_variable - 1)
-    }
-
-    /// For the last tick of an interval, which is [`super::FOREVER`] while it lasts.
-    fn fresh_end(&mut self) -> Var {
-        let end = self.fresh();
-        self.rule.open_ends.push(end);
-        end
-    }
-
-    /// Variables that are made from now on are not before this one.
-    fn mark(&self) -> Var {
+    /// The variable that `fresh` gives next. Variables are numbered in the order in which they are made, so one that
+    /// is noted before a subformula is lowered parts the subformula's local variables from those outside it.
+    fn next_variable(&self) -> Var {
         Var(self.rule.next_variable)
     }
 
+    fn fresh(&mut self) -> Var {
+        let variable = self.next_variable();
+        self.rule.next_variable += 1;
+        variable
+    }
+
+    /// A variable for the last tick of an interval, which is [`super::FOREVER`] while the interval lasts.
+    fn fresh_end(&mut self) -> Var {
+        let end = self.fresh();
+        self.rule.interval_ends.push(end);
+        end
+    }
+
+    /// The goal variable for one occurrence of a rule's variable. Each `_` is another.
     fn variable(&mut self, variable: VariableId) -> Var {
         if self.rule.is_blank(variable) { self.fresh() } else { self.rule.names[variable.index()] }
     }
 
-    /// Gives the variables of a place new names, which no goal outside it has.
-    fn rename(&mut self, locals: &[VariableId]) {
+    /// Gives the local variables of a scope new names, which no goal outside it has.
+    fn rename_apart(&mut self, locals: &[VariableId]) {
         for local in locals {
             let name = self.fresh();
             self.rule.names[local.index()] = name;

@@ -2,252 +2,325 @@
 //!
 //! `some` is a tick variable between the window's bounds. `always` takes the first of these ways that applies:
 //!
-//! - over the whole past, a relation that is carried from tick to tick;
+//! - over the whole past, a verdict that is carried from tick to tick;
+//! - for an implication, the absence of a counterexample;
+//! - in a recursion, induction along the ticks of the window;
 //! - where atoms bind the tick, a count of the ticks at which the formula holds;
-//! - where the formula holds for intervals, a maximal interval that contains the window;
+//! - where the formula holds for intervals, a coalesced interval that contains the window;
 //! - else `not some not`, in which the tick ranges over candidates.
 
 use super::Lowering;
-use super::flatten::extreme;
 use super::frame::Frame;
-use super::goal::{Branch, Goal, Nested, Role, Vars, before, bindable, tick_bounds};
-use crate::ir::{Base, Before, Expr, Moment, Var};
+use super::goal::{
+    Branch, Goal, Nested, Quantifier, Role, Through, TickBounds, Ticks, before, bindable, earliest_of, known_before,
+    latest_of, tick_bounds,
+};
+use super::variables::Vars;
+use crate::ir::{Base, Before, Expr, Literal, Moment, Var};
 use crate::program::{Effect, Formula, Head, Kind, Rule, Shape, Term, VariableId, Window};
-use crate::value::Function;
+
+/// The formula under an `always`, lowered at an arbitrary tick of the window.
+struct AtTick {
+    goals: Vec<Goal>,
+    /// The variables from this one on are local to the formula.
+    tick: Var,
+    /// Variables, outside the formula, for the ends of an interval in which it holds.
+    first: Var,
+    last: Var,
+}
+
+impl AtTick {
+    /// The goals, for a tick that is in the window of `frame`.
+    fn within(&self, frame: &Frame) -> Vec<Goal> {
+        [self.goals.clone(), frame.contains(&self.tick.into())].concat()
+    }
+}
 
 impl Lowering<'_> {
     /// `some formula`, where `locals` may differ from tick to tick.
     pub fn some(&mut self, formula: &Formula, locals: &[VariableId], frame: &Frame) -> Goal {
-        let mark = self.mark();
+        let first_local = self.next_variable();
         match &formula.shape {
+            // `some not p` is `not always p`.
             Shape::Not { inner, locals: own } if locals.is_empty() => {
                 let mut always = Vec::new();
                 self.always(inner, own, frame, &mut always);
-                self.nest(Role::Absent, mark, vec![always.into()], Vec::new())
+                return self.not_exists(first_local, always);
             }
+            // `some` distributes over `or`.
             Shape::Or(sides) if locals.is_empty() => {
-                let sides = sides.iter().map(|side| vec![self.some(side, &[], frame)].into()).collect();
-                self.nest(Role::Exists, mark, sides, Vec::new())
+                let sides = sides.iter().map(|side| vec![self.some(side, &[], frame)]).collect();
+                return self.any_of(first_local, sides);
             }
-            _ => self.so_far(formula, locals, frame, false).unwrap_or_else(|| {
-                let (_, goals) = self.at_any_tick(frame, |lowering, frame| lowering.place(formula, locals, frame));
-                self.nest(Role::Exists, mark, vec![goals.into()], Vec::new())
-            }),
+            _ => {}
         }
-    }
-
-    fn at_any_tick(&mut self, frame: &Frame, lower: impl FnOnce(&mut Self, &Frame) -> Vec<Goal>) -> (Var, Vec<Goal>) {
+        if let Some(carried) = self.so_far(Quantifier::Some, formula, locals, frame) {
+            return carried;
+        }
         let tick = self.fresh();
-        let mut goals = lower(self, &frame.moved_to(tick));
+        let mut goals = self.scoped(formula, locals, &frame.moved_to(tick));
         goals.extend(frame.contains(&tick.into()));
-        (tick, goals)
+        self.exists(first_local, goals)
     }
 
     /// `always formula`, where `locals` may differ from tick to tick.
     pub fn always(&mut self, formula: &Formula, locals: &[VariableId], frame: &Frame, goals: &mut Vec<Goal>) {
-        let mark = self.mark();
-        let is_negation = |side: &Formula| matches!(side.shape, Shape::Not { .. });
+        let first_local = self.next_variable();
         match &formula.shape {
+            // `always` distributes over `and`.
             Shape::And(parts) if locals.is_empty() => {
-                return parts.iter().for_each(|part| self.always(part, &[], frame, goals));
+                for part in parts {
+                    self.always(part, &[], frame, goals);
+                }
+                return;
             }
+            // `always not p` is `not some p`.
             Shape::Not { inner, locals: own } if locals.is_empty() => {
                 let some = self.some(inner, own, frame);
-                return goals.push(self.nest(Role::Absent, mark, vec![vec![some].into()], Vec::new()));
+                goals.push(self.not_exists(first_local, vec![some]));
+                return;
             }
             _ => {}
         }
-        if let Some(carried) = self.so_far(formula, locals, frame, true) {
-            return goals.push(carried);
-        }
-        if let (Shape::Or(sides), []) = (&formula.shape, locals)
-            && sides.iter().any(is_negation)
+        if let Some(carried) = self.so_far(Quantifier::Always, formula, locals, frame) {
+            goals.push(carried);
+        } else if locals.is_empty()
+            && let Some(counterexample) = self.counterexample(formula, frame)
         {
-            let (_, failure) = self.at_any_tick(frame, |lowering, frame| {
-                sides.iter().map(|side| lowering.opposite(side, frame)).collect()
-            });
-            // In a recursion, a fact could keep itself alive through the two negations.
-            let supports = |goal: &Goal| goal.has_atom(&|atom, _| self.is_recursive(atom.table));
-            if self.has_open_atom(&failure) || !failure.iter().any(supports) {
-                return goals.push(self.nest(Role::Absent, mark, vec![failure.into()], Vec::new()));
+            goals.push(self.not_exists(first_local, counterexample));
+        } else {
+            goals.extend(self.at_every_tick(formula, locals, frame));
+        }
+    }
+
+    /// For an implication, the goals that say that it fails at a tick of the window. Its premise can bind that tick.
+    fn counterexample(&mut self, formula: &Formula, frame: &Frame) -> Option<Vec<Goal>> {
+        let Shape::Or(sides) = &formula.shape else { return None };
+        if !sides.iter().any(|side| matches!(side.shape, Shape::Not { .. })) {
+            return None;
+        }
+        let tick = self.fresh();
+        let at_tick = frame.moved_to(tick);
+        let mut goals: Vec<Goal> = sides.iter().map(|side| self.complement(side, &at_tick)).collect();
+        goals.extend(frame.contains(&tick.into()));
+        // In a recursion, a fact could keep itself alive through the two negations.
+        if self.has_recursive_atom(&goals) && !self.has_open_atom(&goals) {
+            return None;
+        }
+        Some(goals)
+    }
+
+    /// The goal that `formula` is false, without a double negation.
+    fn complement(&mut self, formula: &Formula, frame: &Frame) -> Goal {
+        let first_local = self.next_variable();
+        if let Shape::Not { inner, locals } = &formula.shape {
+            let goals = self.scoped(inner, locals, frame);
+            self.exists(first_local, goals)
+        } else {
+            let goals = self.formula(formula, frame);
+            self.not_exists(first_local, goals)
+        }
+    }
+
+    fn has_recursive_atom(&self, goals: &[Goal]) -> bool {
+        goals.iter().any(|goal| goal.has_atom(&|atom| self.is_recursive(atom.table)))
+    }
+
+    /// `always formula`, by what the goals of the formula turn out to be.
+    fn at_every_tick(&mut self, formula: &Formula, locals: &[VariableId], frame: &Frame) -> Vec<Goal> {
+        let (first, last, tick) = (self.fresh(), self.fresh_end(), self.fresh());
+        let inner = AtTick { goals: self.scoped(formula, locals, &frame.moved_to(tick)), tick, first, last };
+        if !inner.goals.iter().any(|goal| goal.mentions(tick)) {
+            return vec![self.exists(tick, inner.goals)];
+        }
+        // Where `always` does not bind the formula's variables itself, they get their values from some tick.
+        let mut goals = Vec::new();
+        if !self.has_open_atom(&inner.goals) {
+            if self.has_recursive_atom(&inner.goals) {
+                return self.by_induction(inner, frame);
+            }
+            if let Some(verdict) = self.by_counting(&inner, frame).or_else(|| self.by_coalescing(&inner, frame)) {
+                // An interval gives a tick variable no bounds.
+                if formula.any(&|part| matches!(part.shape, Shape::At(Term::Variable(..), _))) {
+                    goals.push(self.exists(tick, inner.within(frame)));
+                }
+                goals.extend(verdict);
+                return goals;
             }
         }
-
-        let ends = [self.fresh(), self.fresh_end()];
-        let (mark, tick) = (self.mark(), self.fresh());
-        let inner = self.place(formula, locals, &frame.moved_to(tick));
-        let inside = || inner.iter().cloned().chain(frame.contains(&tick.into()));
-        if !inner.iter().any(|goal| goal.variables().contains(&tick)) {
-            return goals.push(self.nest(Role::Exists, mark, vec![inner.into()], Vec::new()));
+        // `not` binds no variable.
+        let is_outer = |variable: &VariableId| !locals.contains(variable) && !self.rule.is_blank(*variable);
+        if formula.free_variables().iter().any(is_outer) {
+            goals.push(self.exists(tick, inner.within(frame)));
         }
-        let is_open = self.has_open_atom(&inner);
-        if !is_open && inner.iter().any(|goal| goal.has_atom(&|atom, _| self.is_recursive(atom.table))) {
-            return self.run(tick, inner, ends, mark, frame, goals);
-        }
-        let quick = (!is_open).then(|| {
-            self.full(tick, inside().collect(), mark, frame).or_else(|| self.cover(tick, &inner, ends, mark, frame))
-        });
-        // Where `always` does not bind the formula's variables itself, they get their values from some tick. `not`
-        // binds none, and a cover gives a tick variable no bounds.
-        let needs_values = match quick {
-            Some(Some(_)) => formula.any(&|part| matches!(part.shape, Shape::At(Term::Variable(..), _))),
-            _ => formula
-                .free_variables()
-                .iter()
-                .any(|variable| !locals.contains(variable) && !self.rule.is_blank(*variable)),
-        };
-        if needs_values {
-            goals.push(self.nest(Role::Exists, mark, vec![inside().collect::<Vec<_>>().into()], Vec::new()));
-        }
-        if let Some(quick) = quick.flatten() {
-            return goals.extend(quick);
-        }
-        let mut failure = frame.contains(&tick.into());
-        failure.push(self.nest(Role::Absent, Var(tick.0 + 1), vec![inner.into()], Vec::new()));
-        goals.push(self.nest(Role::Absent, mark, vec![failure.into()], Vec::new()));
+        let mut fails_at_tick = frame.contains(&tick.into());
+        fails_at_tick.push(self.not_exists(Var(tick.0 + 1), inner.goals));
+        goals.push(self.not_exists(tick, fails_at_tick));
+        goals
     }
 
-    fn opposite(&mut self, formula: &Formula, frame: &Frame) -> Goal {
-        let mark = self.mark();
-        let (role, goals) = match &formula.shape {
-            Shape::Not { inner, locals } => (Role::Exists, self.place(inner, locals, frame)),
-            _ => (Role::Absent, self.formula(formula, frame)),
-        };
-        self.nest(role, mark, vec![goals.into()], Vec::new())
-    }
-
-    fn full(&self, tick: Var, goals: Vec<Goal>, mark: Var, frame: &Frame) -> Option<Vec<Goal>> {
-        frame
-            .from
-            .iter()
-            .chain(&frame.to)
-            .all(|bound| bound.variable().is_none() && bound.base != Base::End)
-            .then_some(())?;
+    /// The formula holds at as many ticks as the window has. `None` unless atoms bind the tick, and the window is the
+    /// same for all bindings.
+    fn by_counting(&self, inner: &AtTick, frame: &Frame) -> Option<Vec<Goal>> {
+        if frame.from.iter().chain(&frame.to).any(|bound| matches!(bound.base, Base::Var(_) | Base::End)) {
+            return None;
+        }
         let role = Role::Full { from: frame.from.clone(), to: frame.to.clone() };
-        let full = self.nest(role, mark, vec![Branch { goals, columns: vec![Expr::Var(tick)] }], Vec::new());
-        let Goal::Nested(Nested { branches, outer, .. }) = &full else { return None };
-        let binds_tick =
-            |branch: &Branch| bindable(&branch.goals, outer.iter().copied().collect(), false).contains(&tick);
-        branches.iter().all(binds_tick).then(|| vec![full.clone()])
+        let ticks = Branch { goals: inner.within(frame), columns: vec![Expr::Var(inner.tick)] };
+        let full = self.nest_sharing(role, |variable| variable < inner.tick, vec![ticks], Vec::new());
+        for branch in &full.branches {
+            if !bindable(&branch.goals, full.outer.iter().copied().collect(), Ticks::Joined).contains(&inner.tick) {
+                return None;
+            }
+        }
+        Some(vec![Goal::Nested(full)])
     }
 
-    fn cover(&self, tick: Var, inner: &[Goal], ends: [Var; 2], mark: Var, frame: &Frame) -> Option<Vec<Goal>> {
-        let outer: Vars = inner.iter().flat_map(Goal::variables).filter(|&variable| variable < mark).collect();
-        let given =
-            frame.contains(&tick.into()).into_iter().filter_map(|goal| goal.as_before().cloned().map(Goal::Known));
-        let mut branches = Vec::new();
-        for mut goals in
-            self.multiply_out(inner.iter().cloned().chain(given).collect(), &(&outer | &Vars::from([tick])), Some(tick))
-        {
-            let bound = bindable(&goals, outer.clone(), false);
-            let mut columns = vec![Expr::Var(tick); 2];
-            if !bound.contains(&tick) {
-                let [from, to] = tick_bounds(tick, &goals, &bound);
-                let mentions = goals.iter().filter(|goal| goal.variables().contains(&tick)).count();
-                (mentions == from.len() + to.len() && from.iter().chain(&to).all(|end| end.base != Base::Now))
-                    .then_some(())?;
-                goals.retain(|goal| !goal.variables().contains(&tick));
-                columns = vec![extreme(Function::Max, &from), extreme(Function::Min, &to)];
-            } else {
-                // Ticks before the window do not change the verdict, but only this lets their facts expire.
-                goals.retain(|goal| !matches!(goal, Goal::Known(known) if known.0.base == Base::Now));
-                let moving = frame.from.iter().filter(|from| from.base == Base::Now);
-                goals.extend(moving.map(|from| before(from, &tick.into())));
-            }
-            branches.push(Branch { goals, columns });
+    /// One of the maximal intervals in which the formula holds contains the window. `None` unless each way in which
+    /// the formula holds gives a tick or an interval.
+    fn by_coalescing(&self, inner: &AtTick, frame: &Frame) -> Option<Vec<Goal>> {
+        let tick = inner.tick;
+        let outer: Vars = inner.goals.iter().flat_map(Goal::variables).filter(|&variable| variable < tick).collect();
+        let mut keep = outer.clone();
+        keep.insert(tick);
+        // Only the ticks of the window matter, so its bounds may be assumed. They must not cut the intervals, which
+        // would then change at every tick.
+        let mut goals = inner.goals.clone();
+        goals.extend(frame.from.iter().map(|from| known_before(from, &tick.into())));
+        goals.extend(frame.to.iter().map(|to| known_before(&tick.into(), to)));
+        let mut intervals = Vec::new();
+        for goals in self.multiply_out(goals, &keep, Some(tick)) {
+            intervals.push(as_interval(goals, tick, &outer, frame)?);
         }
-        let [first, last] = ends.map(Moment::from);
-        let one_of = |choices: Vec<Goal>| {
-            self.nest(Role::Exists, mark, choices.into_iter().map(|goal| vec![goal].into()).collect(), Vec::new())
-        };
+        // The window starts at the latest of its lower bounds, so the interval need only start by one of them.
+        let (first, last) = (Moment::from(inner.first), Moment::from(inner.last));
         Some(vec![
-            self.nest(Role::Cover, mark, branches, ends.into()),
-            one_of(frame.from.iter().map(|from| before(&first, from)).collect()),
-            one_of(frame.to.iter().map(|to| before(to, &last)).collect()),
-            Goal::Known(Before(first, last)),
+            self.nest(Role::Coalesce, tick, intervals, vec![inner.first, inner.last]),
+            self.any_of(tick, frame.from.iter().map(|from| vec![before(&first, from)]).collect()),
+            self.any_of(tick, frame.to.iter().map(|to| vec![before(to, &last)]).collect()),
+            known_before(&first, &last),
         ])
     }
 
-    fn run(
-        &mut self,
-        tick: Var,
-        mut inner: Vec<Goal>,
-        ends: [Var; 2],
-        mark: Var,
-        frame: &Frame,
-        goals: &mut Vec<Goal>,
-    ) {
-        self.rule.unbroken_ticks.push(tick);
-        let [first, last] = ends;
-        let bounds = [extreme(Function::Max, &frame.from), extreme(Function::Min, &frame.to)];
-        goals.extend(ends.into_iter().zip(bounds).map(|(end, bound)| crate::ir::Literal::equal(end, bound).into()));
-        inner.extend([before(&first.into(), &tick.into()), before(&tick.into(), &last.into())]);
-        goals.push(self.nest(
-            Role::Run { first },
-            mark,
-            vec![Branch { goals: inner, columns: vec![Expr::Var(tick)] }],
-            vec![last],
-        ));
+    /// The formula holds at the window's first tick, and from each tick to the next up to its last. That is monotone.
+    fn by_induction(&mut self, inner: AtTick, frame: &Frame) -> Vec<Goal> {
+        let AtTick { mut goals, tick, first, last } = inner;
+        self.rule.consecutive_ticks.push(tick);
+        goals.extend([before(&first.into(), &tick.into()), before(&tick.into(), &last.into())]);
+        let ticks = Branch { goals, columns: vec![Expr::Var(tick)] };
+        vec![
+            Literal::equal(first, latest_of(&frame.from)).into(),
+            Literal::equal(last, earliest_of(&frame.to)).into(),
+            self.nest(Role::Consecutive { first }, tick, vec![ticks], vec![last]),
+        ]
     }
 
     /// `some` or `always` over the whole past, if what the formula says of a tick never changes afterwards. Then it
     /// is judged once, at that tick, and only the verdict is kept.
-    fn so_far(&mut self, formula: &Formula, locals: &[VariableId], frame: &Frame, every: bool) -> Option<Goal> {
-        let delayed = frame.to == [Moment::now().plus(-1)];
-        let is_whole_past =
-            frame.from == [self.start.clone()] && frame.filters.is_empty() && (delayed || frame.to == [Moment::now()]);
+    fn so_far(
+        &mut self,
+        quantifier: Quantifier,
+        formula: &Formula,
+        locals: &[VariableId],
+        frame: &Frame,
+    ) -> Option<Goal> {
+        let through = if frame.to == [Moment::now()] {
+            Through::Now
+        } else if frame.to == [Moment::now().plus(-1)] {
+            Through::PreviousTick
+        } else {
+            return None;
+        };
+        let is_whole_past = frame.from == [self.start.clone()] && frame.filters.is_empty();
+        if !is_whole_past || self.rule.assumes_atoms || !looks_back(formula, WindowEnd::MayBeLater) {
+            return None;
+        }
         let atoms = formula.atoms();
-        let is_data = |relation| match self.source[relation].kind {
+        let has_fixed_past = |relation| match self.source[relation].kind {
             Kind::Derived => false,
             Kind::Recorded => self.is_settled(relation),
             _ => true,
         };
+        if !atoms.iter().all(|(atom, ..)| has_fixed_past(atom.relation)) {
+            return None;
+        }
         // One stream atom under `some` already keeps just one row for each binding.
-        let is_cheap = !every
+        if quantifier == Quantifier::Some
             && !formula.is_temporal()
-            && matches!(atoms[..], [(atom, ..)] if self.source[atom.relation].kind == Kind::Stream);
-        if !is_whole_past
-            || is_cheap
-            || self.rule.assumes_atoms
-            || !looks_back(formula, false)
-            || !atoms.iter().all(|(atom, ..)| is_data(atom.relation))
+            && matches!(atoms[..], [(atom, ..)] if self.source[atom.relation].kind == Kind::Stream)
         {
             return None;
         }
-        let (variables, span) = (self.rule.variables.clone(), formula.span);
+
+        // At the evaluation tick the atoms reach less far than over the whole past, so work that out anew.
         let mut alone = Rule {
             effect: Effect::Ask,
             head: Head::None,
             body: formula.clone(),
-            variables,
+            variables: self.rule.variables.clone(),
             origin: Default::default(),
-            span,
+            span: formula.span,
         };
         alone.work_out_reach(self.source.clock.as_ref());
-        let (mark, mut frame) = (self.mark(), self.top());
-        frame.to = vec![Moment::now()];
-        let goals = self.place(&alone.body, locals, &frame);
-        let carried = self.nest(Role::SoFar { every, delayed }, mark, vec![goals.into()], Vec::new());
-        matches!(&carried, Goal::Nested(nested) if nested.needs.is_empty()).then_some(carried)
+        let first_local = self.next_variable();
+        let up_to_now = Frame { to: vec![Moment::now()], ..self.top_frame() };
+        let goals = self.scoped(&alone.body, locals, &up_to_now);
+        let carried = self.nest(Role::SoFar { quantifier, through }, first_local, vec![goals.into()], Vec::new());
+        // A verdict cannot be made on demand, since the demand may come after the ticks that it is about.
+        match &carried {
+            Goal::Nested(Nested { needs, .. }) if needs.is_empty() => Some(carried),
+            _ => None,
+        }
     }
 }
 
-/// Whether the formula reads no tick after its reference tick. With `is_cut`, its window already ends there or before.
-fn looks_back(formula: &Formula, is_cut: bool) -> bool {
-    let is_cut = match &formula.shape {
-        Shape::Window(Window::All, inner) => {
-            return matches!(&inner.shape, Shape::Window(window, _) if ends_by_now(window))
-                && !is_cut
-                && looks_back(inner, false);
+/// A branch whose columns are the ends of the interval of the values of `tick` for which `goals` hold.
+fn as_interval(mut goals: Vec<Goal>, tick: Var, outer: &Vars, frame: &Frame) -> Option<Branch> {
+    let bound = bindable(&goals, outer.clone(), Ticks::Joined);
+    if bound.contains(&tick) {
+        // Ticks before the window do not change the verdict, but only a real comparison lets their facts expire.
+        goals.retain(|goal| !matches!(goal, Goal::Known(Before(early, _)) if early.base == Base::Now));
+        for from in frame.from.iter().filter(|from| from.base == Base::Now) {
+            goals.push(before(from, &tick.into()));
         }
-        Shape::Window(window, _) if ends_by_now(window) => true,
-        Shape::At(tick, _) if matches!(tick.as_shifted(), Some((Term::Now, ..=0))) => is_cut,
-        Shape::Window(..) | Shape::Some(_) | Shape::Always(_) | Shape::At(..) if !is_cut => return false,
-        _ => is_cut,
-    };
-    formula.children().into_iter().all(|child| looks_back(child, is_cut))
+        return Some(Branch { goals, columns: vec![Expr::Var(tick); 2] });
+    }
+    let TickBounds { from, to } = tick_bounds(tick, &goals, &bound);
+    let is_only_compared = goals.iter().filter(|goal| goal.mentions(tick)).count() == from.len() + to.len();
+    let moves_with_clock = from.iter().chain(&to).any(|end| end.base == Base::Now);
+    if !is_only_compared || moves_with_clock {
+        return None;
+    }
+    goals.retain(|goal| !goal.mentions(tick));
+    Some(Branch { goals, columns: vec![latest_of(&from), earliest_of(&to)] })
 }
 
-fn ends_by_now(window: &Window) -> bool {
+/// Where the window around a formula ends, against the tick at which a verdict is made.
+#[derive(Clone, Copy, PartialEq)]
+enum WindowEnd {
+    NoLater,
+    MayBeLater,
+}
+
+/// Whether the formula reads no tick after its reference tick.
+fn looks_back(formula: &Formula, mut end: WindowEnd) -> bool {
+    match &formula.shape {
+        // This undoes the windows around it. So the next must cut again, and the reference tick must not have moved.
+        Shape::Window(Window::All, inner) => {
+            return matches!(&inner.shape, Shape::Window(window, _) if ends_by_reference(window))
+                && end == WindowEnd::MayBeLater
+                && looks_back(inner, WindowEnd::MayBeLater);
+        }
+        Shape::Window(window, _) if ends_by_reference(window) => end = WindowEnd::NoLater,
+        Shape::At(tick, _) if matches!(tick.as_shifted(), Some((Term::Now, ..=0))) => {}
+        Shape::Window(..) | Shape::Some(_) | Shape::Always(_) | Shape::At(..) if end == WindowEnd::MayBeLater => {
+            return false;
+        }
+        _ => {}
+    }
+    formula.children().into_iter().all(|child| looks_back(child, end))
+}
+
+fn ends_by_reference(window: &Window) -> bool {
     !matches!(window, Window::Range { ahead: 1.., .. } | Window::Future | Window::All)
 }

@@ -1,19 +1,24 @@
-//! Lowers `rows` windows.
+//! Lowers `rows` windows (tuple-based windows).
 //!
-//! A window that counts the facts of the whole stream is cheap: an operator gives each fact the last tick at which it
-//! is among the latest. One that counts only what another `rows` window kept is written out with aggregates.
+//! A window that counts the facts of the whole stream is *direct*, and cheap: an operator gives each fact the last tick
+//! at which it is among the latest. One that counts only what another `rows` window kept is written out with
+//! aggregates: a fact is kept if fewer than n facts come after it.
 
 use super::Lowering;
 use super::frame::Frame;
-use super::goal::{Branch, Goal, Role, before, same_tick};
-use crate::ir::{Atom, Before, Definition, Expr, FOREVER, Literal, Moment, Rows, TableId, Var};
+use super::goal::{Branch, Goal, Role, before, known_before, never, same_tick};
+use super::idle::AnchorSource;
+use super::variables::as_exprs;
+use crate::ir::{Atom, Definition, Expr, FOREVER, Literal, Moment, Rows, TableId, Var};
 use crate::program::{Formula, Kind, Reach, RelationId, Window};
 use crate::value::{Aggregator, Comparison};
 
+/// A `rows` window, as the atoms inside it see it.
 #[derive(Clone)]
 pub struct RowsFilter {
     count: i64,
     streams: Vec<RelationId>,
+    /// The columns that partition the facts.
     by: Vec<usize>,
     /// Facts count up to the earliest of these.
     until: Vec<Moment>,
@@ -34,40 +39,71 @@ pub struct Arrival {
     position: Var,
 }
 
+impl RowsFilter {
+    fn counts(&self, stream: RelationId) -> bool {
+        self.streams.contains(&stream)
+    }
+
+    /// Says that a row whose last tick is `last` can still be in the window. That follows from `counts_up_to`, but
+    /// is a comparison with the evaluation tick, and so lets older rows expire.
+    fn expiry(&self, last: Var) -> Vec<Goal> {
+        match self.earliest {
+            Some(distance) => vec![before(&Moment::now().plus(distance), &last.into())],
+            None => Vec::new(),
+        }
+    }
+}
+
 impl Lowering<'_> {
     pub fn rows_window(&mut self, window: &Window, formula: &Formula, outer: &Frame, goals: &mut Vec<Goal>) {
-        let Window::Rows { count, of, by, reach, reference } = window else { return };
-        let mut frame = self.cut(window, outer, goals);
-        let is_counted = |id: &RelationId| of.map_or(self.source[*id].kind == Kind::Stream, |of| of == *id);
-        let streams: Vec<RelationId> = self.source.relation_ids().filter(is_counted).collect();
-        streams.iter().for_each(|stream| self.out.relations[stream.index()].is_counted = true);
-        let is_direct = outer.filters.iter().all(|other| other.streams.iter().all(|stream| !streams.contains(stream)));
-        let earliest = |until: &Moment| if *until == outer.at { reference.earliest() } else { until.earliest() };
-        let earliest = frame.to.iter().map(earliest).min().flatten();
-        let edge = (by.is_empty() && !streams.is_empty()).then(|| self.fresh());
-        let filter = RowsFilter {
+        let Window::Rows { count, of, by, reach, reference } = window else { unreachable!("it is a `rows` window") };
+        let mut frame = self.frame_in(window, outer, goals);
+        let streams: Vec<RelationId> = match of {
+            Some(stream) => vec![*stream],
+            None => self.source.relation_ids().filter(|&id| self.source[id].kind == Kind::Stream).collect(),
+        };
+        for stream in &streams {
+            self.out.relations[stream.index()].is_counted = true;
+        }
+        let is_direct = !outer.filters.iter().any(|other| streams.iter().any(|&stream| other.counts(stream)));
+        // An end without a least distance is `None`, which is less than all others and so wins.
+        let least_distance = |until: &Moment| if *until == outer.at { reference.earliest() } else { until.earliest() };
+        let earliest = frame.to.iter().map(least_distance).min().flatten();
+        let mut edge = None;
+        if by.is_empty() && !streams.is_empty() {
+            let tick = self.fresh();
+            frame.from.push(tick.into());
+            edge = Some(tick);
+        }
+        let until = frame.to.clone();
+        frame.filters.push(RowsFilter {
             count: *count,
             streams,
             by: by.clone(),
-            until: frame.to.clone(),
+            until,
             earliest,
             reach: *reach,
             edge,
             is_direct,
-        };
-        frame.filters.push(filter);
-        frame.from.extend(edge.map(Moment::from));
+        });
 
         let inner = self.formula(formula, &frame);
-        let inner = self.prune(inner).unwrap_or_else(|| vec![super::goal::never()]);
+        let inner = self.prune(inner).unwrap_or_else(|| vec![never()]);
         // Facts that the window kept are after its edge anyway, so most formulas do not need it.
-        if let Some(edge) = edge.filter(|edge| inner.iter().any(|goal| goal.variables().contains(edge))) {
-            self.edge(edge, &frame.filters, goals);
+        if let Some(edge) = edge
+            && inner.iter().any(|goal| goal.mentions(edge))
+        {
+            let filter = &frame.filters[outer.filters.len()];
+            if is_direct {
+                self.bind_direct_edge(edge, filter, goals);
+            } else {
+                self.bind_edge_by_counting(edge, filter, &outer.filters, goals);
+            }
         }
         goals.extend(inner);
     }
 
-    fn counted(&self, filter: &RowsFilter) -> Rows {
+    fn counted_rows(&self, filter: &RowsFilter) -> Rows {
         Rows {
             count: filter.count,
             streams: filter.streams.iter().map(|&stream| self.arrivals(stream)).collect(),
@@ -80,37 +116,37 @@ impl Lowering<'_> {
     }
 
     /// Says that the tick up to which `filter` counts is at most `last`.
-    fn counts_up_to(&mut self, filter: &RowsFilter, last: Var, goals: &mut Vec<Goal>) -> Vec<Goal> {
-        let choices = filter.until.iter().map(|until| vec![before(until, &last.into())].into()).collect();
-        goals.push(self.nest(Role::Exists, self.mark(), choices, Vec::new()));
-        filter.earliest.map(|distance| before(&Moment::now().plus(distance), &last.into())).into_iter().collect()
+    fn counts_up_to(&self, filter: &RowsFilter, last: Var) -> Goal {
+        self.any_of(self.next_variable(), filter.until.iter().map(|until| vec![before(until, &last.into())]).collect())
     }
 
-    /// Binds the edge of the last of `filters`.
-    fn edge(&mut self, edge: Var, filters: &[RowsFilter], goals: &mut Vec<Goal>) {
-        let Some((filter, outer)) = filters.split_last() else { return };
-        if filter.is_direct {
-            let (first, last) = (self.fresh(), self.fresh_end());
-            let table = self.table(Definition::RowsEdge(self.counted(filter)), 3);
-            goals.extend(filter.until.iter().map(|until| before(&first.into(), until)));
-            let mut own = self.counts_up_to(filter, last, goals);
-            own.push(Atom::new(table, [edge, first, last]).into());
-            self.rule.anchors.push((own.clone(), vec![edge, first, last]));
-            return goals.extend(own);
-        }
-        // The latest fact with at least n - 1 after it.
-        let result = self.fresh();
-        let mark = self.mark();
+    /// Takes the edge from the operator's row whose interval holds the tick up to which `filter` counts.
+    fn bind_direct_edge(&mut self, edge: Var, filter: &RowsFilter, goals: &mut Vec<Goal>) {
+        let (first, last) = (self.fresh(), self.fresh_end());
+        let table = self.table(Definition::RowsEdge(self.counted_rows(filter)), 3);
+        goals.extend(filter.until.iter().map(|until| before(&first.into(), until)));
+        goals.push(self.counts_up_to(filter, last));
+        let mut row = filter.expiry(last);
+        row.push(Atom::new(table, [edge, first, last]).into());
+        self.rule.anchor_sources.push(AnchorSource { goals: row.clone(), ticks: vec![edge, first, last] });
+        goals.extend(row);
+    }
+
+    /// The edge is the tick of the latest fact with at least n - 1 after it, or before all ticks if there is none.
+    fn bind_edge_by_counting(&mut self, edge: Var, filter: &RowsFilter, outer: &[RowsFilter], goals: &mut Vec<Goal>) {
+        let latest = self.fresh();
+        let first_local = self.next_variable();
         let mut candidates = vec![Branch { goals: Vec::new(), columns: vec![Expr::int(-FOREVER)] }];
         for &stream in &filter.streams {
-            let (mut goals, arrival) = self.counted_fact(stream, None, filter, outer);
+            let mut goals = Vec::new();
+            let arrival = self.counted_fact(stream, None, filter, outer, &mut goals);
             if filter.count > 1 {
-                goals.extend(self.later_facts(arrival, &[], filter, outer, filter.count - 1));
+                goals.extend(self.has_later_facts(arrival, &[], filter, outer, filter.count - 1));
             }
             candidates.push(Branch { goals, columns: vec![Expr::Var(arrival.tick)] });
         }
-        goals.push(self.nest(Role::Aggregate(Aggregator::Max), mark, candidates, vec![result]));
-        goals.push(Literal::equal(edge, Expr::Var(result)).into());
+        goals.push(self.nest(Role::Aggregate(Aggregator::Max), first_local, candidates, vec![latest]));
+        goals.push(Literal::equal(edge, Expr::Var(latest)).into());
     }
 
     /// Adds the goals for a fact of a stream or a message that all `filters` keep.
@@ -123,71 +159,83 @@ impl Lowering<'_> {
         filters: &[RowsFilter],
         goals: &mut Vec<Goal>,
     ) -> Arrival {
-        let mut applying = (0..filters.len()).filter(|&at| filters[at].streams.contains(&stream)).peekable();
-        let (mut table, position) = (self.arrivals(stream), self.fresh());
-        let mut rest = vec![position];
-        if let Some(filter) = applying.next_if(|&at| filters[at].is_direct).map(|at| &filters[at]) {
-            let history = filter.until != [Moment::now()] || self.out.look_ahead != Some(0);
-            table = self.table(
-                Definition::RowsWindow { rows: self.counted(filter), stream: table, history },
-                arguments.len() + 3,
-            );
-            rest.push(self.fresh_end());
-            let hint = if history { self.counts_up_to(filter, rest[1], goals) } else { Vec::new() };
-            goals.extend(hint.iter().cloned());
-            let tick = self.fact_at(Atom { table, arguments: arguments.clone() }, at, reach, &rest, goals);
-            if let Some((own, ticks)) = self.rule.anchors.last_mut() {
-                own.extend(hint);
-                ticks.push(rest[1]);
+        let position = self.fresh();
+        let atom = Atom { table: self.arrivals(stream), arguments: arguments.clone() };
+        // Only the outermost window that counts the stream can be direct.
+        let tick = match filters.iter().find(|filter| filter.counts(stream)) {
+            Some(filter) if filter.is_direct => self.fact_among_latest(atom, position, at, reach, filter, goals),
+            _ => self.fact_at(atom, at, reach, &[position], goals),
+        };
+        let fact = Arrival { tick, position };
+        for (depth, filter) in filters.iter().enumerate() {
+            if filter.counts(stream) && !filter.is_direct {
+                let first_local = self.next_variable();
+                let displaced = self.has_later_facts(fact, &arguments, filter, &filters[..depth], filter.count);
+                goals.push(self.not_exists(first_local, displaced));
             }
-            return self.kept_by(Arrival { tick, position }, stream, &arguments, filters, applying.collect(), goals);
         }
-        let tick = self.fact_at(Atom { table, arguments: arguments.clone() }, at, reach, &rest, goals);
-        self.kept_by(Arrival { tick, position }, stream, &arguments, filters, applying.collect(), goals)
-    }
-
-    /// Says that the filters at the positions `indirect` keep a fact: fewer than n facts come after it.
-    fn kept_by(
-        &mut self,
-        fact: Arrival,
-        stream: RelationId,
-        arguments: &[Expr],
-        filters: &[RowsFilter],
-        indirect: Vec<usize>,
-        goals: &mut Vec<Goal>,
-    ) -> Arrival {
-        for at in indirect {
-            let mark = self.mark();
-            let displaced = self.later_facts(fact, arguments, &filters[at], &filters[..at], filters[at].count);
-            goals.push(self.nest(Role::Absent, mark, vec![displaced.into()], Vec::new()));
+        for filter in filters {
+            if let Some(edge) = filter.edge
+                && filter.counts(stream)
+            {
+                goals.push(known_before(&edge.into(), &tick.into()));
+            }
         }
-        let edges = filters.iter().filter(|filter| filter.streams.contains(&stream)).filter_map(|filter| filter.edge);
-        goals.extend(edges.map(|edge| Goal::Known(Before(edge.into(), fact.tick.into()))));
         fact
     }
 
-    /// Any fact of `stream` that `filter` counts, from the same partition as `like`.
+    /// Like `fact_at`, for an atom over arrivals that a direct window keeps.
+    fn fact_among_latest(
+        &mut self,
+        mut atom: Atom,
+        position: Var,
+        at: &Moment,
+        reach: Reach,
+        filter: &RowsFilter,
+        goals: &mut Vec<Goal>,
+    ) -> Var {
+        // A window that counts up to the newest fact never needs one that has been displaced.
+        let history = filter.until != [Moment::now()] || self.out.look_ahead != Some(0);
+        let window = Definition::RowsWindow { rows: self.counted_rows(filter), stream: atom.table, history };
+        atom.table = self.table(window, atom.arguments.len() + 3);
+        let last = self.fresh_end();
+        let mut expiry = Vec::new();
+        if history {
+            goals.push(self.counts_up_to(filter, last));
+            expiry = filter.expiry(last);
+            goals.extend_from_slice(&expiry);
+        }
+        let tick = self.fact_at(atom, at, reach, &[position, last], goals);
+        // The tick at which the fact is displaced is an anchor too.
+        let source = self.rule.anchor_sources.last_mut().expect("`fact_at` has added the fact");
+        source.goals.extend(expiry);
+        source.ticks.push(last);
+        tick
+    }
+
+    /// Adds the goals for any fact of `stream` that `filter` counts, from the same partition as `like`.
     fn counted_fact(
         &mut self,
         stream: RelationId,
         like: Option<&[Expr]>,
         filter: &RowsFilter,
         outer: &[RowsFilter],
-    ) -> (Vec<Goal>, Arrival) {
-        let arity = self.source[stream].arity();
-        let mut argument = |column| {
-            like.filter(|_| filter.by.contains(&column))
-                .map_or_else(|| Expr::Var(self.fresh()), |like| like[column].clone())
-        };
-        let arguments = (0..arity).map(&mut argument).collect();
+        goals: &mut Vec<Goal>,
+    ) -> Arrival {
+        let mut arguments = Vec::new();
+        for column in 0..self.source[stream].arity() {
+            match like {
+                Some(like) if filter.by.contains(&column) => arguments.push(like[column].clone()),
+                _ => arguments.push(Expr::Var(self.fresh())),
+            }
+        }
         let tick = Moment::from(self.fresh());
-        let mut goals: Vec<Goal> = filter.until.iter().map(|until| before(&tick, until)).collect();
-        let arrival = self.stream_fact(stream, arguments, &tick, filter.reach, outer, &mut goals);
-        (goals, arrival)
+        goals.extend(filter.until.iter().map(|until| before(&tick, until)));
+        self.stream_fact(stream, arguments, &tick, filter.reach, outer, goals)
     }
 
     /// Says that `filter` counts at least `least` facts after `fact`.
-    fn later_facts(
+    fn has_later_facts(
         &mut self,
         fact: Arrival,
         arguments: &[Expr],
@@ -196,21 +244,21 @@ impl Lowering<'_> {
         least: i64,
     ) -> Vec<Goal> {
         let count = self.fresh();
-        let mark = self.mark();
+        let first_local = self.next_variable();
         let mut branches = Vec::new();
         for &stream in &filter.streams {
-            let (goals, later) = self.counted_fact(stream, Some(arguments), filter, outer);
-            let (tick, other) = (Moment::from(fact.tick), Moment::from(later.tick));
-            let mut same = same_tick(&tick, &other).to_vec();
-            same.push(Literal::Compare(Expr::Var(fact.position), Comparison::Less, Expr::Var(later.position)).into());
-            for after in [vec![before(&tick.plus(1), &other)], same] {
-                branches.push(Branch {
-                    goals: [goals.clone(), after].concat(),
-                    columns: [later.tick, later.position].map(Expr::Var).into(),
-                });
+            let mut goals = Vec::new();
+            let later = self.counted_fact(stream, Some(arguments), filter, outer, &mut goals);
+            let at_later_tick = vec![before(&Moment::from(fact.tick).plus(1), &later.tick.into())];
+            let mut later_in_tick = same_tick(&fact.tick.into(), &later.tick.into()).to_vec();
+            later_in_tick
+                .push(Literal::Compare(Expr::Var(fact.position), Comparison::Less, Expr::Var(later.position)).into());
+            for is_later in [at_later_tick, later_in_tick] {
+                let columns = as_exprs(&[later.tick, later.position]);
+                branches.push(Branch { goals: [goals.clone(), is_later].concat(), columns });
             }
         }
         let enough = Literal::Compare(Expr::Var(count), Comparison::GreaterOrEqual, Expr::int(least));
-        vec![self.nest(Role::Aggregate(Aggregator::Count), mark, branches, vec![count]), enough.into()]
+        vec![self.nest(Role::Aggregate(Aggregator::Count), first_local, branches, vec![count]), enough.into()]
     }
 }

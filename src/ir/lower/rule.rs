@@ -1,47 +1,47 @@
-//! What is known of the rule that is being lowered.
+//! What is known of the rule that is being lowered: how it uses its variables, and what lowering has made for it so far.
 
-use super::goal::Goal;
+use super::idle::{AnchorSource, Spread};
 use crate::diagnostic::Place;
 use crate::ir::{TableId, Var};
 use crate::program::{Formula, RelationId, Rule, Shape, Term, Variable, VariableId};
-use crate::value::{Comparison, Tick};
+use crate::value::{Comparison, Tick, Value};
 
 #[derive(Default)]
-pub struct Current {
+pub struct RuleState {
     pub place: Option<Place>,
     pub variables: Vec<Variable>,
     /// The goal variable that each rule variable stands for at present.
     pub names: Vec<Var>,
     pub next_variable: u32,
-    /// The goal variables that stand for rule variables of inner places.
+    /// The goal variables that stand for rule variables of inner scopes.
     pub renamed: Vec<Var>,
+    /// By [`VariableId`].
     pub uses: Vec<Uses>,
     pub has_always: bool,
     /// The relations to conclude.
     pub heads: Vec<RelationId>,
-    /// A table from this stratum or a later one may depend on the rule.
-    pub stratum: usize,
-    /// See [`crate::ir::GroundRule::only_shows`].
-    pub only_shows: bool,
+    /// A table from this stratum or a later one may depend on the rule. With `None`, no table does within a tick.
+    pub stratum: Option<usize>,
     /// Atoms count as true, so that what remains of a head is whether it can hold at all.
     pub assumes_atoms: bool,
     /// The rule computes with `now`, or with a tick that no stream fact gave it, so any tick may differ from the last.
     pub reads_time_as_value: bool,
-    /// Goals that list the ticks of the facts that the rule reads, with the variables for those ticks.
-    pub anchors: Vec<(Vec<Goal>, Vec<Var>)>,
+    /// One for each atom with a tick that has been lowered so far.
+    pub anchor_sources: Vec<AnchorSource>,
     pub anchor_table: Option<TableId>,
     /// The tick variables that must take every value, since each tick leads to the next.
-    pub unbroken_ticks: Vec<Var>,
+    pub consecutive_ticks: Vec<Var>,
     /// The variables for the last ticks of intervals that may not have ended yet.
-    pub open_ends: Vec<Var>,
+    pub interval_ends: Vec<Var>,
     /// See [`Rule::furthest_ahead`].
     pub furthest_ahead: Option<i128>,
     /// The ticks that the rule names.
     pub named_ticks: Vec<Tick>,
     /// Where the rule's windows can reach from a tick; `None` if that is not worked out.
-    pub spread: Option<super::idle::Spread>,
+    pub spread: Option<Spread>,
 }
 
+/// How often a variable occurs.
 #[derive(Clone, Copy, Default)]
 pub struct Uses {
     total: usize,
@@ -51,46 +51,75 @@ pub struct Uses {
     as_data: usize,
 }
 
-impl Current {
-    pub fn of(rule: &Rule) -> Current {
+impl RuleState {
+    pub fn of(rule: &Rule) -> RuleState {
         let count = rule.variables.len();
-        let mut current = Current {
+        let mut state = RuleState {
             place: Some(rule.place()),
             variables: rule.variables.clone(),
             names: (0..count as u32).map(Var).collect(),
             next_variable: count as u32,
             uses: vec![Uses::default(); count],
             reads_time_as_value: rule.outer_terms().into_iter().any(Term::uses_now),
-            ..Current::default()
+            ..RuleState::default()
         };
-        rule.premises().into_iter().for_each(|premise| premise.visit(&mut |part| current.note(part, true)));
-        rule.conclusions().into_iter().for_each(|head| head.visit(&mut |part| current.note(part, false)));
-        current.reads_time_as_value |= current.uses.iter().any(|uses| uses.as_tick > 0 && uses.as_data > 0);
-        current
+        for premise in rule.premises() {
+            premise.visit(&mut |part| {
+                state.note_uses(part);
+                state.note_bindings(part);
+            });
+        }
+        for conclusion in rule.conclusions() {
+            conclusion.visit(&mut |part| state.note_uses(part));
+        }
+        if state.uses.iter().any(|uses| uses.as_tick > 0 && uses.as_data > 0) {
+            state.reads_time_as_value = true;
+        }
+        state
     }
 
-    fn note(&mut self, formula: &Formula, binds: bool) {
+    /// Notes the terms of one formula, without those of its parts.
+    fn note_uses(&mut self, formula: &Formula) {
+        if matches!(formula.shape, Shape::Always(_)) {
+            self.has_always = true;
+        }
         let terms = formula.terms();
-        self.has_always |= matches!(formula.shape, Shape::Always(_));
-        terms.iter().for_each(|term| term.visit_variables(&mut |variable, _| self.uses[variable.index()].total += 1));
-        let targets = match &formula.shape {
-            Shape::At(tick, _) => {
-                match (tick.as_value().and_then(|value| value.as_int()), tick.as_shifted()) {
-                    (Some(named), _) => self.named_ticks.push(named),
-                    (_, Some((Term::Variable(variable, _), _))) => self.uses[variable.index()].as_tick += 1,
-                    (_, shifted) => self.reads_time_as_value |= shifted.is_none(),
-                }
-                return;
-            }
+        for term in &terms {
+            term.visit_variables(&mut |variable, _| self.uses[variable.index()].total += 1);
+        }
+        if let Shape::At(tick, _) = &formula.shape {
+            self.note_tick(tick);
+        } else if terms.into_iter().any(Term::uses_now) {
+            self.reads_time_as_value = true;
+        }
+    }
+
+    /// Notes the term after an `@`.
+    fn note_tick(&mut self, tick: &Term) {
+        if let Some(named) = tick.as_value().and_then(Value::as_int) {
+            self.named_ticks.push(named);
+            return;
+        }
+        match tick.as_shifted() {
+            Some((Term::Variable(variable, _), _)) => self.uses[variable.index()].as_tick += 1,
+            // `now` plus a constant only moves the reference tick, as a window does.
+            Some(_) => {}
+            None => self.reads_time_as_value = true,
+        }
+    }
+
+    /// Notes the variables to which one formula of the body can give a value, other than by `@`.
+    fn note_bindings(&mut self, formula: &Formula) {
+        let terms = formula.terms();
+        let patterns = match &formula.shape {
             Shape::Atom(_) | Shape::Compare(_, Comparison::Equal, _) => &terms[..],
             Shape::Within(..) => &terms[..1],
             Shape::Aggregate(aggregate) => &terms[..aggregate.guards.len()],
             _ => &[],
         };
-        for term in targets.iter().filter(|_| binds) {
-            term.visit_pattern_variables(&mut |variable| self.uses[variable.index()].as_data += 1);
+        for pattern in patterns {
+            pattern.visit_pattern_variables(&mut |variable| self.uses[variable.index()].as_data += 1);
         }
-        self.reads_time_as_value |= terms.into_iter().any(Term::uses_now);
     }
 
     pub fn is_blank(&self, variable: VariableId) -> bool {

@@ -1,0 +1,103 @@
+//! Turns an aggregate into goals.
+//!
+//! The engine's operator gives a row only for a group that has tuples, so the empty group is a case of its own. An
+//! aggregate over open atoms is left to the solver, as an aggregate atom. The engine then only lists the values that it
+//! may give to a variable.
+
+use std::cmp::Ordering;
+
+use super::frame::Frame;
+use super::goal::{Branch, Goal, Role, never};
+use super::{Lowering, Mode};
+use crate::ir::{Expr, Literal};
+use crate::program::Aggregate;
+use crate::value::{Aggregator, Comparison, Value};
+
+/// A comparison of the aggregate, on the left, with a bound.
+struct Guard {
+    comparison: Comparison,
+    bound: Expr,
+}
+
+impl Guard {
+    fn may_bind(&self) -> bool {
+        self.comparison == Comparison::Equal && self.bound.as_var().is_some()
+    }
+}
+
+impl Lowering<'_> {
+    pub fn aggregate(&mut self, aggregate: &Aggregate, frame: &Frame, goals: &mut Vec<Goal>) {
+        let mut guards = Vec::new();
+        for (comparison, bound) in &aggregate.guards {
+            guards.push(Guard { comparison: *comparison, bound: self.term(bound, frame, goals) });
+        }
+        let aggregator = aggregate.aggregator;
+        let is_grouped = !aggregate.groups.is_empty();
+        let first_local = self.next_variable();
+        let tuples = self.tuples(aggregate, frame);
+        let is_open = self.mode != Mode::Actual && tuples.iter().any(|tuple| self.has_open_atom(&tuple.goals));
+        let result = self.fresh();
+        let over_tuples = |role, results| self.nest(role, first_local, tuples.clone(), results);
+
+        let for_engine: Vec<&Guard> = guards.iter().filter(|guard| !is_open || guard.may_bind()).collect();
+        if !is_open || !for_engine.is_empty() {
+            let mut with_tuples = tests(&Expr::Var(result), &for_engine);
+            with_tuples.push(over_tuples(Role::Aggregate(aggregator), vec![result]));
+            let mut without_tuples = match aggregator {
+                _ if is_grouped => vec![never()],
+                Aggregator::Count | Aggregator::Sum => tests(&Expr::int(0), &for_engine),
+                Aggregator::Avg => vec![never()],
+                Aggregator::Min => tests_of_infinity(Ordering::Greater, &guards),
+                Aggregator::Max => tests_of_infinity(Ordering::Less, &guards),
+            };
+            // An open group may be empty in some answer, whichever tuples are possible.
+            if !is_open {
+                // A sum of floats can have tuples and still no result, so count them.
+                let probe = if aggregator == Aggregator::Sum { Aggregator::Count } else { aggregator };
+                without_tuples.push(over_tuples(Role::NoAggregate(probe), Vec::new()));
+            }
+            goals.push(self.any_of(first_local, vec![with_tuples, without_tuples]));
+        } else if is_grouped {
+            // The variables of the groups get their values from the possible tuples.
+            let has_tuples = over_tuples(Role::Aggregate(Aggregator::Count), vec![result]);
+            goals.push(self.exists(first_local, vec![has_tuples]));
+        }
+        if is_open {
+            let comparisons = guards.iter().map(|guard| guard.comparison).collect();
+            let bounds = guards.into_iter().map(|guard| self.variable_equal_to(guard.bound, goals)).collect();
+            let role = Role::AggregateAtom { aggregator, comparisons, needs_a_tuple: is_grouped };
+            goals.push(self.nest(role, first_local, tuples, bounds));
+        }
+    }
+
+    /// A branch for each element. Tuples of different lengths are padded, and told apart by a last column that holds
+    /// the length.
+    fn tuples(&mut self, aggregate: &Aggregate, frame: &Frame) -> Vec<Branch> {
+        let longest = aggregate.elements.iter().map(|element| element.terms.len()).max().unwrap_or(0);
+        let lengths_differ = aggregate.elements.iter().any(|element| element.terms.len() < longest);
+        let mut branches = Vec::new();
+        for element in &aggregate.elements {
+            let mut goals = self.scoped(&element.condition, &element.locals, frame);
+            let mut columns: Vec<Expr> = element.terms.iter().map(|term| self.term(term, frame, &mut goals)).collect();
+            if lengths_differ {
+                columns.resize(longest, Expr::Value(Value::Null));
+                columns.push(Expr::int(element.terms.len() as i64));
+            }
+            branches.push(Branch { goals, columns });
+        }
+        branches
+    }
+}
+
+/// The goals that say that `value` passes the guards.
+fn tests(value: &Expr, guards: &[&Guard]) -> Vec<Goal> {
+    guards.iter().map(|guard| Literal::Compare(value.clone(), guard.comparison, guard.bound.clone()).into()).collect()
+}
+
+/// Like `tests`, for the minimum or maximum of nothing, which compares with every value as `ordering` says.
+fn tests_of_infinity(ordering: Ordering, guards: &[Guard]) -> Vec<Goal> {
+    let test = |guard: &Guard| {
+        if guard.comparison.accepts(ordering) { Literal::Test(guard.bound.clone()).into() } else { never() }
+    };
+    guards.iter().map(test).collect()
+}
