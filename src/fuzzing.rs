@@ -8,6 +8,7 @@ use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 use crate::check::{self, Checked, Database, Unit};
+use crate::cli::networks::data::parse_fact;
 use crate::diagnostic::{Diagnostic, Sources, render};
 use crate::input::{self, Input, Policy, Request};
 use crate::network::Data;
@@ -129,8 +130,12 @@ pub fn table(bytes: &[u8]) {
     });
 }
 
+fn automaton_limits() -> words::Limits<'static> {
+    words::Limits { max_states: MOST_STATES, budget: limits::budget() }
+}
+
 fn ask(stream: &Hyperstream, query: &Query) -> words::Result<()> {
-    let mut pattern = Pattern::new(stream, query)?;
+    let mut pattern = Pattern::new(stream, query, limits::budget())?;
     pattern.decide(&[])?;
     pattern.count(Verdict::Open)?;
     for position in pattern.list(Verdict::Answer).next()?.unwrap_or_default() {
@@ -141,15 +146,15 @@ fn ask(stream: &Hyperstream, query: &Query) -> words::Result<()> {
 }
 
 fn ask_regex(stream: &Hyperstream, regex: &str) -> Result<(), Diagnostic> {
-    let nfa = parse_regex(regex, &stream.alphabet)?.to_nfa(MOST_STATES);
-    let query = nfa.and_then(|nfa| nfa.determinise(stream.alphabet.len(), MOST_STATES));
+    let nfa = parse_regex(regex, &stream.alphabet)?.to_nfa(automaton_limits());
+    let query = nfa.and_then(|nfa| nfa.determinise(stream.alphabet.len(), automaton_limits()));
     query.and_then(|query| ask(stream, &query)).ok();
     Ok(())
 }
 
 pub fn hyperstream(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let (stream, diagnostics, sources) = hyper::check(Path::new("h.hyper"), &text, &no_files);
+    let (stream, diagnostics, sources) = hyper::check(Path::new("h.hyper"), &text, &no_files, limits::budget());
     render_all(&diagnostics, &sources);
     if diagnostics.is_empty() {
         ask_regex(&stream, ".* x:a b .*").ok();
@@ -162,12 +167,15 @@ pub fn hyperstream(bytes: &[u8]) {
 /// Reads the bytes as a regex of `certain`, and as an automaton.
 pub fn regex(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let (stream, ..) = hyper::check(Path::new("h.hyper"), "alphabet a, b, 1, \"c d\". S = a X b 1 X.", &no_files);
+    let (stream, ..) =
+        hyper::check(Path::new("h.hyper"), "alphabet a, b, 1, \"c d\". S = a X b 1 X.", &no_files, limits::budget());
     let mut sources = Sources::default();
     sources.add("query", text.as_ref().into());
     render_all(ask_regex(&stream, &text).err().as_slice(), &sources);
     match parse_automaton(&text, &stream.alphabet) {
-        Ok(nfa) => _ = nfa.determinise(stream.alphabet.len(), MOST_STATES).and_then(|query| ask(&stream, &query)),
+        Ok(nfa) => {
+            _ = nfa.determinise(stream.alphabet.len(), automaton_limits()).and_then(|query| ask(&stream, &query))
+        }
         Err(diagnostic) => render_all(&[diagnostic], &sources),
     }
 }
@@ -177,10 +185,10 @@ pub fn schedule(bytes: &[u8]) {
     static NETWORK: LazyLock<Checked> = LazyLock::new(|| checked(include_str!("../examples/networks/race.tdn")));
     let Unit::Network(network) = &NETWORK.unit else { unreachable!() };
     for run in [None, Some("blocking")] {
-        let Ok(schedule) = schedule::read(network, &String::from_utf8_lossy(bytes), run) else { continue };
+        let Ok(schedule) = schedule::read(network, &String::from_utf8_lossy(bytes), run, parse_fact) else { continue };
         let mut data = Data::written_in(network);
         data.input = schedule.input.unwrap_or(data.input);
-        let mut simulator = Simulator::new(network, &data);
+        let mut simulator = Simulator::new(network, &data, limits::budget());
         schedule.steps.iter().try_for_each(|step| simulator.step(step).map(drop)).ok();
     }
 }

@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut exit = Exit::Success;
     for path in &arguments.files {
         if hyper::is_hyperstream(path) {
-            let (_, errors, sources) = hyper::check(path, &load::read(path)?, &read_text);
+            let (_, errors, sources) = hyper::check(path, &load::read(path)?, &read_text, super::budget());
             arguments.format.report(&errors, &sources, &mut out)?;
             exit = if errors.is_empty() { exit } else { Exit::Error };
             continue;

@@ -5,7 +5,7 @@ mod check;
 mod editing;
 mod limits;
 mod load;
-mod networks;
+pub(crate) mod networks;
 mod running;
 mod words;
 mod workbench;

@@ -38,7 +38,7 @@ impl Analysis {
     /// The caller fills in `inputs` and the URIs.
     pub fn new(db: &mut Database, path: &Path, text: &str, is_hyper: bool, read: Reader<'_>) -> Analysis {
         let (checked, diagnostics, sources) = if is_hyper {
-            let (_, diagnostics, mut sources) = hyper::check(path, text, read);
+            let (_, diagnostics, mut sources) = hyper::check(path, text, read, crate::cli::budget());
             // Its sources hold only what diagnostics point into.
             if diagnostics.is_empty() {
                 sources.add(path.display().to_string(), text.into());

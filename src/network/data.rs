@@ -1,10 +1,7 @@
 //! What the nodes are given from outside: the facts of their inputs and streams.
 
-use std::path::Path;
-
-use super::{Fact, Input, NodeId, Set, listed, programs};
+use super::{Fact, Input, NodeId, listed, programs};
 use crate::diagnostic::{counted, nearest};
-use crate::input::{self, WrittenFact};
 use crate::program::{Kind, Network, Program, Relation};
 use crate::value::{Tick, Value};
 
@@ -38,38 +35,26 @@ impl Data {
         }
     }
 
-    /// Adds the facts of a file, and returns warnings. A fact without a node goes to every node that declares it.
-    pub fn read_facts(&mut self, network: &Network, path: &Path) -> Result<Vec<String>, String> {
-        let (mut skipped, mut warnings) = (Set::default(), Vec::new());
-        for written in input::read_facts(path, None).map_err(|error| error.to_string())? {
-            let located = |text: String| format!("{}:{}: {text}", path.display(), written.line);
-            let (name, arity) = (&written.name, written.values.len());
-            if programs(network).any(|(_, program)| program.named(name).next().is_some()) {
-                self.admit_written(network, &written).map_err(located)?;
-            } else if !name.is_empty() && skipped.insert((name.clone(), arity)) {
-                warnings
-                    .push(located(format!("the network never mentions `{name}/{arity}`, so its facts are skipped")));
-            }
-        }
-        Ok(warnings)
-    }
-
-    fn admit_written(
+    /// Adds a fact that names no node, at every node that declares it.
+    pub fn admit_everywhere(
         &mut self,
         network: &Network,
-        WrittenFact { node, name, tick, values, .. }: &WrittenFact,
+        tick: Option<Tick>,
+        name: &str,
+        values: &[Value],
     ) -> Result<(), String> {
-        let nodes = match node {
-            Some(node) => vec![network.node_called(node)?],
-            None => network.declarations(name).into_iter().map(|(node, _)| node).collect(),
-        };
-        if nodes.is_empty() {
+        let declarations = network.declarations(name);
+        if declarations.is_empty() {
             return Err(undeclared(name));
         }
-        nodes.into_iter().try_for_each(|node| self.admit(network, node, *tick, name, values))
+        for (node, _) in declarations {
+            self.admit(network, node, tick, name, values)?;
+        }
+        Ok(())
     }
 
-    fn admit(
+    /// Adds a fact of a stream, or without a tick one of an input, if it fits the node's declaration.
+    pub fn admit(
         &mut self,
         network: &Network,
         node: NodeId,
@@ -82,43 +67,6 @@ impl Data {
         }
         let kind = if tick.is_some() { Kind::Stream } else { Kind::Input };
         self.add(node, tick, Admission::new(network, node).fit(kind, name, values.to_vec())?);
-        Ok(())
-    }
-
-    /// Adds the rows of a table for `REL` or `NODE::REL`. Without a node, its column `node` has it.
-    pub fn read_table(
-        &mut self,
-        network: &Network,
-        target: &str,
-        path: &Path,
-        options: &input::Options,
-        notes: &mut input::Notes,
-    ) -> Result<(), String> {
-        let (own, name) = match target.split_once("::") {
-            Some((node, name)) => (Some(network.node_called(node)?), name),
-            None => (None, target),
-        };
-        let declarations = network.declarations(name);
-        let mut fitting =
-            declarations.iter().filter(|(node, _)| own.is_none_or(|own| own == *node)).map(|(_, relation)| *relation);
-        let relation = fitting.next().ok_or_else(|| match own {
-            Some(node) => format!("{} does not declare `{name}` as an `input` or a `stream`", network.name(node)),
-            None => undeclared(name),
-        })?;
-        if fitting.any(|other| (other.kind, &other.columns) != (relation.kind, &relation.columns)) {
-            return Err(format!(
-                "the nodes declare `{name}` in different ways; give each its table, with `--input NODE::{name}=FILE`"
-            ));
-        }
-        for row in
-            input::read_table(path, relation, None, own.is_none(), options, notes).map_err(|error| error.to_string())?
-        {
-            let located = |text: String| format!("{}:{}: {text}", path.display(), row.line);
-            let named = || network.node_called(row.node.as_deref().ok_or("the cell in the column `node` is empty")?);
-            own.map_or_else(named, Ok)
-                .and_then(|node| self.admit(network, node, row.tick, name, &row.values))
-                .map_err(located)?;
-        }
         Ok(())
     }
 }
@@ -138,6 +86,30 @@ impl Network {
             }
             None => format!("there is no node `{name}`"),
         })
+    }
+
+    pub fn mentions(&self, relation: &str) -> bool {
+        programs(self).any(|(_, program)| program.named(relation).next().is_some())
+    }
+
+    /// The input or stream that a table feeds at `node`, or else at all nodes, which must then declare it alike.
+    pub fn fed_by_table(&self, node: Option<NodeId>, name: &str) -> Result<&Relation, String> {
+        let mut declarations = self.declarations(name);
+        if let Some(node) = node {
+            declarations.retain(|&(at, _)| at == node);
+        }
+        let Some(&(_, relation)) = declarations.first() else {
+            return Err(match node {
+                Some(node) => format!("{} does not declare `{name}` as an `input` or a `stream`", self.name(node)),
+                None => undeclared(name),
+            });
+        };
+        if declarations.iter().any(|(_, other)| (other.kind, &other.columns) != (relation.kind, &relation.columns)) {
+            return Err(format!(
+                "the nodes declare `{name}` in different ways; give each its table, with `--input NODE::{name}=FILE`"
+            ));
+        }
+        Ok(relation)
     }
 
     /// The inputs and streams of this name, each with its node.

@@ -44,20 +44,6 @@ pub struct Fact {
     pub values: Row,
 }
 
-impl Fact {
-    /// Reads a fact as it prints. A message that is private to a template has `#` and a number after its name.
-    pub fn parse(text: &str) -> Result<Fact, String> {
-        let (name, arguments) = text.trim().split_at(text.trim().find('(').unwrap_or(text.trim().len()));
-        let (public, _) = name.split_once('#').unwrap_or((name, ""));
-        let written =
-            crate::input::parse_fact(&format!("{public}{arguments}"), None).map_err(|error| error.to_string())?;
-        if written.node.is_some() || written.tick.is_some() {
-            return Err("write it without a node or a time".into());
-        }
-        Ok(Fact { name: if public == name { written.name } else { name.into() }, values: written.values.into() })
-    }
-}
-
 impl Ord for Fact {
     fn cmp(&self, other: &Fact) -> std::cmp::Ordering {
         (&self.name, self.values.len(), &self.values).cmp(&(&other.name, other.values.len(), &other.values))

@@ -16,6 +16,9 @@ pub struct Schedule {
     pub steps: Vec<Step>,
 }
 
+/// Reads one fact as it prints.
+pub type ParseFact = fn(&str) -> Result<Fact, String>;
+
 pub fn input_to_json(network: &Network, input: &Input) -> Json {
     let facts = |facts: &Vec<Fact>| facts.iter().map(Fact::to_string).collect::<Json>();
     network.nodes.iter().map(|node| &*node.name).zip(input.iter().map(facts)).collect()
@@ -34,7 +37,7 @@ pub fn write(network: &Network, input: &Input, steps: &[Step]) -> String {
 }
 
 /// `run` picks one run of a witness. An error does not name the file.
-pub fn read(network: &Network, text: &str, run: Option<&str>) -> Result<Schedule, String> {
+pub fn read(network: &Network, text: &str, run: Option<&str>, parse: ParseFact) -> Result<Schedule, String> {
     let file: Json = serde_json::from_str(text).map_err(|error| format!("this is not JSON: {error}"))?;
     let key = run.unwrap_or("steps");
     let Some(steps) = file[key].as_array() else {
@@ -49,22 +52,24 @@ pub fn read(network: &Network, text: &str, run: Option<&str>) -> Result<Schedule
     if let Some(slip) = keys.into_iter().find(|key| nearest(key, ["input"]).is_some() || *key == "inputs") {
         return Err(format!("unknown key \"{slip}\"; did you mean \"input\"?"));
     }
-    let input =
-        file.get("input").map(|input| read_input(network, input).map_err(|cause| format!("in \"input\": {cause}")));
-    let step = |(position, step)| read_step(network, step).map_err(|cause| format!("step {}: {cause}", position + 1));
+    let input = file
+        .get("input")
+        .map(|input| read_input(network, input, parse).map_err(|cause| format!("in \"input\": {cause}")));
+    let step =
+        |(position, step)| read_step(network, step, parse).map_err(|cause| format!("step {}: {cause}", position + 1));
     Ok(Schedule { input: input.transpose()?, steps: steps.iter().enumerate().map(step).collect::<Result<_, _>>()? })
 }
 
-fn read_input(network: &Network, json: &Json) -> Result<Input, String> {
+fn read_input(network: &Network, json: &Json, parse: ParseFact) -> Result<Input, String> {
     let mut input = vec![Vec::new(); network.nodes.len()];
     for (name, facts) in json.as_object().ok_or("expected an object with a list of facts for each node")? {
         let node = network.node_called(name)?;
-        input[node.0] = read_facts(network, node, facts, Kind::Input)?;
+        input[node.0] = read_facts(network, node, facts, Kind::Input, parse)?;
     }
     Ok(input)
 }
 
-fn read_step(network: &Network, json: &Json) -> Result<Step, String> {
+fn read_step(network: &Network, json: &Json, parse: ParseFact) -> Result<Step, String> {
     const EXPECTED: &str = "expected {\"node\": NAME, \"deliver\": [MESSAGE, …]}";
     let (object, name) = json.as_object().zip(json["node"].as_str()).ok_or(EXPECTED)?;
     let unknown: Vec<&String> = object.keys().filter(|key| !matches!(key.as_str(), "node" | "deliver")).collect();
@@ -72,15 +77,15 @@ fn read_step(network: &Network, json: &Json) -> Result<Step, String> {
         return Err(format!("{EXPECTED}, not \"{}\"", listed(unknown)));
     }
     let node = network.node_called(name)?;
-    let messages = json.get("deliver").map(|messages| read_facts(network, node, messages, Kind::Message));
+    let messages = json.get("deliver").map(|messages| read_facts(network, node, messages, Kind::Message, parse));
     Ok(Step::new(node, messages.transpose()?.unwrap_or_default()))
 }
 
-fn read_facts(network: &Network, node: NodeId, json: &Json, kind: Kind) -> Result<Vec<Fact>, String> {
+fn read_facts(network: &Network, node: NodeId, json: &Json, kind: Kind, parse: ParseFact) -> Result<Vec<Fact>, String> {
     let admission = Admission::new(network, node);
     let fact = |json: &Json| {
         let text = json.as_str().ok_or_else(|| format!("expected a fact in quotes, such as \"a(1)\", not {json}"))?;
-        let written = Fact::parse(text).map_err(|error| format!("in {json}: {error}"))?;
+        let written = parse(text).map_err(|error| format!("in {json}: {error}"))?;
         admission.fit(kind, &written.name, written.values.to_vec())
     };
     json.as_array().ok_or_else(|| format!("expected a list of facts, not {json}"))?.iter().map(fact).collect()

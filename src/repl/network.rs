@@ -4,6 +4,8 @@ use std::io::Write;
 
 use super::commands::{Command, count};
 use super::{Done, Trouble};
+use crate::budget::Budget;
+use crate::cli::networks::data::parse_fact;
 use crate::diagnostic::{Sources, Span};
 use crate::network::simulate::{Scheduler, Simulator, Step};
 use crate::network::{Data, Fact};
@@ -25,8 +27,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(network: Network, sources: Sources, data: &Data) -> Run {
-        let start = Simulator::new(&network, data);
+    pub fn new(network: Network, sources: Sources, data: &Data, budget: &Budget) -> Run {
+        let start = Simulator::new(&network, data, budget);
         Run { network, sources, simulator: start.clone(), start, steps: Vec::new(), scheduler: None }
     }
 
@@ -57,7 +59,7 @@ impl Run {
         let step = if messages.trim() == "all" {
             self.simulator.flush(node)
         } else {
-            Step::new(node, atoms(messages).into_iter().map(Fact::parse).collect::<Result<Vec<_>, _>>()?)
+            Step::new(node, atoms(messages).into_iter().map(parse_fact).collect::<Result<Vec<_>, _>>()?)
         };
         self.scheduler = None;
         Ok(writeln!(out, "{}", self.take(step)?)?)

@@ -13,9 +13,10 @@ use super::playback::Playback;
 use super::workspace::{Entry, Site, Workspace, statements};
 use super::{Done, NOT_IN_NETWORKS, Settings, Trouble};
 use crate::check::{Checked, Database, Options, Unit};
+use crate::cli::networks::data::{read_facts, read_table};
 use crate::diagnostic::{Code, Diagnostic, FileId, Sources, printable, render};
 use crate::files::write_atomically;
-use crate::input::{Input, Request};
+use crate::input::{Input, Request, read_text};
 use crate::network::Data;
 use crate::network::queries::without_queries;
 use crate::program::{Kind, Network, Program, Question};
@@ -237,21 +238,23 @@ impl Session {
     }
 
     fn build_network(&self, network: Network, sources: Sources, requests: &[Request]) -> Result<Model, Trouble> {
-        let (network, sources) = without_queries(network, sources, &self.settings.check)
+        let (network, sources) = without_queries(network, sources, &self.settings.check, &read_text)
             .map_err(|checked| Trouble::Rendered(self.rendered(&checked.diagnostics, &checked.sources)))?;
         let mut data = Data::written_in(&network);
         for request in requests {
             match request {
                 Request::Facts(path) => {
-                    data.read_facts(&network, path)?.iter().for_each(|warning| self.settings.remark("warning", warning))
+                    for warning in read_facts(&mut data, &network, path)? {
+                        self.settings.remark("warning", &warning);
+                    }
                 }
                 Request::Table { relation, path } => {
-                    data.read_table(&network, relation, path, &self.settings.input, &mut Default::default())?
+                    read_table(&mut data, &network, relation, path, &self.settings.input, &mut Default::default())?
                 }
                 Request::Lines { .. } => return Err("a network cannot read a raw log".into()),
             }
         }
-        Ok(Model::Network(Box::new(Run::new(network, sources, &data))))
+        Ok(Model::Network(Box::new(Run::new(network, sources, &data, limits::budget()))))
     }
 
     fn playback(&mut self) -> Result<&mut Playback, Trouble> {

@@ -8,9 +8,9 @@ use hashbrown::HashMap;
 
 use super::automata::{START, Search, State, Symbol};
 use super::explorer::{Afterwards, Explorer, Input, Shown, delay, timed, write_fact};
-use super::{NoResult, Result};
+use super::{Limits, NoResult, Result};
+use crate::budget::Budget;
 use crate::diagnostic::Sources;
-use crate::limits;
 use crate::program::{Formula, Kind, Program, RelationId, Shape, Window};
 use crate::value::Value;
 
@@ -29,16 +29,16 @@ type Pair<'a> = [(&'a Program, &'a Sources); 2];
 /// A fact that a tick may have, as each program knows it.
 type Fact = [(RelationId, Vec<Value>); 2];
 
-pub fn difference(programs: Pair<'_>, domain: &[Value], max_states: usize) -> Result<Option<Difference>> {
-    let facts = possible_facts(programs, domain)?;
+pub fn difference(programs: Pair<'_>, domain: &[Value], limits: Limits<'_>) -> Result<Option<Difference>> {
+    let facts = possible_facts(programs, domain, limits.budget)?;
     programs.into_iter().try_for_each(|(program, sources)| refuse_rows(program, sources))?;
     let [first, second] = programs.map(|(program, sources)| delay(program, sources, Afterwards::Empty));
     let delay = first?.max(second?);
     let [first, second] =
-        programs.map(|(program, sources)| Explorer::new(program, sources, delay, Afterwards::Empty, max_states));
+        programs.map(|(program, sources)| Explorer::new(program, sources, delay, Afterwards::Empty, limits));
     let mut sides = [first?, second?].map(|explorer| Side { explorer, steps: HashMap::new() });
     let mut chosen = Some(Vec::new());
-    let mut search = Search::new([START; 2], max_states);
+    let mut search = Search::new([START; 2], limits);
     let mut pair = START;
     while (pair as usize) < search.len() {
         let states = *search.key(pair);
@@ -109,7 +109,7 @@ fn streams(program: &Program) -> impl Iterator<Item = RelationId> {
 }
 
 /// Every fact over the domain, of the streams that either program reads or shows.
-fn possible_facts(programs: Pair<'_>, domain: &[Value]) -> Result<Vec<Fact>> {
+fn possible_facts(programs: Pair<'_>, domain: &[Value], budget: &Budget) -> Result<Vec<Fact>> {
     let file = |side: usize| programs[side].1.name(Default::default());
     let twin = |side: usize, stream: RelationId| {
         let (relation, other) = (&programs[side].0[stream], programs[1 - side].0);
@@ -132,7 +132,7 @@ fn possible_facts(programs: Pair<'_>, domain: &[Value]) -> Result<Vec<Fact>> {
     let mut facts = Vec::new();
     for stream in streams(programs[0].0) {
         let ids = [stream, twin(0, stream)?];
-        let rows = facts_of(programs.map(|(program, _)| program), ids, domain)?;
+        let rows = facts_of(programs.map(|(program, _)| program), ids, domain, budget)?;
         if (0..2).any(|side| is_read(programs[side].0, ids[side])) {
             facts.extend(rows);
         }
@@ -140,7 +140,7 @@ fn possible_facts(programs: Pair<'_>, domain: &[Value]) -> Result<Vec<Fact>> {
     Ok(facts)
 }
 
-fn facts_of(programs: [&Program; 2], ids: [RelationId; 2], domain: &[Value]) -> Result<Vec<Fact>> {
+fn facts_of(programs: [&Program; 2], ids: [RelationId; 2], domain: &[Value], budget: &Budget) -> Result<Vec<Fact>> {
     let relation = &programs[0][ids[0]];
     let mut facts: Vec<Fact> = vec![ids.map(|id| (id, Vec::new()))];
     for (column, declared) in relation.columns.iter().enumerate() {
@@ -154,7 +154,7 @@ fn facts_of(programs: [&Program; 2], ids: [RelationId; 2], domain: &[Value]) -> 
                 _ => format!("no value of the domain fits the column `{column}` of `{name}` in both programs"),
             }));
         }
-        limits::check_room_for(facts.len().saturating_mul(values.len()).saturating_mul(2 * size_of::<Fact>()))?;
+        budget.check_room_for(facts.len().saturating_mul(values.len()).saturating_mul(2 * size_of::<Fact>()))?;
         let longer = |fact: &Fact, value: &[Value; 2]| {
             [0, 1].map(|side| (ids[side], [&fact[side].1, &value[side..=side]].concat()))
         };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::automata::{Numbering, START, Search, State, Symbol, Table};
-use super::{NoResult, Result};
+use super::{Limits, NoResult, Result};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources, counted};
 use crate::program::{self, Formula, Head, Kind, Program, Reach, RelationId, Shape};
@@ -61,7 +61,7 @@ impl<'a> Explorer<'a> {
         sources: &'a Sources,
         delay: usize,
         afterwards: Afterwards,
-        max_states: usize,
+        limits: Limits<'_>,
     ) -> Result<Explorer<'a>> {
         if let Some(fact) = program.facts.iter().find(|fact| program[fact.relation].kind == Kind::Stream) {
             let place = sources.location(fact.place);
@@ -86,11 +86,11 @@ impl<'a> Explorer<'a> {
             },
             ..Options::default()
         };
-        let mut start = Reasoner::new(&Compiled::new(&watched, &options), crate::limits::budget());
+        let mut start = Reasoner::new(&Compiled::new(&watched, &options), limits.budget);
         start.name_tick(0);
         let mut shown = Numbering::default();
         shown.number(Shown::new());
-        let (search, inputs, reasoners) = (Search::new((0, Box::default()), max_states), Vec::new(), HashMap::new());
+        let (search, inputs, reasoners) = (Search::new((0, Box::default()), limits), Vec::new(), HashMap::new());
         Ok(Explorer {
             program,
             sources,
@@ -324,7 +324,7 @@ impl Machine {
         sources: &Sources,
         stream: RelationId,
         alphabet: &[Value],
-        max_states: usize,
+        limits: Limits<'_>,
     ) -> Result<Machine> {
         let (name, type_) = (&program[stream].name, program[stream].columns[0].type_);
         let input = |letter: &Value| match type_.fit(letter.clone()) {
@@ -336,7 +336,7 @@ impl Machine {
         };
         let inputs = alphabet.iter().map(input).collect::<Result<_>>()?;
         let delay = delay(program, sources, Afterwards::Nothing)?;
-        let mut explorer = Explorer::new(program, sources, delay, Afterwards::Nothing, max_states)?;
+        let mut explorer = Explorer::new(program, sources, delay, Afterwards::Nothing, limits)?;
         explorer.inputs = inputs;
         let (mut next, mut outputs, mut state) = (Vec::new(), Vec::new(), START);
         while (state as usize) < explorer.states() {

@@ -17,7 +17,21 @@ pub mod query;
 mod tests;
 pub mod transducer;
 
-use crate::budget::LimitExceeded;
+use crate::budget::{Budget, LimitExceeded};
+
+/// What building one automaton may cost.
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub max_states: usize,
+    pub budget: &'a Budget,
+}
+
+impl<'a> Limits<'a> {
+    /// For a search whose size follows from that of automata which are already built.
+    fn of_any_size(budget: &'a Budget) -> Limits<'a> {
+        Limits { max_states: usize::MAX, budget }
+    }
+}
 
 /// Why an analysis has no result.
 #[derive(Clone, Debug, PartialEq, Eq)]

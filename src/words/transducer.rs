@@ -6,7 +6,8 @@
 
 use super::automata::{Numbering, START, State, Symbol, Table, minimise};
 use super::explorer::{Machine, Shown, only_stream};
-use super::{NoResult, Result};
+use super::{Limits, NoResult, Result};
+use crate::budget::Budget;
 use crate::diagnostic::{Sources, counted};
 use crate::program::Program;
 use crate::value::Value;
@@ -28,7 +29,7 @@ pub struct Transducer {
 
 impl Transducer {
     /// The smallest transducer that prints as the program does. It has no endings if it is monotone.
-    pub fn compile(program: &Program, sources: &Sources, alphabet: &[Value], max_states: usize) -> Result<Transducer> {
+    pub fn compile(program: &Program, sources: &Sources, alphabet: &[Value], limits: Limits<'_>) -> Result<Transducer> {
         let stream = only_stream(program, "a word query")?;
         match &program.shown[..] {
             [shown] if (1..=2).contains(&program[shown.relation].arity()) => {}
@@ -44,7 +45,7 @@ impl Transducer {
                 return Err(NoResult::Error(format!("a word query shows one relation, but {found}")));
             }
         }
-        let machine = Machine::explore(program, sources, stream, alphabet, max_states)?;
+        let machine = Machine::explore(program, sources, stream, alphabet, limits)?;
         let (mut letters, mut texts) = (Numbering::default(), Numbering::default());
         alphabet.iter().for_each(|letter| _ = letters.number(letter.clone()));
         let mut spell = |facts: &Shown| -> Text {
@@ -55,7 +56,7 @@ impl Transducer {
             |ticks: &[u32]| texts.number(ticks.iter().flat_map(|&tick| &spelled[tick as usize]).copied().collect());
         let outputs = machine.outputs.iter().map(|&tick| join(&[tick])).collect();
         let endings = machine.endings.iter().map(|ticks| join(ticks)).collect();
-        Transducer { letters, table: machine.table, texts, outputs, endings }.reduced()
+        Transducer { letters, table: machine.table, texts, outputs, endings }.reduced(limits.budget)
     }
 
     pub fn output(&self, state: State, symbol: Symbol) -> &[u32] {
@@ -103,7 +104,7 @@ impl Transducer {
         self.table.states().flat_map(move |state| (0..symbols).map(move |symbol| (state, symbol)))
     }
 
-    fn reduced(mut self) -> Result<Transducer> {
+    fn reduced(mut self, budget: &Budget) -> Result<Transducer> {
         if !self.transitions().any(|(state, symbol)| self.retracts(state, symbol)) {
             let mut texts = Numbering::default();
             let added = |(state, symbol)| self.last_output(state, symbol).split_off(self.ending(state).len());
@@ -115,7 +116,7 @@ impl Transducer {
         let mut kinds = Numbering::default();
         let colours: Vec<u32> =
             self.table.states().map(|state| kinds.number((row(state), self.endings[state as usize]))).collect();
-        let (table, old) = minimise(&self.table, &colours)?;
+        let (table, old) = minimise(&self.table, &colours, budget)?;
         let outputs = old.iter().flat_map(|&state| row(state)).copied().collect();
         let endings = old.iter().map(|&state| self.endings[state as usize]).collect();
         Ok(Transducer { table, outputs, endings, ..self })

@@ -1,5 +1,6 @@
 //! The commands for networks, and what they share.
 
+pub(crate) mod data;
 mod queries;
 mod simulate;
 mod verify;
@@ -14,6 +15,7 @@ use super::limits::Limits;
 use super::{Outcome, Stop, load, tell};
 use crate::diagnostic::{Sources, printable};
 use crate::files::write_atomically;
+use crate::input::read_text;
 use crate::network::Data;
 use crate::network::queries::without_queries;
 use crate::program::Network;
@@ -32,7 +34,7 @@ pub enum Command {
     Extract(queries::Extract),
 }
 
-pub fn dispatch(command: Command) -> Outcome {
+pub(super) fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
@@ -69,7 +71,7 @@ impl NetworkFile {
     /// Also replaces its `query` rules.
     fn load_distributed(&self, default_timeout: Option<Duration>) -> Result<(Network, Sources), Stop> {
         let (network, sources) = self.load(default_timeout)?;
-        without_queries(network, sources, &self.constants.options()).map_err(|checked| {
+        without_queries(network, sources, &self.constants.options(), &read_text).map_err(|checked| {
             load::tell_diagnostics(&checked.diagnostics, &checked.sources);
             Stop::Error("the rules made from the `query` rules have these errors".into())
         })
@@ -100,11 +102,13 @@ impl DataFiles {
         }
         let mut data = Data::written_in(network);
         for path in &self.facts {
-            data.read_facts(network, path).map_err(Stop::Error)?.iter().for_each(|warning| remark("warning", warning));
+            for warning in data::read_facts(&mut data, network, path).map_err(Stop::Error)? {
+                remark("warning", &warning);
+            }
         }
         let (options, mut notes) = (self.table_flags.options(), crate::input::Notes::default());
         for (target, path) in &self.tables {
-            data.read_table(network, target, Path::new(path), &options, &mut notes).map_err(Stop::Error)?;
+            data::read_table(&mut data, network, target, Path::new(path), &options, &mut notes).map_err(Stop::Error)?;
         }
         notes.lines().iter().for_each(|line| remark("note", line));
         Ok(data)

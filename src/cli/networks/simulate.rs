@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{DataFiles, NetworkFile, print, protect, remark, save, with_progress};
-use crate::cli::{Exit, Outcome, Stop, load, tell};
+use super::{DataFiles, NetworkFile, data, print, protect, remark, save, with_progress};
+use crate::cli::{Exit, Outcome, Stop, budget, load, tell};
 use crate::diagnostic::{Sources, counted, printable};
 use crate::network::diagram::{self, Panel};
 use crate::network::simulate::{Event, Failure, Scheduler, Simulator, Step};
@@ -69,13 +69,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut data = arguments.data.read(network)?;
     let mut given = None;
     if let Some(path) = &arguments.schedule {
-        let schedule = schedule::read(network, &load::read(path)?, arguments.run.as_deref());
+        let schedule = schedule::read(network, &load::read(path)?, arguments.run.as_deref(), data::parse_fact);
         let schedule = schedule.map_err(|cause| Stop::Error(format!("{}: {cause}", path.display())))?;
         data.input = schedule.input.unwrap_or(data.input);
         given = Some(schedule.steps);
     }
     let start = || {
-        let simulator = Simulator::new(network, &data);
+        let simulator = Simulator::new(network, &data, budget());
         Run {
             arguments,
             network,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Bounds, Constants, DEFAULT_TIMEOUT, Ending, Failure, constants, report};
 use crate::cli::networks::json_line;
-use crate::cli::{Exit, Stop, load, tell};
+use crate::cli::{Exit, Stop, budget, load, tell};
 use crate::files::write_atomically;
 use crate::words::axioms::axioms;
 use crate::words::bounds::bounds;
@@ -44,8 +44,8 @@ pub fn run(arguments: &Arguments) -> Ending {
     let (program, sources) = load::program(&arguments.program, &arguments.bounds.constants.options())?;
     let bounds = bounds(&program);
     let classify = |Constants(alphabet): &Constants| {
-        let query = Transducer::compile(&program, &sources, alphabet, arguments.bounds.max_states)?;
-        Ok((axioms(&query)?, query))
+        let query = Transducer::compile(&program, &sources, alphabet, arguments.bounds.for_automata())?;
+        Ok((axioms(&query, budget())?, query))
     };
     // The bounds are worth printing also where the axioms are undecided.
     let (classified, undecided) = match arguments.alphabet.as_ref().map(classify).transpose() {

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Bounds, DEFAULT_TIMEOUT, Ending, Failure, follow};
-use crate::cli::{Exit, Stop, load};
+use crate::cli::{Exit, Stop, budget, load};
 use crate::diagnostic::{Diagnostic, Sources, nearest};
 use crate::input::read_text;
 use crate::words::certain::{Address, Pattern, Position, Verdict};
@@ -79,11 +79,11 @@ fn answer(arguments: &Arguments, out: &mut impl Write) -> Result<(), Failure> {
         true => io::read_to_string(io::stdin()).map_err(|error| arguments.unreadable(&error))?,
         false => load::read(&arguments.file)?,
     };
-    let (stream, diagnostics, sources) = hyper::check(arguments.source_name(), &text, &read_text);
+    let (stream, diagnostics, sources) = hyper::check(arguments.source_name(), &text, &read_text, budget());
     refuse(&diagnostics, &sources)?;
     drop(text);
     let query = arguments.query(&stream.alphabet)?;
-    let mut pattern = Pattern::new(&stream, &query)?;
+    let mut pattern = Pattern::new(&stream, &query, budget())?;
     let verdict = match (arguments.nonanswers, arguments.open) {
         (true, _) => Verdict::Nonanswer,
         (_, true) => Verdict::Open,
@@ -176,10 +176,10 @@ impl Arguments {
     }
 
     pub(super) fn query(&self, alphabet: &Alphabet) -> Result<Query, Failure> {
-        let max_states = self.bounds.max_states;
+        let limits = self.bounds.for_automata();
         let nfa = match &self.query {
             QuerySource { regex: Some(regex), .. } => {
-                reported(parse_regex(regex, alphabet), "--regex", regex)?.to_nfa(max_states)?
+                reported(parse_regex(regex, alphabet), "--regex", regex)?.to_nfa(limits)?
             }
             QuerySource { automaton: Some(path), .. } => {
                 let text = load::read(path)?;
@@ -189,10 +189,10 @@ impl Arguments {
             QuerySource { program, .. } => {
                 let path = program.as_ref().expect("the arguments have one of the three");
                 let (program, sources) = load::program(path, &self.bounds.constants.options())?;
-                return Ok(Query::from_program(&program, &sources, alphabet, max_states)?);
+                return Ok(Query::from_program(&program, &sources, alphabet, limits)?);
             }
         };
-        Ok(nfa.determinise(alphabet.len(), max_states)?)
+        Ok(nfa.determinise(alphabet.len(), limits)?)
     }
 }
 

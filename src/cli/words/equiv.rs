@@ -35,7 +35,8 @@ pub fn run(arguments: &Arguments) -> Ending {
     let (first, second) = (load::program(&arguments.first, &options)?, load::program(&arguments.second, &options)?);
     let domain = arguments.domain.as_ref().map_or(&[][..], |domain| &domain.0);
     let mut out = BufWriter::new(io::stdout().lock());
-    let ending = match difference([(&first.0, &first.1), (&second.0, &second.1)], domain, arguments.bounds.max_states) {
+    let limits = arguments.bounds.for_automata();
+    let ending = match difference([(&first.0, &first.1), (&second.0, &second.1)], domain, limits) {
         Ok(None) => writeln!(out, "equivalent").map(|()| Ok(Exit::Success))?,
         Ok(Some(difference)) => write_difference(&mut out, arguments, &difference).map(|()| Ok(Exit::Negative))?,
         Err(NoResult::Undecided(reason)) => writeln!(out, "unknown").map(|()| Err(Failure::Undecided(reason)))?,

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::Failure;
 use super::certain::{Arguments, refuse, write_valuation};
+use crate::cli::budget;
 use crate::input::read_text;
-use crate::limits;
 use crate::words::NoResult;
 use crate::words::certain::{Follower, News};
 use crate::words::hyper::{Progress, Reader};
@@ -18,11 +18,11 @@ const PATIENCE: Duration = Duration::from_millis(100);
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<(), Failure> {
     let mut feed = Feed::open(arguments)?;
-    let mut reader = Reader::new(arguments.source_name(), &read_text);
+    let mut reader = Reader::new(arguments.source_name(), &read_text, budget());
     if feed.statement(&mut reader, out)? == Progress::Alphabet {
         let query = arguments.query(&reader.stream.alphabet)?;
         // The process ends with it, and taking a long stream apart would be a good part of the time.
-        let mut follower = std::mem::ManuallyDrop::new(Follower::new(&query));
+        let mut follower = std::mem::ManuallyDrop::new(Follower::new(&query, budget()));
         let mut wanted = arguments.limit.unwrap_or(u64::MAX);
         while wanted > 0 && feed.statement(&mut reader, out)? == Progress::Equation {
             let (equation, mut written) = (reader.stream.equations(), Ok(()));
@@ -82,7 +82,7 @@ impl<'a> Feed<'a> {
     /// Reads the next statement. It is [`Progress::Waiting`] only at the end of the input.
     fn statement(&mut self, reader: &mut Reader<'_>, out: &mut impl Write) -> Result<Progress, Failure> {
         loop {
-            limits::check().map_err(NoResult::from)?;
+            budget().check().map_err(NoResult::from)?;
             let progress = reader.follow(&self.text, self.chunks.is_none());
             if progress != Progress::Waiting || self.chunks.is_none() {
                 return Ok(progress);
@@ -94,7 +94,7 @@ impl<'a> Feed<'a> {
 
     fn await_full_stop(&mut self) -> Result<(), Failure> {
         while let Some(chunks) = &self.chunks {
-            limits::check().map_err(NoResult::from)?;
+            budget().check().map_err(NoResult::from)?;
             match chunks.recv_timeout(PATIENCE) {
                 Ok(chunk) => {
                     let chunk = chunk.map_err(|error| self.arguments.unreadable(&error))?;

@@ -11,11 +11,11 @@ use std::time::Duration;
 use indexmap::IndexSet;
 
 use super::limits::Limits;
-use super::{Exit, Outcome, Stop, tell};
+use super::{Exit, Outcome, Stop, budget, tell};
 use crate::diagnostic::printable;
 use crate::input::parse_fact;
 use crate::value::Value;
-use crate::words::NoResult;
+use crate::words::{self, NoResult};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -57,6 +57,12 @@ struct Bounds {
     limits: Limits,
     #[command(flatten)]
     constants: super::load::Constants,
+}
+
+impl Bounds {
+    fn for_automata(&self) -> words::Limits<'static> {
+        words::Limits { max_states: self.max_states, budget: budget() }
+    }
 }
 
 /// Distinct values, at least one.

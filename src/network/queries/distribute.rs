@@ -10,9 +10,8 @@ use std::path::Path;
 use hashbrown::HashSet;
 
 use super::{atom, block, laid_out, rule};
-use crate::check::{Checked, Database, Options, Unit, check};
+use crate::check::{Checked, Database, Options, Reader, Unit, check};
 use crate::diagnostic::{FileId, Sources};
-use crate::input::read_text;
 use crate::network::{NodeId, Set};
 use crate::program::{Formula, Network, Query, Reference, Shape, Term, Type, VariableId};
 use crate::value::{Value, is_bare_text};
@@ -43,11 +42,12 @@ pub fn distribute(network: &Network, sources: &Sources) -> BTreeMap<FileId, Stri
     texts
 }
 
-/// The network with its `query` rules distributed, if it has any. `options` are those that it was checked with.
+/// The network with its `query` rules distributed, if it has any. The last two are as when it was checked.
 pub fn without_queries(
     network: Network,
     sources: Sources,
     options: &Options,
+    read_file: Reader<'_>,
 ) -> Result<(Network, Sources), Box<Checked>> {
     if network.queries.is_empty() {
         return Ok((network, sources));
@@ -55,7 +55,7 @@ pub fn without_queries(
     let texts = distribute(&network, &sources);
     let read = |path: &Path| match sources.ids().find(|&file| Path::new(sources.name(file)) == path) {
         Some(file) => Ok(texts.get(&file).map_or(sources.text(file), String::as_str).to_string()),
-        None => read_text(path),
+        None => read_file(path),
     };
     let checked =
         check(&mut Database::default(), Path::new(sources.name(FileId(0))), &texts[&FileId(0)], options, &read);

@@ -17,9 +17,8 @@ pub use node::{Change, Node};
 pub use scheduler::Scheduler;
 
 use super::{Data, Fact, Input, NodeId, Set};
-use crate::budget::LimitExceeded;
+use crate::budget::{Budget, LimitExceeded};
 use crate::diagnostic::Sources;
-use crate::limits;
 use crate::program::{Kind, Network};
 use crate::reasoner;
 use crate::value::Value;
@@ -86,15 +85,25 @@ pub struct Simulator {
     addresses: Arc<HashMap<Value, NodeId>>,
     /// Goes up whenever the memory, records or outputs of a node change.
     version: u64,
+    budget: Budget,
 }
 
 impl Simulator {
-    pub fn new(network: &Network, data: &Data) -> Simulator {
-        let nodes = super::programs(network).map(|(node, program)| Node::new(program, &data.streams[node.0])).collect();
+    pub fn new(network: &Network, data: &Data, budget: &Budget) -> Simulator {
+        let nodes =
+            super::programs(network).map(|(node, program)| Node::new(program, &data.streams[node.0], budget)).collect();
         let addresses = network.nodes.iter().enumerate().map(|(at, node)| (Value::Text(node.name.clone()), NodeId(at)));
         let count = network.nodes.len();
         let (buffers, outboxes) = (vec![Buffer::default(); count], vec![Set::default(); count]);
-        Simulator { nodes, buffers, outboxes, addresses: Arc::new(addresses.collect()), version: 0 }.with(&data.input)
+        Simulator {
+            nodes,
+            buffers,
+            outboxes,
+            addresses: Arc::new(addresses.collect()),
+            version: 0,
+            budget: budget.clone(),
+        }
+        .with(&data.input)
     }
 
     /// Adds input facts. Only before the first step.
@@ -129,7 +138,7 @@ impl Simulator {
 
     /// Takes a step, and returns the facts that it adds to the node's outputs.
     pub fn step(&mut self, Step { node, deliver }: &Step) -> Result<Vec<Fact>, Failure> {
-        limits::check()?;
+        self.budget.check()?;
         for (message, wanted) in deliver {
             let held = self.buffer(*node).count(message);
             if held < *wanted {
@@ -137,7 +146,7 @@ impl Simulator {
             }
         }
         self.buffers[node.0].take(deliver);
-        let Simulator { nodes, buffers, outboxes, addresses, version } = self;
+        let Simulator { nodes, buffers, outboxes, addresses, version, .. } = self;
         let (outbox, mut outputs) = (&mut outboxes[node.0], Vec::new());
         let note = |change| match change {
             Change::Sending(is_sent, message, addressee) => {

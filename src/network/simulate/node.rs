@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use crate::budget::Budget;
 use crate::network::{Fact, Row};
 use crate::program::{Kind, Program, RelationId};
 use crate::reasoner::{self, Compiled, Options, Reasoner};
@@ -46,7 +47,7 @@ pub enum Change {
 }
 
 impl Node {
-    pub fn new(program: &Program, stream: &[(Tick, Fact)]) -> Node {
+    pub fn new(program: &Program, stream: &[(Tick, Fact)], budget: &Budget) -> Node {
         let (mut program, mut stream) = (program.clone(), stream.to_vec());
         program.facts.retain(|fact| program.relations[fact.relation.index()].kind != Kind::Input);
         stream.sort_by_key(|(tick, _)| *tick);
@@ -60,7 +61,7 @@ impl Node {
         let mut background = program.clone();
         background.facts.retain(|fact| fact.tick.is_none());
         let compiled = Compiled::new(&background, &Options { observe, ..Options::default() });
-        let mut reasoner = Reasoner::new(&compiled, crate::limits::budget());
+        let mut reasoner = Reasoner::new(&compiled, budget);
         reasoner.name_tick(0);
         Node { fixed: Arc::new(Fixed { program, declared, stream }), reasoner, tick: 0, streamed: 0, largest_input: 0 }
     }

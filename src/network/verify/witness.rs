@@ -54,7 +54,7 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(network: &'a Network, flat: &'a Flat, data: &Data, inputs: Inputs, is_simple: bool) -> Judge<'a> {
-        let blank = Simulator::new(network, &Data { input: Vec::new(), streams: data.streams.clone() });
+        let blank = Simulator::new(network, &Data { input: Vec::new(), streams: data.streams.clone() }, &flat.budget);
         Judge { network, flat, inputs, blank, exploration: Cell::new(if is_simple { 0 } else { explore::ALL_STEPS }) }
     }
 

@@ -7,7 +7,7 @@
 use hashbrown::HashMap;
 
 use super::{State, Table};
-use crate::limits;
+use crate::budget::Budget;
 use crate::words::Result;
 
 pub enum Forgetting {
@@ -17,14 +17,14 @@ pub enum Forgetting {
     Never(Vec<State>),
 }
 
-pub fn forgetting(table: &Table) -> Result<Forgetting> {
+pub fn forgetting(table: &Table, budget: &Budget) -> Result<Forgetting> {
     let mut predecessors = table.predecessors();
     let mut merged_into: Vec<State> = table.states().collect();
     let mut with_row: HashMap<Vec<State>, State> = HashMap::new();
     let mut changed: Vec<State> = table.states().collect();
     let (mut classes, mut rounds) = (table.len(), 0);
     while classes > 1 {
-        limits::check()?;
+        budget.check()?;
         let mut alike = Vec::new();
         for state in changed.drain(..) {
             let row = table.row(state).iter().map(|&next| class(&merged_into, next)).collect();

@@ -1,19 +1,19 @@
 //! Hopcroft's minimisation, in time n log n for n transitions.
 
 use super::{START, State, Table, explore};
-use crate::limits;
-use crate::words::Result;
+use crate::budget::Budget;
+use crate::words::{Limits, Result};
 
 /// Merges the states from which every word leads to equal colours. Colours are numbered from 0.
 ///
 /// Returns the smallest automaton, with its states in breadth-first order, and an old state for each of them.
-pub fn minimise(table: &Table, colours: &[u32]) -> Result<(Table, Vec<State>)> {
+pub fn minimise(table: &Table, colours: &[u32], budget: &Budget) -> Result<(Table, Vec<State>)> {
     let predecessors = table.predecessors();
     let mut partition = Partition::by(colours);
     // Every block splits the others once. Of a block that is split later, the smaller half does so again.
     let mut splitter = 0;
     while splitter < partition.blocks.len() {
-        limits::check()?;
+        budget.check()?;
         let members = partition.members(splitter).iter();
         let mut incoming: Vec<(u32, State)> =
             members.flat_map(|&state| &predecessors[state as usize]).copied().collect();
@@ -24,7 +24,8 @@ pub fn minimise(table: &Table, colours: &[u32]) -> Result<(Table, Vec<State>)> {
         splitter += 1;
     }
     let chosen = |state: State| partition.members(partition.block_of[state as usize])[0];
-    explore(chosen(START), table.symbols(), usize::MAX, |&state, symbol| chosen(table.next(state, symbol)))
+    let limits = Limits::of_any_size(budget);
+    explore(chosen(START), table.symbols(), limits, |&state, symbol| chosen(table.next(state, symbol)))
 }
 
 /// The states in an order in which each block is a range.
@@ -69,7 +70,9 @@ impl Partition {
         for state in states {
             let number = self.block_of[state as usize];
             let block = &mut self.blocks[number];
-            touched.extend((block.marked == 0).then_some(number));
+            if block.marked == 0 {
+                touched.push(number);
+            }
             let (from, to) = (self.position[state as usize], block.start + block.marked);
             block.marked += 1;
             self.position.swap(state as usize, self.order[to] as usize);

@@ -13,8 +13,8 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 pub use minimise::minimise;
 
-use super::{NoResult, Result};
-use crate::limits;
+use super::{Limits, NoResult, Result};
+use crate::budget::Budget;
 
 pub type State = u32;
 pub type Symbol = usize;
@@ -109,8 +109,12 @@ impl Table {
     }
 
     /// A shortest word whose last transition passes `test`.
-    pub fn shortest(&self, mut test: impl FnMut(State, Symbol) -> bool) -> Result<Option<Vec<Symbol>>> {
-        shortest(START, self.symbols, |&state, symbol| {
+    pub fn shortest(
+        &self,
+        budget: &Budget,
+        mut test: impl FnMut(State, Symbol) -> bool,
+    ) -> Result<Option<Vec<Symbol>>> {
+        shortest(START, self.symbols, budget, |&state, symbol| {
             if test(state, symbol) { Step::Found } else { Step::To(self.next(state, symbol)) }
         })
     }
@@ -131,18 +135,20 @@ pub struct Search<K> {
     keys: Numbering<K>,
     came_from: Vec<(State, u32)>,
     max_states: usize,
+    budget: Budget,
 }
 
 impl<K: Hash + Eq> Search<K> {
-    pub fn new(start: K, max_states: usize) -> Search<K> {
+    pub fn new(start: K, limits: Limits<'_>) -> Search<K> {
         let mut keys = Numbering::default();
         keys.number(start);
-        Search { keys, came_from: vec![(START, 0)], max_states: max_states.min(State::MAX as usize - 1) }
+        let max_states = limits.max_states.min(State::MAX as usize - 1);
+        Search { keys, came_from: vec![(START, 0)], max_states, budget: limits.budget.clone() }
     }
 
     /// Notes that `symbol` leads from `source` to `key`. Returns its number, and whether it is new.
     pub fn reach(&mut self, source: State, symbol: Symbol, key: K) -> Result<(State, bool)> {
-        limits::check()?;
+        self.budget.check()?;
         let state = self.keys.number(key);
         let is_new = state as usize == self.came_from.len();
         if is_new {
@@ -184,10 +190,10 @@ pub fn too_many_states(max_states: usize) -> NoResult {
 pub fn explore<K: Hash + Eq>(
     start: K,
     symbols: usize,
-    max_states: usize,
+    limits: Limits<'_>,
     mut step: impl FnMut(&K, Symbol) -> K,
 ) -> Result<(Table, Vec<K>)> {
-    let (mut search, mut next) = (Search::new(start, max_states), Vec::new());
+    let (mut search, mut next) = (Search::new(start, limits), Vec::new());
     let mut state = START;
     while (state as usize) < search.len() {
         for symbol in 0..symbols {
@@ -210,9 +216,10 @@ pub enum Step<K> {
 pub fn shortest<K: Hash + Eq>(
     start: K,
     symbols: usize,
+    budget: &Budget,
     mut step: impl FnMut(&K, Symbol) -> Step<K>,
 ) -> Result<Option<Vec<Symbol>>> {
-    let mut search = Search::new(start, usize::MAX);
+    let mut search = Search::new(start, Limits::of_any_size(budget));
     let mut state = START;
     while (state as usize) < search.len() {
         for symbol in 0..symbols {

@@ -5,6 +5,7 @@
 //! differ in length by at most one letter and an ending, so those leads are short and the search ends.
 
 use super::Word;
+use crate::budget::Budget;
 use crate::words::Result;
 use crate::words::automata::{START, State, Step, Symbol, shortest};
 use crate::words::transducer::{Text, Transducer};
@@ -31,7 +32,7 @@ impl Lead {
 type Copies = ([State; 2], [Lead; 2]);
 
 /// A shortest word us for which the axiom fails.
-pub fn counterexample(query: &Transducer) -> Result<Option<Word>> {
+pub fn counterexample(query: &Transducer, budget: &Budget) -> Result<Option<Word>> {
     let first = |letter: Symbol| -> Copies {
         let (level, printed) = (Lead(Some(Default::default())), query.output(START, letter));
         (
@@ -43,7 +44,7 @@ pub fn counterexample(query: &Transducer) -> Result<Option<Word>> {
         let printed = states.map(|state| query.output(state, letter));
         (states.map(|state| query.table.next(state, letter)), leads.each_ref().map(|lead| lead.then(printed)))
     };
-    shortest(None, query.table.symbols(), |copies: &Option<Copies>, letter| {
+    shortest(None, query.table.symbols(), budget, |copies: &Option<Copies>, letter| {
         let (states, leads) = copies.as_ref().map_or_else(|| first(letter), |copies| later(copies, letter));
         let holds = leads.iter().any(|lead| lead.then(states.map(|state| query.ending(state))).is_level());
         if holds { Step::To(Some((states, leads))) } else { Step::Found }

@@ -9,6 +9,7 @@ mod windows;
 use super::Result;
 use super::automata::{START, Step, Symbol, shortest};
 use super::transducer::Transducer;
+use crate::budget::Budget;
 use crate::graph;
 
 pub type Word = Vec<Symbol>;
@@ -65,27 +66,28 @@ pub struct Axioms {
     pub states: Property<usize>,
 }
 
-pub fn axioms(query: &Transducer) -> Result<Axioms> {
+pub fn axioms(query: &Transducer, budget: &Budget) -> Result<Axioms> {
     let table = &query.table;
-    let monotone = unless(table.shortest(|state, symbol| query.retracts(state, symbol))?, Flaw::Retracts);
+    let monotone = unless(table.shortest(budget, |state, symbol| query.retracts(state, symbol))?, Flaw::Retracts);
     let is_monotone = monotone.is_ok();
     let kernel_length = |is_allowed: fn(usize) -> bool| -> Result<Property> {
-        let wrong = table.shortest(|state, symbol| !is_allowed(query.output(state, symbol).len()))?;
+        let wrong = table.shortest(budget, |state, symbol| !is_allowed(query.output(state, symbol).len()))?;
         Ok(if is_monotone { unless(wrong, Flaw::Adds) } else { Err(Flaw::NotMonotone) })
     };
-    let distributive = distributive(query)?;
+    let distributive = distributive(query, budget)?;
     let rewritten = (0..table.symbols()).find(|&letter| ![letter as u32].starts_with(&query.apply(&[letter])));
     let [window, factor, tumbling, states] = if is_monotone {
-        let window = windows::window(query)?;
-        let factor = window.as_ref().map_or(Ok(Err(Flaw::NoWindow)), |&window| windows::factor(query, window))?;
-        [window, factor, windows::tumbling(query)?, Ok(table.len())]
+        let window = windows::window(query, budget)?;
+        let factor =
+            window.as_ref().map_or(Ok(Err(Flaw::NoWindow)), |&window| windows::factor(query, window, budget))?;
+        [window, factor, windows::tumbling(query, budget)?, Ok(table.len())]
     } else {
         [const { Err(Flaw::NotMonotone) }; 4]
     };
     Ok(Axioms {
         monotone,
-        infinite_to_infinite: infinite_to_infinite(query)?,
-        filter: unless(filter::counterexample(query)?, Flaw::Unfiltered),
+        infinite_to_infinite: infinite_to_infinite(query, budget)?,
+        filter: unless(filter::counterexample(query, budget)?, Flaw::Unfiltered),
         time_invariant_filter: unless(rewritten, Flaw::Rewrites).and(distributive.clone()),
         distributive,
         synchronous: kernel_length(|length| length == 1)?,
@@ -102,25 +104,25 @@ fn unless<T>(counterexample: Option<T>, flaw: fn(T) -> Flaw) -> Property {
 }
 
 /// By induction it is enough that Q(wa) = Q(w)·Q(a) for each letter a.
-fn distributive(query: &Transducer) -> Result<Property> {
+fn distributive(query: &Transducer, budget: &Budget) -> Result<Property> {
     let differs = |state, symbol| {
         query.last_output(state, symbol) != [query.ending(state), &query.last_output(START, symbol)].concat()
     };
-    Ok(unless(query.table.shortest(differs)?, Flaw::Undistributed))
+    Ok(unless(query.table.shortest(budget, differs)?, Flaw::Undistributed))
 }
 
 /// The endings are bounded, so Q stays bounded along some infinite word exactly if a cycle prints nothing.
-fn infinite_to_infinite(query: &Transducer) -> Result<Property> {
+fn infinite_to_infinite(query: &Transducer, budget: &Budget) -> Result<Property> {
     let table = &query.table;
     let silent = |state, symbol| Some(table.next(state, symbol)).filter(|_| query.output(state, symbol).is_empty());
     let successors = |state| (0..table.symbols()).filter_map(|symbol| Some(silent(state, symbol)? as usize)).collect();
     let component = graph::membership(&graph::components(&table.states().map(successors).collect::<Vec<_>>()));
     let is_on_cycle =
         |state, symbol| silent(state, symbol).is_some_and(|next| component[next as usize] == component[state as usize]);
-    let Some(mut before) = table.shortest(is_on_cycle)? else { return Ok(Ok(())) };
+    let Some(mut before) = table.shortest(budget, is_on_cycle)? else { return Ok(Ok(())) };
     before.pop();
     let entry = table.run(START, &before);
-    let cycle = shortest(entry, table.symbols(), |&state, symbol| match silent(state, symbol) {
+    let cycle = shortest(entry, table.symbols(), budget, |&state, symbol| match silent(state, symbol) {
         Some(next) if next == entry => Step::Found,
         next => next.map_or(Step::Nowhere, Step::To),
     })?;

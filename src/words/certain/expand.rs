@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::Position;
 use super::tree::{Builder, Leaf, Node};
-use crate::limits;
+use crate::budget::Budget;
 use crate::words::hyper::{Hyperstream, Item, PartId, WHOLE};
 use crate::words::query::Query;
 use crate::words::{NoResult, Result};
@@ -39,6 +39,7 @@ pub fn add_lengths(one: u128, other: u128) -> Result<u128> {
 /// Remembers the parts that it has seen, so a part must not change after it was asked about.
 pub struct Expander<'q> {
     query: &'q Query,
+    budget: &'q Budget,
     /// Later equations are ignored.
     known: usize,
     pub builder: Builder,
@@ -49,9 +50,16 @@ pub struct Expander<'q> {
 }
 
 impl<'q> Expander<'q> {
-    pub fn new(query: &'q Query, known: usize) -> Expander<'q> {
-        let (lengths, trees, ends) = Default::default();
-        Expander { query, known, builder: Builder::default(), lengths, trees, ends }
+    pub fn new(query: &'q Query, known: usize, budget: &'q Budget) -> Expander<'q> {
+        Expander {
+            query,
+            budget,
+            known,
+            builder: Builder::default(),
+            lengths: HashMap::new(),
+            trees: HashMap::new(),
+            ends: HashMap::new(),
+        }
     }
 
     /// Numbers the open parts that the pattern has more than once. Returns how many there are, and how many letters.
@@ -72,7 +80,7 @@ impl<'q> Expander<'q> {
                 repeated += 1;
             }
         }
-        limits::check()?;
+        self.budget.check()?;
         Ok((repeated as usize, letters))
     }
 
@@ -106,7 +114,7 @@ impl<'q> Expander<'q> {
     fn join(&mut self, stream: &Hyperstream, items: &[Item]) -> Result<Rc<Node>> {
         let (mut nodes, mut pending) = (Vec::new(), vec![items.iter()]);
         while let Some(items) = pending.last_mut() {
-            limits::check()?;
+            self.budget.check()?;
             match items.next() {
                 Some(&Item::Letter(letter)) => nodes.push(self.builder.leaf(Leaf::Letter(self.query.class(letter), 0))),
                 Some(&Item::Part(part)) => match (self.trees.get(&part), stream.items(part, self.known)) {

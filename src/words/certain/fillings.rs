@@ -7,7 +7,6 @@
 use smallvec::SmallVec;
 
 use super::subsets::{SetId, Subsets};
-use crate::limits;
 use crate::words::Result;
 use crate::words::automata::{Numbering, State};
 
@@ -35,7 +34,7 @@ impl Fillings {
         let product = parts.iter().try_fold(1, |product: usize, part| product.checked_mul(part.effects.len()));
         let all = product.filter(|&product| product <= size && parts.iter().all(|part| part.is_complete));
         let (worlds, mut period, mut random) = (all.unwrap_or(size), 1, fastrand::Rng::with_seed(size as u64));
-        limits::check_room_for(worlds.saturating_mul(parts.len()).saturating_mul(size_of::<u32>()))?;
+        subsets.budget.check_room_for(worlds.saturating_mul(parts.len()).saturating_mul(size_of::<u32>()))?;
         let is_alone = parts.len() == 1;
         for part in &mut parts {
             let effects = part.effects.len();
@@ -72,7 +71,7 @@ impl Effects {
         effects.number(entries.iter().map(|&state| subsets.of(&mut [state])).collect());
         let mut extended = 0;
         while extended < effects.len() && effects.len() <= most {
-            limits::check()?;
+            subsets.budget.check()?;
             for class in subsets.query.classes() {
                 let longer = effects[extended as u32].iter().map(|&set| subsets.step(set, class, None)).collect();
                 effects.number(longer);

@@ -12,6 +12,7 @@ use super::reading::{Interest, Reading};
 use super::rope::{Origin, Piece, Rope};
 use super::tree::{Leaf, Node};
 use super::{Address, Pattern, Position, Verdict};
+use crate::budget::Budget;
 use crate::words::Result;
 use crate::words::hyper::{Hyperstream, Item, PartId, WHOLE};
 use crate::words::query::Query;
@@ -28,6 +29,7 @@ type Tell<'a> = &'a mut dyn FnMut(News) -> bool;
 
 pub struct Follower<'q> {
     query: &'q Query,
+    budget: &'q Budget,
     /// Sees only closed parts, which never change.
     expander: Expander<'q>,
     listing: Listing<'q>,
@@ -90,11 +92,12 @@ impl Linear {
 }
 
 impl<'q> Follower<'q> {
-    pub fn new(query: &'q Query) -> Follower<'q> {
+    pub fn new(query: &'q Query, budget: &'q Budget) -> Follower<'q> {
         let interest = if query.variables.is_empty() { Interest::All } else { Interest::Answers };
-        let listing = Listing::new(Reading::linear(query, interest, 0), Node::leaf(Leaf::Empty), Verdict::Answer);
-        let expander = Expander::new(query, usize::MAX);
-        Follower { query, expander, listing, linear: Some(Linear::new()), has_verdict: false }
+        let listing =
+            Listing::new(Reading::linear(query, interest, 0, budget), Node::leaf(Leaf::Empty), Verdict::Answer);
+        let expander = Expander::new(query, usize::MAX, budget);
+        Follower { query, budget, expander, listing, linear: Some(Linear::new()), has_verdict: false }
     }
 
     /// To be called after each equation that is added to `stream`.
@@ -155,12 +158,12 @@ impl<'q> Follower<'q> {
     }
 
     fn compare_patterns(&mut self, stream: &Hyperstream, tell: Tell<'_>) -> Result<()> {
-        let mut after = Pattern::new(stream, self.query)?;
+        let mut after = Pattern::new(stream, self.query, self.budget)?;
         if self.query.variables.is_empty() {
             self.announce(after.decide(&[])?, tell);
             return Ok(());
         }
-        let mut before = Pattern::as_of(stream, stream.equations() - 1, self.query)?;
+        let mut before = Pattern::as_of(stream, stream.equations() - 1, self.query, self.budget)?;
         let (mut old, mut all) = (before.list(Verdict::Answer), after.list(Verdict::Answer));
         let addresses = |pattern: &mut Pattern<'_>, positions: Vec<Position>| -> Vec<Address> {
             positions.into_iter().map(|position| pattern.address(position)).collect()

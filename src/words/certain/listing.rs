@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 use super::reading::{ConfigurationId, Group, Reading};
 use super::tree::{Node, Shape};
 use super::{Position, Verdict};
-use crate::limits;
 use crate::words::Result;
 
 pub struct Listing<'q> {
@@ -58,7 +57,7 @@ impl<'q> Listing<'q> {
             self.open_level(tree)?;
         }
         while let Some(variable) = self.levels.len().checked_sub(1) {
-            limits::check()?;
+            self.reading.budget().check()?;
             let Some(visit) = self.levels[variable].pending.pop() else {
                 self.levels.pop();
                 continue;

@@ -31,6 +31,7 @@ use super::automata::State;
 use super::hyper::{Hyperstream, Item, WHOLE};
 use super::query::{Marks, Query};
 use super::{NoResult, Result};
+use crate::budget::Budget;
 
 /// An index into the pattern, from 0.
 pub type Position = u128;
@@ -55,6 +56,7 @@ impl fmt::Display for Verdict {
 pub struct Pattern<'a> {
     stream: &'a Hyperstream,
     query: &'a Query,
+    budget: &'a Budget,
     expander: Expander<'a>,
     tree: Rc<Node>,
     /// How many open parts occur more than once.
@@ -63,16 +65,16 @@ pub struct Pattern<'a> {
 }
 
 impl<'a> Pattern<'a> {
-    pub fn new(stream: &'a Hyperstream, query: &'a Query) -> Result<Pattern<'a>> {
-        Pattern::as_of(stream, stream.equations(), query)
+    pub fn new(stream: &'a Hyperstream, query: &'a Query, budget: &'a Budget) -> Result<Pattern<'a>> {
+        Pattern::as_of(stream, stream.equations(), query, budget)
     }
 
     /// The pattern when only the first `known` equations had been read.
-    fn as_of(stream: &'a Hyperstream, known: usize, query: &'a Query) -> Result<Pattern<'a>> {
-        let mut expander = Expander::new(query, known);
+    fn as_of(stream: &'a Hyperstream, known: usize, query: &'a Query, budget: &'a Budget) -> Result<Pattern<'a>> {
+        let mut expander = Expander::new(query, known, budget);
         let (repeated, letters) = expander.find_repeated(stream)?;
         let tree = expander.tree(stream, &[Item::Part(WHOLE)])?;
-        Ok(Pattern { stream, query, expander, tree, repeated, letters })
+        Ok(Pattern { stream, query, budget, expander, tree, repeated, letters })
     }
 
     pub fn address(&mut self, position: Position) -> Address {
@@ -102,7 +104,7 @@ impl<'a> Pattern<'a> {
                 .verdict_on(&tree)
                 .map(|found| if found == Verdict::Answer && loose != 0 { Verdict::Open } else { found })
         };
-        let mut linear = Reading::linear(self.query, Interest::All, loose);
+        let mut linear = Reading::linear(self.query, Interest::All, loose, self.budget);
         match judge(&mut linear)? {
             Verdict::Open => self.refine(&linear, loose, Interest::All, &Verdict::Open, judge),
             certain => Ok(certain),
@@ -121,16 +123,17 @@ impl<'a> Pattern<'a> {
                 }
             })
         };
-        let mut linear = Reading::linear(self.query, Interest::Possible, 0);
+        let mut linear = Reading::linear(self.query, Interest::Possible, 0, self.budget);
         let bound = count(&mut linear)?;
         self.refine(&linear, 0, Interest::Possible, &bound, count)
     }
 
     /// The full valuations that have this verdict. The query must have a variable.
     pub fn list(&self, verdict: Verdict) -> Valuations<'a> {
-        let linear = Reading::linear(self.query, Interest::in_verdict(verdict), 0);
+        let linear = Reading::linear(self.query, Interest::in_verdict(verdict), 0, self.budget);
         Valuations {
             query: self.query,
+            budget: self.budget,
             tree: self.tree.clone(),
             repeated: self.repeated,
             verdict,
@@ -155,7 +158,7 @@ impl<'a> Pattern<'a> {
         }
         let (entries, mut size) = (linear.entries(self.repeated), FIRST_SAMPLE);
         loop {
-            let mut sample = Reading::sample(self.query, interest, loose, &entries, size)?;
+            let mut sample = Reading::sample(self.query, interest, loose, &entries, size, self.budget)?;
             let found = measure(&mut sample)?;
             if found == *bound || sample.has_every_filling() {
                 return Ok(found);
@@ -182,6 +185,7 @@ impl<'a> Pattern<'a> {
 /// Lists valuations lazily, ascending by the first variable's position, then the next's.
 pub struct Valuations<'a> {
     query: &'a Query,
+    budget: &'a Budget,
     tree: Rc<Node>,
     repeated: usize,
     verdict: Verdict,
@@ -204,7 +208,7 @@ impl Valuations<'_> {
                 break;
             }
             let interest = Interest::in_verdict(self.verdict);
-            let reading = Reading::sample(self.query, interest, 0, &self.entries()?, size)?;
+            let reading = Reading::sample(self.query, interest, 0, &self.entries()?, size, self.budget)?;
             let is_exact = reading.has_every_filling();
             let mut sample = Listing::new(reading, self.tree.clone(), self.verdict);
             for _ in 0..self.listed {
@@ -223,7 +227,7 @@ impl Valuations<'_> {
 
     /// The states in which any valuation can enter each repeated part.
     fn entries(&self) -> Result<Vec<Vec<State>>> {
-        let mut linear = Reading::linear(self.query, Interest::Possible, 0);
+        let mut linear = Reading::linear(self.query, Interest::Possible, 0, self.budget);
         let start = linear.start(self.query.all_variables());
         linear.through(&self.tree, start)?;
         Ok(linear.entries(self.repeated))

@@ -13,7 +13,7 @@ use super::Verdict;
 use super::fillings::Fillings;
 use super::subsets::{SetId, Subsets};
 use super::tree::Leaf;
-use crate::limits;
+use crate::budget::Budget;
 use crate::words::Result;
 use crate::words::automata::{Numbering, START, State};
 use crate::words::query::{Class, Marks, Query};
@@ -73,11 +73,18 @@ pub struct Reading<'q> {
 
 impl<'q> Reading<'q> {
     /// The `loose` variables may stand on letters that fillings bring.
-    pub fn linear(query: &'q Query, interest: Interest, loose: Marks) -> Reading<'q> {
+    pub fn linear(query: &'q Query, interest: Interest, loose: Marks, budget: &'q Budget) -> Reading<'q> {
         static READINGS: AtomicU32 = AtomicU32::new(0);
-        let (id, subsets) = (READINGS.fetch_add(1, Ordering::Relaxed), Subsets::new(query, loose));
-        let (configurations, groups, entered) = Default::default();
-        Reading { id, subsets, interest, fillings: None, configurations, groups, entered }
+        let (id, subsets) = (READINGS.fetch_add(1, Ordering::Relaxed), Subsets::new(query, loose, budget));
+        Reading {
+            id,
+            subsets,
+            interest,
+            fillings: None,
+            configurations: Numbering::default(),
+            groups: Numbering::default(),
+            entered: HashSet::new(),
+        }
     }
 
     /// A reading of at most `size` worlds. The `entries` are those of a linear reading of the same valuations.
@@ -87,14 +94,19 @@ impl<'q> Reading<'q> {
         loose: Marks,
         entries: &[Vec<State>],
         size: usize,
+        budget: &'q Budget,
     ) -> Result<Reading<'q>> {
-        let mut reading = Reading::linear(query, interest, loose);
+        let mut reading = Reading::linear(query, interest, loose, budget);
         reading.fillings = Some(Fillings::sample(&mut reading.subsets, entries, size)?);
         Ok(reading)
     }
 
     pub fn query(&self) -> &'q Query {
         self.subsets.query
+    }
+
+    pub fn budget(&self) -> &'q Budget {
+        self.subsets.budget
     }
 
     pub fn has_every_filling(&self) -> bool {
@@ -150,7 +162,7 @@ impl<'q> Reading<'q> {
         let mut mark_sets = self.query().mark_sets().iter();
         let mut subset = Some(from.unplaced);
         loop {
-            limits::check()?;
+            self.budget().check()?;
             // Only a nonanswer can have marks that the automaton never reads.
             let placed = if self.interest == Interest::All {
                 let Some(placed) = subset else { break };

@@ -3,6 +3,7 @@
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use crate::budget::Budget;
 use crate::words::automata::{Numbering, State};
 use crate::words::query::{Class, Marks, Query};
 
@@ -10,6 +11,7 @@ pub type SetId = u32;
 
 pub struct Subsets<'q> {
     pub query: &'q Query,
+    pub budget: &'q Budget,
     /// The sets of variables that may stand on a letter which a filling brings.
     brought: Vec<Marks>,
     sets: Numbering<Box<[State]>>,
@@ -20,9 +22,9 @@ pub struct Subsets<'q> {
 
 impl<'q> Subsets<'q> {
     /// The `loose` variables are left for the fillings to place.
-    pub fn new(query: &'q Query, loose: Marks) -> Subsets<'q> {
+    pub fn new(query: &'q Query, loose: Marks, budget: &'q Budget) -> Subsets<'q> {
         let brought = query.mark_sets().iter().copied().filter(|marks| marks & !loose == 0).collect();
-        Subsets { query, brought, sets: Numbering::default(), steps: HashMap::new(), closures: HashMap::new() }
+        Subsets { query, budget, brought, sets: Numbering::default(), steps: HashMap::new(), closures: HashMap::new() }
     }
 
     pub fn states(&self, set: SetId) -> &[State] {

@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 use super::Verdict;
 use super::reading::{ConfigurationId, Group, Reading};
 use super::tree::{Node, Shape};
-use crate::limits;
 use crate::words::Result;
 use crate::words::query::Marks;
 
@@ -25,7 +24,7 @@ impl Reading<'_> {
         if let Some(known) = node.recall([self.id, entry]) {
             return Ok(known);
         }
-        limits::check()?;
+        self.budget().check()?;
         let exits = match &node.shape {
             Shape::Leaf(leaf) => {
                 let mut successors = self.successors(*leaf, entry)?;
@@ -73,7 +72,7 @@ impl Reading<'_> {
     }
 
     fn extend_runs(&mut self, node: &Rc<Node>, runs: Runs, known: &mut KnownRuns) -> Result<Runs> {
-        limits::check()?;
+        self.budget().check()?;
         // Nothing needs to be remembered about a node that is met once.
         if let (Shape::Pair(left, right), 1) = (&node.shape, Rc::strong_count(node)) {
             let between = self.extend_runs(left, runs, known)?;

@@ -14,6 +14,7 @@ use hashbrown::HashMap;
 pub use parse::{Progress, Reader, check};
 
 use super::automata::Numbering;
+use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::syntax::format::format_hyperstream;
 
@@ -32,7 +33,7 @@ pub fn is_hyperstream(file: &Path) -> bool {
 
 /// The text in the standard layout; or its syntax errors.
 pub fn format(text: &str) -> Result<String, Vec<Diagnostic>> {
-    let (_, mut errors, _) = check(Path::new(""), text, &|_| Ok(String::new()));
+    let (_, mut errors, _) = check(Path::new(""), text, &|_| Ok(String::new()), &Budget::default());
     errors.retain(|error| error.code == Code::Syntax);
     if errors.is_empty() { Ok(format_hyperstream(text)) } else { Err(errors) }
 }

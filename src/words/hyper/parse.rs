@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashSet;
 
 use super::{Cycle, Equation, Hyperstream, Item, Letter, PartId, letter_at};
+use crate::budget::Budget;
 use crate::check::Reader as ReadFile;
 use crate::diagnostic::{Code, Diagnostic, FileId, Place, Sources, Span};
-use crate::limits;
 use crate::syntax::lexer::{self, Token};
 use crate::value::{Comparison, Value};
 
@@ -18,8 +18,8 @@ const EQUALS: Token<'_> = Token::Comparison(Comparison::Equal);
 type Tokens<'t> = [(Token<'t>, Span)];
 
 /// Reads `text`, which is the content of `path`. With diagnostics, the hyperstream must not be used.
-pub fn check(path: &Path, text: &str, read: ReadFile<'_>) -> (Hyperstream, Vec<Diagnostic>, Sources) {
-    let mut reader = Reader::new(path, read);
+pub fn check(path: &Path, text: &str, read: ReadFile<'_>, budget: &Budget) -> (Hyperstream, Vec<Diagnostic>, Sources) {
+    let mut reader = Reader::new(path, read, budget);
     while reader.diagnostics.len() < MOST_ERRORS && reader.statement(text, true) != Progress::Waiting {}
     let stream = &reader.stream;
     let all = (0..stream.parts() as u32).map(PartId);
@@ -43,6 +43,7 @@ pub struct Reader<'a> {
     pub stream: Hyperstream,
     path: PathBuf,
     read: ReadFile<'a>,
+    budget: &'a Budget,
     /// Where the next statement starts.
     offset: usize,
     diagnostics: Vec<Diagnostic>,
@@ -52,11 +53,12 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(path: &Path, read: ReadFile<'a>) -> Reader<'a> {
+    pub fn new(path: &Path, read: ReadFile<'a>, budget: &'a Budget) -> Reader<'a> {
         Reader {
             stream: Hyperstream::default(),
             path: path.into(),
             read,
+            budget,
             offset: 0,
             diagnostics: Vec::new(),
             faulty_files: Vec::new(),
@@ -219,7 +221,7 @@ impl<'a> Reader<'a> {
     }
 
     fn file(&mut self, name: &str, span: Span) -> Result<(), Diagnostic> {
-        limits::check().map_err(|exceeded| Diagnostic::new(Code::Limit, span, exceeded.to_string()))?;
+        self.budget.check().map_err(|exceeded| Diagnostic::new(Code::Limit, span, exceeded.to_string()))?;
         let path = self.path.parent().unwrap_or(Path::new("")).join(name);
         let unreadable = |error| Diagnostic::new(Code::UnknownName, span, format!("cannot read `{name}`: {error}"));
         let text = (self.read)(&path).map_err(unreadable)?;

@@ -12,6 +12,7 @@ mod regex;
 use super::Result;
 use super::automata::{START, State, Symbol, Table, minimise};
 use super::hyper::Letter;
+use crate::budget::Budget;
 pub use json::parse_automaton;
 pub use regex::parse_regex;
 
@@ -53,9 +54,15 @@ impl Symbols {
 }
 
 impl Query {
-    fn minimal(variables: Vec<String>, symbols: Symbols, table: &Table, accepting: &[bool]) -> Result<Query> {
+    fn minimal(
+        variables: Vec<String>,
+        symbols: Symbols,
+        table: &Table,
+        accepting: &[bool],
+        budget: &Budget,
+    ) -> Result<Query> {
         let colours: Vec<u32> = accepting.iter().map(|&accepts| accepts.into()).collect();
-        let (table, old) = minimise(table, &colours)?;
+        let (table, old) = minimise(table, &colours, budget)?;
         let accepting = old.iter().map(|&state| accepting[state as usize]).collect();
         Ok(Query { variables, symbols, table, accepting })
     }

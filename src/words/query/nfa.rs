@@ -1,9 +1,9 @@
 //! Nondeterministic automata over marked letters, and the subset construction that makes queries of them.
 
 use super::{Class, Marks, Query, Symbols, all_of};
-use crate::words::Result;
 use crate::words::automata::{Numbering, State, explore};
 use crate::words::hyper::Letter;
+use crate::words::{Limits, Result};
 
 /// Some letters, or all but those.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ impl Nfa {
     }
 
     /// The query over an alphabet of this many `letters`.
-    pub fn determinise(mut self, letters: usize, max_states: usize) -> Result<Query> {
+    pub fn determinise(mut self, letters: usize, limits: Limits<'_>) -> Result<Query> {
         self.sort_variables();
         self.accepting.sort_unstable();
         let (symbols, listed_in) = self.symbols(letters);
@@ -60,7 +60,7 @@ impl Nfa {
         let mut seen = vec![false; self.len()];
         // A state is the variables met so far, and where the runs that met each of them once have got to.
         let start: (Marks, Box<[State]>) = (0, self.closure(self.initial.clone(), &mut seen));
-        let (table, subsets) = explore(start, symbols.len(), max_states, |(met, states), symbol| {
+        let (table, subsets) = explore(start, symbols.len(), limits, |(met, states), symbol| {
             let Some((class, marks)) = symbols.meaning(symbol).filter(|(_, marks)| marks & met == 0) else {
                 return Default::default();
             };
@@ -73,7 +73,7 @@ impl Nfa {
             *met == all_of(self.variables.len()) && states.iter().any(|&state| self.accepts(state))
         };
         let accepting: Vec<bool> = subsets.iter().map(is_match).collect();
-        Query::minimal(self.variables, symbols, &table, &accepting)
+        Query::minimal(self.variables, symbols, &table, &accepting, limits.budget)
     }
 
     fn accepts(&self, state: State) -> bool {

@@ -6,7 +6,7 @@ use crate::program::Program;
 use crate::words::automata::{START, State, explore};
 use crate::words::explorer::{Machine, only_stream};
 use crate::words::hyper::Alphabet;
-use crate::words::{NoResult, Result};
+use crate::words::{Limits, NoResult, Result};
 
 /// How far the marked letter has got.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,7 +19,12 @@ enum Phase {
 }
 
 impl Query {
-    pub fn from_program(program: &Program, sources: &Sources, alphabet: &Alphabet, max_states: usize) -> Result<Query> {
+    pub fn from_program(
+        program: &Program,
+        sources: &Sources,
+        alphabet: &Alphabet,
+        limits: Limits<'_>,
+    ) -> Result<Query> {
         let stream = only_stream(program, "a query program")?;
         if !matches!(&program.shown[..], [shown] if program[shown.relation].arity() == 0) {
             let message =
@@ -27,7 +32,7 @@ impl Query {
             return Err(NoResult::Error(message.into()));
         }
         let letters: Vec<_> = alphabet.values().cloned().collect();
-        let machine = Machine::explore(program, sources, stream, &letters, max_states)?;
+        let machine = Machine::explore(program, sources, stream, &letters, limits)?;
         let holds = |shown: u32| !machine.shown[shown].is_empty();
         let step = |phase: Phase, letter: usize, marks: Marks| {
             let (state, read_after) = match (phase, marks) {
@@ -45,7 +50,7 @@ impl Query {
         };
         let symbols =
             Symbols { class_of: (0..letters.len() as u32).collect(), classes: letters.len(), mark_sets: vec![0, 1] };
-        let (table, phases) = explore(Phase::Unmarked(START), symbols.len(), max_states, |&phase, symbol| {
+        let (table, phases) = explore(Phase::Unmarked(START), symbols.len(), limits, |&phase, symbol| {
             symbols.meaning(symbol).map_or(Phase::Dead, |(letter, marks)| step(phase, letter as usize, marks))
         })?;
         let accepts = |phase: &Phase| match *phase {
@@ -54,6 +59,12 @@ impl Query {
             }
             phase => phase == Phase::Selected,
         };
-        Query::minimal(vec!["x".into()], symbols, &table, &phases.iter().map(accepts).collect::<Vec<_>>())
+        Query::minimal(
+            vec!["x".into()],
+            symbols,
+            &table,
+            &phases.iter().map(accepts).collect::<Vec<_>>(),
+            limits.budget,
+        )
     }
 }

@@ -4,8 +4,8 @@ use super::nfa::{Letters, Nfa};
 use super::{MOST_VARIABLES, Marks};
 use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::limits;
 use crate::syntax::lexer::{self, Token};
+use crate::words::Limits;
 use crate::words::automata::{State, too_many_states};
 use crate::words::hyper::{Alphabet, Letter, letter_at};
 
@@ -216,10 +216,10 @@ impl Parser<'_> {
 
 impl Regex {
     /// Thompson's construction. A counted repeat is written out, so it counts towards `max_states`.
-    pub fn to_nfa(&self, max_states: usize) -> crate::words::Result<Nfa> {
+    pub fn to_nfa(&self, limits: Limits<'_>) -> crate::words::Result<Nfa> {
         let mut nfa = Nfa::default();
         let start = nfa.add_state();
-        let end = self.root.build(&mut nfa, start, max_states)?;
+        let end = self.root.build(&mut nfa, start, limits)?;
         (nfa.variables, nfa.initial, nfa.accepting) = (self.variables.clone(), vec![start], vec![end]);
         Ok(nfa)
     }
@@ -227,10 +227,10 @@ impl Regex {
 
 impl Expression {
     /// Adds the ways from `start` to a new state, which is returned. None of them leads back to `start`.
-    fn build(&self, nfa: &mut Nfa, start: State, max_states: usize) -> crate::words::Result<State> {
-        limits::check()?;
-        if nfa.len() > max_states.saturating_mul(4).max(4096) {
-            return Err(too_many_states(max_states));
+    fn build(&self, nfa: &mut Nfa, start: State, limits: Limits<'_>) -> crate::words::Result<State> {
+        limits.budget.check()?;
+        if nfa.len() > limits.max_states.saturating_mul(4).max(4096) {
+            return Err(too_many_states(limits.max_states));
         }
         let end = nfa.add_state();
         let mut last = start;
@@ -238,13 +238,13 @@ impl Expression {
             Expression::Letter(letters, marks) => nfa.add_reading(start, letters.clone(), *marks, end),
             Expression::Sequence(parts) => {
                 for part in parts {
-                    last = part.build(nfa, last, max_states)?;
+                    last = part.build(nfa, last, limits)?;
                 }
                 nfa.add_silent(last, end);
             }
             Expression::Either(sides) => {
                 for side in sides {
-                    last = side.build(nfa, start, max_states)?;
+                    last = side.build(nfa, start, limits)?;
                     nfa.add_silent(last, end);
                 }
             }
@@ -253,11 +253,11 @@ impl Expression {
                     if round >= *least {
                         nfa.add_silent(last, end);
                     }
-                    last = inner.build(nfa, last, max_states)?;
+                    last = inner.build(nfa, last, limits)?;
                 }
                 nfa.add_silent(last, end);
                 if most.is_none() {
-                    last = inner.build(nfa, end, max_states)?;
+                    last = inner.build(nfa, end, limits)?;
                     nfa.add_silent(last, end);
                 }
             }

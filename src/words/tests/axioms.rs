@@ -2,7 +2,9 @@ use fastrand::Rng;
 use hashbrown::{HashMap, HashSet};
 
 use super::{alphabet, checked, pick, run, words_up_to};
+use crate::budget::Budget;
 use crate::value::Value;
+use crate::words::Limits;
 use crate::words::axioms::{Flaw, axioms};
 use crate::words::transducer::Transducer;
 
@@ -86,7 +88,8 @@ fn the_axioms_are_those_of_their_definitions() {
     for _ in 0..150 {
         let text = random_program(&mut random);
         let (program, sources) = checked(&text).unwrap();
-        let machine = Transducer::compile(&program, &sources, &alphabet(), 1000).unwrap();
+        let limits = Limits { max_states: 1000, budget: &Budget::default() };
+        let machine = Transducer::compile(&program, &sources, &alphabet(), limits).unwrap();
         let apply = |word: &[usize]| -> Vec<Value> {
             machine.apply(word).iter().map(|&letter| machine.letters[letter].clone()).collect()
         };
@@ -96,7 +99,7 @@ fn the_axioms_are_those_of_their_definitions() {
             assert_eq!(query.q(word), rows.into_iter().map(|row| row[1].clone()).collect::<Vec<_>>(), "{text}");
         }
 
-        let found = axioms(&machine).unwrap();
+        let found = axioms(&machine, limits.budget).unwrap();
         let monotone = query.always(|word| query.q(word).starts_with(query.q(&word[..word.len() - 1])));
         let distributive = query.always(|word| {
             (0..word.len()).all(|cut| query.q(word) == [query.q(&word[..cut]), query.q(&word[cut..])].concat())

@@ -1,6 +1,8 @@
 use fastrand::Rng;
 
 use super::{TIME_WINDOWS, alphabet, checked, random_formula, run, with_state, words_up_to};
+use crate::budget::Budget;
+use crate::words::Limits;
 use crate::words::equiv::difference;
 
 /// Streams of up to this many ticks are all tried.
@@ -23,7 +25,10 @@ fn a_difference_is_real_and_no_shorter_stream_has_one() {
         else {
             continue;
         };
-        let Ok(found) = difference([(&first.0, &first.1), (&second.0, &second.1)], &alphabet(), 400) else { continue };
+        let limits = Limits { max_states: 400, budget: &Budget::default() };
+        let Ok(found) = difference([(&first.0, &first.1), (&second.0, &second.1)], &alphabet(), limits) else {
+            continue;
+        };
         let first_difference = |ticks: &[Vec<usize>]| {
             let shown = [&first.0, &second.0].map(|program| run(program, ticks, false));
             shown[0].iter().zip(&shown[1]).position(|(one, other)| one != other)

@@ -1,15 +1,17 @@
 use fastrand::Rng;
 
 use super::{TIME_WINDOWS, alphabet, checked, random_formula, run, with_state};
+use crate::budget::Budget;
 use crate::value::Value;
-use crate::words::NoResult;
 use crate::words::bounds::{Memory, bounds};
 use crate::words::transducer::Transducer;
+use crate::words::{Limits, NoResult};
 
 /// Checks the machine on words that are long enough for every horizon, with long runs of one letter among them.
 fn check_machine(text: &str, random: &mut Rng, max_states: usize) -> Result<(), NoResult> {
     let (program, sources) = checked(text).ok_or(NoResult::Error("the program has errors".into()))?;
-    let machine = Transducer::compile(&program, &sources, &alphabet(), max_states)?;
+    let machine =
+        Transducer::compile(&program, &sources, &alphabet(), Limits { max_states, budget: &Budget::default() })?;
     for longest_run in [1, 1, 2, 3, 6, 30] {
         let word: Vec<usize> =
             (0..random.usize(1..12)).flat_map(|_| vec![random.usize(..2); random.usize(1..=longest_run)]).collect();

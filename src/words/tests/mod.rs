@@ -1,6 +1,7 @@
 //! The machines against the reasoner itself, and the axioms against their definitions, on random programs.
 
 mod axioms;
+mod budget;
 mod equiv;
 mod machines;
 
