@@ -254,7 +254,7 @@ impl Session {
                 Request::Lines { .. } => return Err("a network cannot read a raw log".into()),
             }
         }
-        Ok(Model::Network(Box::new(Run::new(network, sources, &data, limits::budget()))))
+        Ok(Model::Network(Box::new(Run::new(network, sources, &data, &self.settings.budget))))
     }
 
     fn playback(&mut self) -> Result<&mut Playback, Trouble> {
