@@ -95,7 +95,7 @@ impl<'a> Ends<'a> {
             Shape::Atom(atom) => !matches!(self.program[atom.relation].kind, Kind::Input | Kind::Background),
             Shape::And(parts) => parts.iter().any(|part| self.demands(part)),
             Shape::Or(sides) => sides.iter().all(|side| self.demands(side)),
-            Shape::Window(_, inner) => self.demands(inner),
+            Shape::Window(_, inner) | Shape::Exists { inner, .. } => self.demands(inner),
             _ => false,
         }
     }

@@ -26,6 +26,11 @@ pub enum Shape {
     /// True if it has no parts.
     And(Vec<Formula>),
     Or(Vec<Formula>),
+    /// A side of an `or`, with the variables that are used nowhere else. It holds if it does for some of their values.
+    Exists {
+        inner: Box<Formula>,
+        locals: Vec<VariableId>,
+    },
     Some(Box<Formula>),
     Always(Box<Formula>),
     At(Term, Box<Formula>),
@@ -138,7 +143,7 @@ impl Formula {
         match &self.shape {
             Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => Vec::new(),
             Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => vec![inner],
-            Shape::At(_, inner) | Shape::Window(_, inner) => vec![inner],
+            Shape::At(_, inner) | Shape::Window(_, inner) | Shape::Exists { inner, .. } => vec![inner],
             Shape::And(parts) | Shape::Or(parts) => parts.iter().collect(),
             Shape::Aggregate(aggregate) => aggregate.elements.iter().map(|element| &element.condition).collect(),
         }
@@ -148,7 +153,7 @@ impl Formula {
         match &mut self.shape {
             Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => Vec::new(),
             Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => vec![inner],
-            Shape::At(_, inner) | Shape::Window(_, inner) => vec![inner],
+            Shape::At(_, inner) | Shape::Window(_, inner) | Shape::Exists { inner, .. } => vec![inner],
             Shape::And(parts) | Shape::Or(parts) => parts.iter_mut().collect(),
             Shape::Aggregate(aggregate) => {
                 aggregate.elements.iter_mut().map(|element| &mut element.condition).collect()
@@ -207,7 +212,7 @@ impl Formula {
     pub fn free_variables(&self) -> Vec<VariableId> {
         let mut free = Vec::new();
         match &self.shape {
-            Shape::Not { inner, locals } => {
+            Shape::Not { inner, locals } | Shape::Exists { inner, locals } => {
                 free.extend(inner.free_variables().into_iter().filter(|variable| !locals.contains(variable)));
             }
             Shape::Aggregate(Aggregate { guards, elements, .. }) => {

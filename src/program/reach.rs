@@ -114,6 +114,14 @@ impl Pass<'_> {
             Shape::Atom(atom) => atom.reach = reference.meet(bounds),
             Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => {}
             Shape::Not { inner, locals } => self.place(inner, position, Some(locals)),
+            Shape::Exists { inner, locals } => {
+                allowed = self.walk(inner, position);
+                for local in locals {
+                    if let Some(reach) = allowed.remove(local) {
+                        self.narrowed |= self.variables.insert(*local, reach) != Some(reach);
+                    }
+                }
+            }
             Shape::Aggregate(aggregate) => {
                 for element in &mut aggregate.elements {
                     self.place(&mut element.condition, position, Some(&element.locals));

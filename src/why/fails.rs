@@ -18,6 +18,7 @@ impl Explainer<'_> {
         Ok(match &formula.shape {
             Shape::And(parts) => self.first_failure(parts, None, scene)?.unwrap_or_default(),
             Shape::Or(sides) => vec![line().over(all(sides.iter().map(|side| self.fails(side, scene)))?.concat())],
+            Shape::Exists { inner, .. } => self.fails(inner, scene)?,
             Shape::Atom(atom) => {
                 let is_undefined = |term: &Term| scene.value(term).is_none() && scene.binds(term);
                 let goal = Goal::read(false, atom, scene, self.replay.program);

@@ -21,6 +21,10 @@ impl Explainer<'_> {
                 let side = sides.iter().zip(replies).find(|(_, instances)| !instances.is_empty());
                 side.map_or(Ok(Vec::new()), |(side, _)| self.holds(side, scene))?
             }
+            Shape::Exists { inner, .. } => match self.ask(inner, scene)?.first() {
+                Some(example) => self.holds(inner, &example)?,
+                None => vec![line()],
+            },
             Shape::Atom(atom) if atom.arguments.iter().all(|term| scene.value(term).is_some()) => {
                 vec![Line::link(Goal::read(true, atom, scene, self.replay.program))]
             }

@@ -58,7 +58,7 @@ fn excess_in_literal(literal: &Formula) -> Option<Excess> {
             ("a comparison other than `!=`", "list the values that pass in an `input` or a table of facts")
         }
         Shape::Within(..) => ("an interval", "list the values in a table of facts, and read that"),
-        Shape::Or(_) | Shape::And(_) => ("`or`", "write one rule for each side"),
+        Shape::Or(_) | Shape::Exists { .. } | Shape::And(_) => ("`or`", "write one rule for each side"),
         Shape::Aggregate(_) => {
             ("an aggregate", "to ask for several values, use an atom for each and `!=` between them")
         }

@@ -94,6 +94,7 @@ impl Lowering<'_> {
                 let sides = sides.iter().map(|side| self.formula(side, frame)).collect();
                 goals.push(self.any_of(first_local, sides));
             }
+            Shape::Exists { inner, locals } => goals.extend(self.scoped(inner, locals, frame)),
             Shape::Some(inner) => goals.push(self.some(inner, &[], frame)),
             Shape::Always(inner) => self.always(inner, &[], frame, goals),
             Shape::At(tick, inner) if tick.as_variable().is_some_and(|tick| self.rule.is_any_tick(tick)) => {

@@ -69,6 +69,7 @@ fn is_monotone_formula(program: &Program, formula: &Formula) -> bool {
         Shape::Atom(_) => !formula.is_temporal(),
         Shape::And(_)
         | Shape::Or(_)
+        | Shape::Exists { .. }
         | Shape::Some(_)
         | Shape::Window(Window::Past | Window::Range { ahead: 0, step: 1, .. }, _) => {
             formula.children().into_iter().all(|part| is_monotone_formula(program, part))
