@@ -1,12 +1,9 @@
 //! The built-in functions.
 
-use std::cell::RefCell;
 use std::fmt::Write;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use hashbrown::HashMap;
-use regex::Regex;
+mod patterns;
 
 use super::{Clock, Computed, Fault, Unquoted, Value, dates};
 use crate::budget::MAX_ROW_BYTES;
@@ -113,6 +110,21 @@ impl Function {
         matches!(self, Time | Iso | Year | Month | Day | Weekday | Hour | Minute)
     }
 
+    pub fn reads_calendar(self) -> bool {
+        use Function::*;
+        matches!(self, Year | Month | Day | Weekday | Hour | Minute)
+    }
+
+    pub fn gives_text(self) -> bool {
+        use Function::*;
+        matches!(self, Text | Concat | Lower | Upper | Trim | Substr | Replace | Extract | Iso)
+    }
+
+    /// Says why `#matches` and `#extract` cannot use a pattern.
+    pub fn check_pattern(pattern: &str) -> Result<(), String> {
+        patterns::check(pattern)
+    }
+
     pub fn apply(self, arguments: &[Value], clock: Option<&Clock>) -> Computed {
         use Function::*;
         let checked = |result: Option<i64>| result.map(|int| Some(Value::Int(int))).ok_or(Fault::Overflow);
@@ -162,11 +174,8 @@ impl Function {
                 }
                 Some(text.replace(&**old, new).as_str().into())
             }
-            (Self::Extract, [Value::Text(pattern)]) => with_regex(pattern, |regex| {
-                let group = usize::from(regex.captures_len() > 1);
-                Some(regex.captures(text)?.get(group)?.as_str().into())
-            }),
-            (Self::Matches, [Value::Text(pattern)]) => with_regex(pattern, |regex| passed(regex.is_match(text))),
+            (Self::Extract, [Value::Text(pattern)]) => patterns::extract(text, pattern).map(Value::from),
+            (Self::Matches, [Value::Text(pattern)]) => passed(patterns::matches(text, pattern)),
             (Self::Contains, [Value::Text(part)]) => passed(text.contains(&**part)),
             _ => None,
         })
@@ -177,7 +186,7 @@ impl Function {
         Some(Value::Int(match (self, arguments) {
             (Self::Time, [Value::Text(text)]) => dates::parse(text, clock)?,
             (Self::Time, [Value::Int(seconds)]) => clock.tick_at(i128::from(*seconds) * 1_000_000_000)?,
-            (Self::Time, [Value::Float(seconds)]) => clock.tick_at(((seconds * 1e6).round() * 1e3) as i128)?,
+            (Self::Time, [Value::Float(seconds)]) => clock.tick_at(nanoseconds(*seconds)?)?,
             (Self::Time, [text, Value::Text(format)]) => {
                 dates::parse_with_format(&Unquoted(text).to_string(), format, clock)?
             }
@@ -216,14 +225,19 @@ fn substring(text: &str, from: i64, length: i64) -> &str {
     &text[offset(from)..offset(from.saturating_add(length.max(0)))]
 }
 
-/// Patterns may come from the data, so the cache is emptied when it is full.
-fn with_regex(pattern: &Arc<str>, action: impl FnOnce(&Regex) -> Option<Value>) -> Option<Value> {
-    const CAPACITY: usize = 4096;
-    thread_local!(static COMPILED: RefCell<HashMap<Arc<str>, Option<Regex>>> = RefCell::default());
-    COMPILED.with_borrow_mut(|compiled| {
-        if compiled.len() >= CAPACITY {
-            compiled.clear();
-        }
-        action(compiled.entry(pattern.clone()).or_insert_with(|| Regex::new(pattern).ok()).as_ref()?)
-    })
+/// A number of seconds by the digits that it prints, so that 0.29 is not taken for 0.28999…. Rounds down.
+fn nanoseconds(seconds: f64) -> Option<i128> {
+    let digits = seconds.abs().to_string();
+    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+    let size: i128 = format!("{whole}{fraction:0<9.9}").parse().ok()?;
+    Some(if seconds < 0.0 { -size - i128::from(fraction.len() > 9) } else { size })
+}
+
+#[test]
+fn seconds_count_by_their_printed_digits() {
+    assert_eq!(nanoseconds(1700000000.29), Some(1_700_000_000_290_000_000));
+    assert_eq!(nanoseconds(0.9999999), Some(999_999_900));
+    assert_eq!(nanoseconds(-1.5), Some(-1_500_000_000));
+    assert_eq!(nanoseconds(-1e-12), Some(-1));
+    assert_eq!(nanoseconds(1e300), None);
 }
