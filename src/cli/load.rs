@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Stop, stderr_has_colour, tell};
 use crate::check::{self, Checked, Database, Options, Unit};
-use crate::diagnostic::{Diagnostic, Sources, render};
+use crate::diagnostic::{Diagnostic, Sources, counted, render};
 use crate::input::read_text;
 use crate::program::{Network, Program};
 
@@ -36,8 +36,23 @@ pub fn check_file(path: &Path, options: &Options) -> Result<Checked, Stop> {
     Ok(check::check(&mut Database::default(), path, &read(path)?, options, &read_text))
 }
 
+/// Prints the first errors and the first warnings, and counts the rest.
 pub fn tell_diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
-    diagnostics.iter().for_each(|diagnostic| tell(&render(diagnostic, sources, stderr_has_colour())));
+    const MOST_PRINTED: usize = 50;
+    let (mut errors, mut warnings) = (0, 0);
+    for diagnostic in diagnostics {
+        let count = if diagnostic.is_error() { &mut errors } else { &mut warnings };
+        *count += 1;
+        if *count <= MOST_PRINTED {
+            tell(&render(diagnostic, sources, stderr_has_colour()));
+        }
+    }
+    for (count, noun) in [(warnings, "more warning"), (errors, "more error")] {
+        if count > MOST_PRINTED {
+            let rest = counted(count - MOST_PRINTED, noun);
+            tell(&format!("note: {rest} not shown; `tidelog check --format json` lists all\n"));
+        }
+    }
 }
 
 /// Checks a file and prints what was found; stops if that includes an error.
