@@ -3,6 +3,7 @@
 use std::iter::Peekable;
 
 use super::lexer::{Token, tokens};
+use super::parser::habits;
 use crate::budget::MAX_DEPTH;
 use crate::diagnostic::{Code, Diagnostic, Place, Span};
 
@@ -27,15 +28,21 @@ pub fn split(text: &str) -> Vec<Span> {
     let mut tokens = tokens(text).peekable();
     let mut open_before = 0;
     while let Some((first, start)) = tokens.next() {
-        if let Some(comment) = foreign_comment(text, start) {
-            while tokens.next_if(|(_, span)| span.start < comment.end).is_some() {}
-            statements.push(comment);
+        if let Some(foreign) = foreign_comment(text, start).or_else(|| habits::foreign_statement(text, start)) {
+            while tokens.next_if(|(_, span)| span.start < foreign.end).is_some() {}
+            statements.push(foreign);
             open_before = 0;
             continue;
         }
         let (mut span, open) = statement(first, start, &mut tokens);
         if first == Token::WeakIf || matches!(first, Token::Hash("external" | "heuristic")) {
             span = with_annotation(span, &mut tokens);
+        }
+        // In `X % 2 = 0.` at the end of a block or file, the full stop is part of a comment.
+        if !text[span.range()].ends_with(['.', '{', '}'])
+            && let Some(comment) = habits::remainder_comment(text, span.end as usize)
+        {
+            span = span.to(comment);
         }
         // The point in `p(1. 2).` ends nothing.
         let goes_on = |last: &&mut Span| !text[last.end as usize..span.start as usize].contains('\n');
@@ -93,7 +100,8 @@ fn foreign_comment(text: &str, first: Span) -> Option<Span> {
     let (start, rest) = (first.start as usize, &text[first.start as usize..]);
     let length = match rest.get(..2)? {
         "/*" => rest.find("*/").map_or(rest.len(), |end| end + 2),
-        "//" | "# " | "##" | "#!" => rest.find(['\n', '\r']).unwrap_or(rest.len()),
+        "--" if !rest[2..].starts_with([' ', '-']) => return None,
+        "//" | "--" | "# " | "##" | "#!" => rest.find(['\n', '\r']).unwrap_or(rest.len()),
         _ => return None,
     };
     Some(Span::new(start, start + length))

@@ -180,7 +180,7 @@ fn habits_from_other_languages_get_advice() {
     let advice = |program| format!("{program}  {}\n", rendered(program).trim_end().lines().last().unwrap().trim());
     assert_snapshot!(programs.map(advice).concat(), @r"
     a :- 1 =< 2.  = help: write `<=`
-    a :- \+ b.  = help: negation is written `not`
+    a :- \+ b.  = help: negation is written `not`: `not p(X)`
     p(Y) :- Y is 1 + 2.  = help: write `=`
     a :- b and c.  = help: a conjunction is written with `,`
     a :- 2 #count { 1 : b }.  = help: the bound of an aggregate needs a comparison: `2 <= #count { … } <= 3`

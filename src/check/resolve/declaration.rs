@@ -54,7 +54,8 @@ impl Constants {
             }
         }
         if resolver.pools.were_met() {
-            return fail(Code::Syntax, declaration.name.span, "a declaration cannot have pools", "");
+            let help = "join the alternatives with `or`, as in `where code = 7 or code = 8`";
+            return fail(Code::Syntax, declaration.name.span, "a declaration cannot have pools", help);
         }
         Ok(Mapping { sources: resolver.sources.unwrap_or_default(), ..mapping })
     }

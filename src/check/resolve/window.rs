@@ -42,6 +42,9 @@ impl<'a> Resolver<'a> {
                 let range = Window::Range { back: part("range", 0)?, ahead: part("ahead", 0)?, step: part("step", 1)? };
                 if let [(word, _), ..] = rest {
                     let diagnostic = Diagnostic::new(Code::Syntax, window.span, "this is not a window").help(FORMS);
+                    if matches!(*word, "slide" | "hop" | "every") {
+                        return Err(diagnostic.help("write `step`: `[range 60 step 10]`").into());
+                    }
                     return Err(if WORDS.contains(word) { diagnostic } else { diagnostic.suggest(word, WORDS) }.into());
                 }
                 range

@@ -2,7 +2,7 @@
 
 use lalrpop_util::ParseError;
 
-use super::{DIRECTIVES, KEYWORDS, Tokens, hints, left_out, parses};
+use super::{DIRECTIVES, KEYWORDS, Tokens, habits, hints, left_out, parses};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::syntax::lexer::Token;
 
@@ -18,12 +18,19 @@ pub fn syntax_error(error: ParseError<usize, Token<'_>, Diagnostic>, tokens: &To
     };
     let (before, rest) = tokens.split_at(tokens.partition_point(|(_, span)| (span.start as usize) < offset));
     let failure = Failure { before, rest, expected: &expected, text };
-    failure
-        .two_statements()
-        .or_else(|| left_out::construct(before, rest, text))
-        .or(specific)
-        .or_else(|| failure.misspelt_start())
-        .unwrap_or_else(|| failure.unexpected())
+    if let Some(error) = habits::statement(tokens, offset, text).or_else(|| failure.two_statements()) {
+        return error;
+    }
+    let advice = habits::advice(before, rest, text);
+    let error = match left_out::construct(before, rest, text).or(specific) {
+        Some(error) => error,
+        None if advice.is_some() => failure.unexpected(),
+        None => failure.misspelt_start().unwrap_or_else(|| failure.unexpected()),
+    };
+    match advice {
+        Some(advice) => Diagnostic { fix: None, ..error.help(advice) },
+        None => error,
+    }
 }
 
 fn missing_full_stop(last: Span) -> Diagnostic {

@@ -1,4 +1,4 @@
-//! Advice for the habits that people bring from Prolog, SQL, clingo and elsewhere.
+//! Advice for common slips. The constructs of other languages are in `habits`.
 
 use super::Tokens;
 use crate::syntax::lexer::Token::{self, *};
@@ -20,7 +20,7 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
         (_, Comparison(_)) if previous == "=" && written == ">" => "write `>=` to compare, or `->` for \"implies\"",
         ([.., Backslash], Comparison(_)) => "write `!=`",
         ([.., Colon], Comparison(_)) | (_, Name("if")) => "a rule is written `HEAD :- BODY.`",
-        ([.., If | Comma], Backslash) | ([.., Variable("NOT" | "Not")], _) => "negation is written `not`",
+        ([.., Variable("NOT" | "Not")], _) => "negation is written `not`",
         (_, Name("is")) => "write `=`",
         (_, Name("mod")) => "the remainder is written `\\`",
         (_, Name("and") | Variable("AND")) => "a conjunction is written with `,`",
@@ -66,7 +66,7 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
         (_, Variable(_)) if wants_name => "a name starts with a lower-case letter",
         ([.., Variable(_)], OpenParen) | ([Blank], Name(_)) => "the name of a relation starts with a lower-case letter",
         ([.., Blank], Name(_)) => "a variable starts with a capital, or with `_` and a capital",
-        ([.., Slash], Slash | Star) | ([], Slash) | ([Minus, Minus, ..], _) => "a comment starts with `%`",
+        ([.., Slash], Slash | Star) | ([], Slash) => "a comment starts with `%`",
         _ => return None,
     };
     advice.into()

@@ -42,6 +42,12 @@ pub fn construct(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str) -> Option<D
     let is_show = matches!(before, [(Keyword("#show"), _), ..]);
     let ends_term = matches!(before.last(), Some((Variable(_) | Int(_), _)));
     let (construct, help) = match (before, token, &text[span.range()]) {
+        ([.., (Hash(name), span)], OpenBrace, _) if before.len() > 1 => {
+            let error = Diagnostic::new(Code::UnknownName, *span, format!("there is no aggregate `#{name}`"));
+            let known = ["#count", "#sum", "#min", "#max", "#avg"];
+            let error = error.help("the aggregates are `#count`, `#sum`, `#min`, `#max` and `#avg`");
+            return Some(error.respell(&text[span.range()], known));
+        }
         ([.., (Hash(_) | Name("count" | "sum" | "min" | "max" | "avg"), _)], OpenBrace, _) => return None,
         (_, OpenBrace, _) if before.iter().any(|(token, _)| *token == If) => {
             ("`{…}` in a body is", "write an aggregate, as in `#count { X : p(X) } >= 2`")

@@ -2,6 +2,7 @@
 
 pub mod build;
 mod explain;
+pub mod habits;
 mod hints;
 mod left_out;
 
