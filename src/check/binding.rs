@@ -27,7 +27,7 @@ impl Binder<'_> {
         }
         for formula in rule.premises() {
             formula.visit(&mut |part| match &part.shape {
-                Shape::Not { inner, locals } => places.push((inner, locals)),
+                Shape::Not { inner, locals } | Shape::Exists { inner, locals } => places.push((inner, locals)),
                 Shape::Aggregate(aggregate) => {
                     places.extend(aggregate.elements.iter().map(|element| (&element.condition, &element.locals[..])));
                 }
@@ -86,6 +86,13 @@ impl Binder<'_> {
                     bound
                 };
                 *bound = sides.iter().map(side).reduce(|left, right| &left & &right).unwrap_or_default();
+            }
+            Shape::Exists { inner, locals } => {
+                // The side must bind its own variables before it may bind others from them.
+                let mut inside = bound.clone();
+                inside.retain(|variable| !locals.contains(variable));
+                self.saturate(inner, &mut inside);
+                bound.extend(inside.into_iter().filter(|variable| !locals.contains(variable)));
             }
             Shape::At(tick, inner) => {
                 if tick.as_variable().is_some() && !self.idle.contains(&formula.span) {

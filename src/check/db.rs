@@ -12,7 +12,7 @@ use super::resolve::{Constants, ResolvedRule, resolve_rule};
 use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::syntax::lexer::{Token, tokens};
-use crate::syntax::{self, ast};
+use crate::syntax::{self, Piece, ast};
 
 #[salsa::db]
 #[derive(Clone, Default)]
@@ -51,8 +51,21 @@ struct Environment<'db> {
 #[salsa::tracked]
 fn statements(db: &dyn salsa::Database, file: File) -> Vec<(Span, Arc<Parsed>)> {
     let text = file.text(db);
-    let parse = |span: Span| (span, parse_statement(db, Statement::new(db, Arc::from(&text[span.range()]))).clone());
-    syntax::split(text).into_iter().map(parse).collect()
+    let mut statements = Vec::new();
+    for piece in syntax::pieces(text) {
+        statements.push(match piece {
+            Piece::Statement(span) => (span, parsed(db, &text[span.range()])),
+            Piece::Facts(span) => {
+                let (text, tree) = (text[span.range()].into(), Ok(ast::Statement::Facts));
+                (span, Arc::new(Parsed { text, tree, bare_names: Vec::new(), may_have_pools: false }))
+            }
+        });
+    }
+    statements
+}
+
+fn parsed(db: &dyn salsa::Database, text: &str) -> Arc<Parsed> {
+    parse_statement(db, Statement::new(db, Arc::from(text))).clone()
 }
 
 #[salsa::tracked]
@@ -85,6 +98,22 @@ impl Database {
 
     /// The statements of the file at `path`, which now holds `text`.
     pub fn statements(&mut self, path: &Path, text: &Arc<str>) -> Vec<(Span, Arc<Parsed>)> {
+        let mut all = Vec::new();
+        for (span, piece) in self.pieces(path, text) {
+            if !matches!(piece.tree, Ok(ast::Statement::Facts)) {
+                all.push((span, piece));
+                continue;
+            }
+            for fact in syntax::split(&piece.text) {
+                let moved = Span { start: span.start + fact.start, end: span.start + fact.end };
+                all.push((moved, parsed(self, &piece.text[fact.range()])));
+            }
+        }
+        all
+    }
+
+    /// Like [`Self::statements`], but a long run of plain facts is one [`ast::Statement::Facts`].
+    pub(super) fn pieces(&mut self, path: &Path, text: &Arc<str>) -> Vec<(Span, Arc<Parsed>)> {
         let file = self.files.get(path).copied().unwrap_or_else(|| File::new(self, text.clone()));
         self.files.insert(path.to_owned(), file);
         if file.text(self) != text {

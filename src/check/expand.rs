@@ -160,7 +160,7 @@ impl Expander<'_, '_> {
         }
         let is_certain = |found: &&Diagnostic| {
             matches!(found.code, Code::Syntax | Code::Unsupported | Code::UnboundVariable | Code::BadHead)
-                || !found.is_error()
+                || (!found.is_error() && found.code != Code::OrderAgainstName)
         };
         for item in &template.body {
             let rule = self.loader.db.rule(&item.parsed, &constants, self.loader.budget);
@@ -198,7 +198,7 @@ impl Expander<'_, '_> {
                 let instance = self.instance(item, names, &None);
                 self.out.statements.push(instance);
             }
-            (Statement::Rule(_) | Statement::Declaration(_) | Statement::Time(_), _)
+            (Statement::Rule(_) | Statement::Facts | Statement::Declaration(_) | Statement::Time(_), _)
             | (Statement::Show(_), Within::File | Within::Nodes) => {
                 let instance = self.instance(item, names, nodes);
                 self.out.statements.push(instance);

@@ -103,7 +103,7 @@ impl<'a> Loader<'a> {
         let file = self.sources.add(path.display().to_string(), text.clone());
         let mut items = Vec::new();
         let mut open: Vec<Item> = Vec::new();
-        for (span, parsed) in self.db.statements(path, &text) {
+        for (span, parsed) in self.db.pieces(path, &text) {
             let item = Item { parsed: parsed.clone(), origin: Origin { file, offset: span.start }, body: Vec::new() };
             let finished = match &parsed.tree {
                 Ok(Statement::Open(_)) if open.len() >= MAX_DEPTH => {

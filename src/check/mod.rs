@@ -94,7 +94,7 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
         (Unit::Program(program), questions)
     };
     let Report { mut diagnostics, mentions } = report;
-    lints::check_relations(&unit, &questions, &mut diagnostics);
+    lints::check_unit(&unit, &questions, &settings, &sources, &mut diagnostics);
 
     diagnostics.retain(|found| !follows_from_syntax_error(found, &undeclared, &sources));
     // `--show` picks what to look at; it does not make the rest unused.
@@ -104,6 +104,7 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
     diagnostics.retain(|found| !settings.allowed.contains(&found.code) && seen.insert((found.place, found.code)));
     diagnostics.iter_mut().for_each(|found| expanded.trace_to_use(found));
     diagnostics.sort_by_key(|found| found.place);
+    lints::keep_causes(&mut diagnostics);
     Checked { sources, diagnostics, unit, questions, mentions }
 }
 

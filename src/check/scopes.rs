@@ -1,10 +1,13 @@
-//! Gives each use of a variable to its place: the rule, a `not`, or an element of an aggregate or a choice.
+//! Gives each use of a variable to its place: the rule, a `not`, an element of an aggregate or a choice, or a side
+//! of an `or`.
 //!
 //! Before this pass a name is one variable in the whole rule. After it, places that only share a name have a variable
 //! each, and every inner place lists its own.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
+use super::binding;
+use crate::diagnostic::Span;
 use crate::program::{Effect, Formula, Head, Rule, Shape, Term, Variable, VariableId};
 
 pub fn assign_places(rule: &mut Rule) {
@@ -100,5 +103,72 @@ impl Pass {
             }
             _ => formula.children_mut().into_iter().for_each(|child| self.inner_places(child)),
         }
+    }
+}
+
+/// Gives each side of an `or` the variables that are used nowhere else. Run it after [`assign_places`].
+pub fn assign_sides(rule: &mut Rule) {
+    let has_or = |formula: &&Formula| formula.any(&|part| matches!(part.shape, Shape::Or(_)));
+    if !rule.premises().iter().any(has_or) {
+        return;
+    }
+    let mut pass = Sides { variables: &rule.variables, uses: binding::uses(rule), claimed: HashSet::new() };
+    pass.walk(&mut rule.body);
+    if let Head::Choice { options, .. } = &mut rule.head {
+        for option in options {
+            pass.walk(&mut option.condition);
+            pass.release(&mut option.locals);
+        }
+    }
+}
+
+struct Sides<'a> {
+    variables: &'a [Variable],
+    uses: Vec<Vec<Span>>,
+    claimed: HashSet<VariableId>,
+}
+
+impl Sides<'_> {
+    /// Inner sides go first, so a variable comes to the smallest side that holds all its uses.
+    fn walk(&mut self, formula: &mut Formula) {
+        for child in formula.children_mut() {
+            self.walk(child);
+        }
+        match &mut formula.shape {
+            Shape::Or(sides) => {
+                for side in sides {
+                    self.claim(side);
+                }
+            }
+            Shape::Not { locals, .. } => self.release(locals),
+            Shape::Aggregate(aggregate) => {
+                for element in &mut aggregate.elements {
+                    self.release(&mut element.locals);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn claim(&mut self, side: &mut Formula) {
+        let mut free = side.free_variables();
+        free.sort_unstable();
+        let mut locals = Vec::new();
+        for repeats in free.chunk_by(|a, b| a == b) {
+            let variable = repeats[0];
+            if self.variables[variable.index()].is_named() && repeats.len() == self.uses[variable.index()].len() {
+                locals.push(variable);
+            }
+        }
+        if !locals.is_empty() {
+            self.claimed.extend(&locals);
+            let shape = std::mem::replace(&mut side.shape, Shape::And(Vec::new()));
+            side.shape = Shape::Exists { inner: Box::new(Formula::new(shape, side.span)), locals };
+        }
+    }
+
+    /// Takes from a place the variables that have gone to a side within it.
+    fn release(&self, locals: &mut Vec<VariableId>) {
+        locals.retain(|local| !self.claimed.contains(local));
     }
 }

@@ -86,7 +86,7 @@ impl<'a> Ends<'a> {
             Shape::At(_, inner) if !ends && !self.in_head && !self.demands(inner) => self.idle.push(formula),
             _ => {}
         }
-        formula.children().into_iter().for_each(|child| self.walk(child, ends));
+        formula.each_child(|child| self.walk(child, ends));
     }
 
     /// Whether the formula can hold only at a tick that has a fact. An undefined relation has none at all.

@@ -69,6 +69,14 @@ codes! {
         SumOverSet = "sum-over-set",
         SameValueThroughout = "same-value-throughout",
         EndlessLookAhead = "endless-look-ahead",
+        IntegerDivision = "integer-division",
+        TextAgainstNumber = "text-against-number",
+        OrderAgainstName = "order-against-name",
+        ClockOffZone = "clock-off-zone",
+        LowerCaseVariable = "lower-case-variable",
+        AggregateAsTerm = "aggregate-as-term",
+        Ignored = "ignored",
+        UnreadMessage = "unread-message",
     }
 }
 

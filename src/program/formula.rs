@@ -140,13 +140,9 @@ impl Formula {
     }
 
     pub fn children(&self) -> Vec<&Formula> {
-        match &self.shape {
-            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => Vec::new(),
-            Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => vec![inner],
-            Shape::At(_, inner) | Shape::Window(_, inner) | Shape::Exists { inner, .. } => vec![inner],
-            Shape::And(parts) | Shape::Or(parts) => parts.iter().collect(),
-            Shape::Aggregate(aggregate) => aggregate.elements.iter().map(|element| &element.condition).collect(),
-        }
+        let mut children = Vec::new();
+        self.each_child(|child| children.push(child));
+        children
     }
 
     pub fn children_mut(&mut self) -> Vec<&mut Formula> {
@@ -163,16 +159,9 @@ impl Formula {
 
     /// The terms of this node, not those of its children. For an aggregate, its guards come first.
     pub fn terms(&self) -> Vec<&Term> {
-        match &self.shape {
-            Shape::Atom(atom) => atom.arguments.iter().collect(),
-            Shape::Compare(left, _, right) => vec![left, right],
-            Shape::Test(term) | Shape::At(term, _) => vec![term],
-            Shape::Within(term, low, high) => vec![term, low, high],
-            Shape::Aggregate(Aggregate { guards, elements, .. }) => {
-                guards.iter().map(|(_, term)| term).chain(elements.iter().flat_map(|element| &element.terms)).collect()
-            }
-            _ => Vec::new(),
-        }
+        let mut terms = Vec::new();
+        self.each_term(|term| terms.push(term));
+        terms
     }
 
     pub fn terms_mut(&mut self) -> Vec<&mut Term> {
@@ -189,23 +178,79 @@ impl Formula {
         }
     }
 
+    /// Like [`Self::children`], without a list. The walks below run many times over each rule.
+    pub fn each_child<'a>(&'a self, mut visit: impl FnMut(&'a Formula)) {
+        match &self.shape {
+            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => {}
+            Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => visit(inner),
+            Shape::At(_, inner) | Shape::Window(_, inner) | Shape::Exists { inner, .. } => visit(inner),
+            Shape::And(parts) | Shape::Or(parts) => {
+                for part in parts {
+                    visit(part);
+                }
+            }
+            Shape::Aggregate(aggregate) => {
+                for element in &aggregate.elements {
+                    visit(&element.condition);
+                }
+            }
+        }
+    }
+
+    /// Like [`Self::terms`], without a list.
+    pub fn each_term<'a>(&'a self, mut visit: impl FnMut(&'a Term)) {
+        match &self.shape {
+            Shape::Atom(atom) => {
+                for argument in &atom.arguments {
+                    visit(argument);
+                }
+            }
+            Shape::Compare(left, _, right) => {
+                visit(left);
+                visit(right);
+            }
+            Shape::Test(term) | Shape::At(term, _) => visit(term),
+            Shape::Within(term, low, high) => {
+                visit(term);
+                visit(low);
+                visit(high);
+            }
+            Shape::Aggregate(Aggregate { guards, elements, .. }) => {
+                let tuples = elements.iter().flat_map(|element| &element.terms);
+                for term in guards.iter().map(|(_, term)| term).chain(tuples) {
+                    visit(term);
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Visits the formula and all inside it, outer ones first.
     pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Formula)) {
         visit(self);
-        self.children().into_iter().for_each(|child| child.visit(visit));
+        self.each_child(|child| child.visit(visit));
     }
 
     pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Formula)) {
         visit(self);
-        self.children_mut().into_iter().for_each(|child| child.visit_mut(visit));
+        for child in self.children_mut() {
+            child.visit_mut(visit);
+        }
     }
 
     pub fn any(&self, test: &impl Fn(&Formula) -> bool) -> bool {
-        test(self) || self.children().into_iter().any(|child| child.any(test))
+        let mut found = test(self);
+        self.each_child(|child| found = found || child.any(test));
+        found
+    }
+
+    /// Visits the terms of the formula and of all inside it, and their parts.
+    pub fn visit_terms<'a>(&'a self, visit: &mut impl FnMut(&'a Formula, &'a Term)) {
+        self.visit(&mut |part| part.each_term(|term| term.visit(&mut |inner| visit(part, inner))));
     }
 
     pub fn visit_variables(&self, visit: &mut impl FnMut(VariableId, Span)) {
-        self.visit(&mut |part| part.terms().into_iter().for_each(|term| term.visit_variables(visit)));
+        self.visit(&mut |part| part.each_term(|term| term.visit_variables(visit)));
     }
 
     /// The variables in it that belong to no place inside it, with repeats. Blanks are among them.
@@ -235,7 +280,7 @@ impl Formula {
                 Shape::Aggregate(_) => Polarity::Aggregated,
                 _ => Polarity::Positive,
             };
-            formula.children().into_iter().for_each(|child| collect(child, polarity.max(inner), atoms));
+            formula.each_child(|child| collect(child, polarity.max(inner), atoms));
         }
         let mut atoms = Vec::new();
         collect(self, Polarity::Positive, &mut atoms);
@@ -244,9 +289,13 @@ impl Formula {
 
     /// Whether it has a temporal operator or `now`.
     pub fn is_temporal(&self) -> bool {
-        self.any(&|part| {
-            matches!(part.shape, Shape::Some(_) | Shape::Always(_) | Shape::At(..) | Shape::Window(..))
-                || part.terms().into_iter().any(Term::uses_now)
-        })
+        self.any(&|part| matches!(part.shape, Shape::Some(_) | Shape::Always(_) | Shape::At(..) | Shape::Window(..)))
+            || self.uses_now()
+    }
+
+    pub fn uses_now(&self) -> bool {
+        let mut found = false;
+        self.visit_terms(&mut |_, term| found |= matches!(term, Term::Now));
+        found
     }
 }

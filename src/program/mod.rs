@@ -9,6 +9,7 @@ mod term;
 use std::sync::Arc;
 
 pub use formula::{Aggregate, Atom, Element, Formula, Polarity, Shape, Window};
+use indexmap::IndexMap;
 pub use reach::Reach;
 pub use term::{Scope, Term, VariableId};
 
@@ -337,6 +338,21 @@ impl Rule {
         [&self.body].into_iter().chain(options.iter().map(|option| &option.condition)).collect()
     }
 
+    /// Visits the parts of the head, and then those of the body.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Formula)) {
+        match &self.head {
+            Head::None => {}
+            Head::Formula(formula) => formula.visit(visit),
+            Head::Choice { options, .. } => {
+                for option in options {
+                    option.atom.visit(visit);
+                    option.condition.visit(visit);
+                }
+            }
+        }
+        self.body.visit(visit);
+    }
+
     pub fn formulas_mut(&mut self) -> Vec<&mut Formula> {
         let mut formulas = vec![&mut self.body];
         match &mut self.head {
@@ -408,6 +424,32 @@ impl Program {
             Shape::Window(Window::Rows { reach, .. }, _) => Some(*reach),
             _ => None,
         }
+    }
+
+    /// The `stream` declarations that are missing for facts with a tick, such as `stream temp(c1, c2).`
+    ///
+    /// Without one, such a fact is a rule: it holds in each evaluation, but gives the timeline no tick.
+    pub fn missing_streams(&self) -> Vec<String> {
+        let mut is_timed_only: IndexMap<RelationId, bool> = IndexMap::new();
+        for rule in &self.rules {
+            for head in rule.conclusions() {
+                let is_timed_fact = rule.body.conjuncts().iter().all(|part| matches!(part.shape, Shape::Within(..)))
+                    && matches!(&head.shape, Shape::At(_, inner) if inner.as_atom().is_some());
+                for (atom, ..) in head.atoms() {
+                    *is_timed_only.entry(atom.relation).or_insert(true) &= is_timed_fact;
+                }
+            }
+        }
+        let mut declarations = Vec::new();
+        for (id, is_timed_only) in is_timed_only {
+            let relation = &self[id];
+            if is_timed_only && !relation.is_private() && !relation.name.starts_with('-') {
+                let columns: Vec<&str> = relation.columns.iter().map(|column| &*column.name).collect();
+                let columns = if columns.is_empty() { String::new() } else { format!("({})", columns.join(", ")) };
+                declarations.push(format!("stream {}{columns}.", relation.name));
+            }
+        }
+        declarations
     }
 
     /// Adds a relation that holds, at each tick, the values of the question's columns for which it is true.

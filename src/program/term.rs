@@ -73,11 +73,31 @@ impl Term {
         if let Term::Value(value) = self { Some(value) } else { None }
     }
 
-    pub fn visit_variables(&self, visit: &mut impl FnMut(VariableId, Span)) {
+    /// Visits the term and all inside it, outer ones first.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+        visit(self);
         match self {
-            Term::Variable(variable, span) => visit(*variable, *span),
-            _ => self.children().into_iter().for_each(|child| child.visit_variables(visit)),
+            Term::Compound(_, arguments) | Term::Call(_, arguments) => {
+                for argument in arguments {
+                    argument.visit(visit);
+                }
+            }
+            Term::Chain(first, rest) => {
+                first.visit(visit);
+                for (_, next) in rest {
+                    next.visit(visit);
+                }
+            }
+            Term::Value(_) | Term::Variable(..) | Term::Now => {}
         }
+    }
+
+    pub fn visit_variables(&self, visit: &mut impl FnMut(VariableId, Span)) {
+        self.visit(&mut |part| {
+            if let Term::Variable(variable, span) = part {
+                visit(*variable, *span);
+            }
+        });
     }
 
     /// The variables that matching the term against a value binds: those outside arithmetic and functions.

@@ -33,6 +33,8 @@ pub enum Statement {
     Expect(Expr),
     Open(Block),
     Close,
+    /// Plain facts that are left unparsed for now; see [`super::Piece::Facts`].
+    Facts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -261,6 +263,10 @@ impl Expr {
             Kind::Apply { node: None, name, arguments: None } => Some(name),
             _ => None,
         }
+    }
+
+    pub fn without_parens(&self) -> &Expr {
+        if let Kind::Parens(inner) = &self.kind { inner.without_parens() } else { self }
     }
 
     /// This as a list, of one item if it is none.

@@ -7,7 +7,9 @@ pub mod ast;
 pub mod format;
 pub mod lexer;
 pub mod parser;
+mod pieces;
 mod split;
 
 pub use parser::parse;
+pub use pieces::{Piece, pieces};
 pub use split::{deep_block, split, stray_brace, unclosed_block};

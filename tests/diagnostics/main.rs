@@ -5,6 +5,8 @@ mod common;
 mod habits;
 mod mistakes;
 mod rendered;
+mod size;
+mod warnings;
 
 use common::Folder;
 

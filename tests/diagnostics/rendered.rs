@@ -112,14 +112,6 @@ fn a_quantifier_before_its_window_is_told_to_follow_it() {
       │             ^^^^^^^^^^^ this looks only at the current tick
       │
       = help: write the window first: `[…] always p`
-
-    warning[endless-look-ahead]: this looks ahead without bound
-      ┌─ a.lars:3:23
-      │
-    3 │ q :- always [range 3] a.
-      │                       ^ nothing can be printed before the input ends
-      │
-      = help: bound it with `[ahead n]`, or look only back with `[past]`
     ");
 }
 

@@ -343,3 +343,64 @@ fn a_tick_is_not_walked_to_the_end_of_an_interval_that_still_lasts() {
     @6 -a.
     ");
 }
+
+#[test]
+fn an_interval_in_parentheses_binds() {
+    assert_snapshot!(changes("p(X) :- (1..2) = X. q(N) :- N = #count { X : not p(X), X = (2..4) }.", ""), @r"
+    p(1).
+    p(2).
+    q(2).
+    ");
+}
+
+/// Where the other variables are bound, `not not F` has the truth of F, and is a place for F's own variables.
+#[test]
+fn a_variable_of_one_side_of_an_or_is_local_to_it() {
+    let sides = [
+        "(b(U, G), c(G))",
+        "(b(U, G), not c(G))",
+        "((b(U, G) or b(G, U)), G > 1)",
+        "(c(U) or (b(G, U), G != U))",
+        "[range 2] (@T b(U, _), @T c(U))",
+        "[range 1] always (b(G, _), G >= U)",
+        "(N = #count { X : b(U, X) }, N > 1)",
+    ];
+    let contexts = ["F", "not F", "[range 2] some F", "[range 2] always F", "[past] always F", "[past] some not F"];
+    let program = |wrap: &str| {
+        let mut text =
+            String::from("#allow same-value-throughout. stream a(x). stream b(x, y). stream c(x). u(1..3).\n");
+        let mut number = 0;
+        for other in ["a(U)", "not a(U)"] {
+            for (side, context) in sides.iter().flat_map(|side| contexts.map(|context| (side, context))) {
+                let formula = context.replace('F', &format!("({other} or {wrap}{side})"));
+                text += &format!("p{number}(U) :- u(U), {formula}.\n");
+                number += 1;
+            }
+        }
+        text
+    };
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..3 {
+        let mut stream = String::new();
+        for tick in 0..25 {
+            for _ in 0..random.usize(..9) {
+                let (x, y) = (random.u8(1..4), random.u8(1..4));
+                let facts = [format!("a({x})"), format!("b({x}, {y})"), format!("b({y}, {x})"), format!("c({x})")];
+                stream += &format!("@{tick} {}.\n", facts[random.usize(..4)]);
+            }
+        }
+        let found = changes(&program(""), &stream);
+        assert!(found.contains("+p0(") && !found.contains("stderr"), "{found}");
+        assert_eq!(found, changes(&program("not not "), &stream));
+    }
+}
+
+#[test]
+fn a_side_with_its_own_variable_may_be_recursive() {
+    let program = "e(1, 2; 2, 3; 5, 6). r(Y) :- Y = 1 or (r(X), e(X, Y)). #show r/1.";
+    assert_snapshot!(changes(program, ""), @r"
+    r(1).
+    r(2).
+    r(3).
+    ");
+}

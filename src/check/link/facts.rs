@@ -1,17 +1,18 @@
 //! Takes ground facts out of the rules, so that they can be loaded as data.
 
 use super::Linker;
-use crate::check::resolve::{Failure, as_tick};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::check::expand::Instance;
+use crate::check::resolve::{Failure, ResolvedRule, as_tick, resolve_rule};
+use crate::diagnostic::{Code, Diagnostic, Origin};
 use crate::program::{Atom, Effect, Fact, Formula, Head, Kind, Rule, Scope, Shape, Term, VariableId};
+use crate::syntax;
 use crate::value::{Clock, Computed, Function, Value};
 
 /// The atom and the tick of a plain rule that has no body, other than for the intervals in its head.
 pub fn as_fact(rule: &Rule) -> Option<(&Atom, Option<&Term>)> {
     let (Effect::Plain, Head::Formula(head)) = (&rule.effect, &rule.head) else { return None };
     let is_interval = |part: &Formula| head.span.to(part.span) == head.span;
-    let uses_now = |part: &Formula| part.terms().into_iter().any(Term::uses_now);
-    if !rule.body.conjuncts().iter().all(is_interval) || head.any(&uses_now) || rule.body.any(&uses_now) {
+    if !rule.body.conjuncts().iter().all(is_interval) || head.uses_now() || rule.body.uses_now() {
         return None;
     }
     match &head.shape {
@@ -37,19 +38,55 @@ impl Scope for Picks<'_> {
 }
 
 impl Linker<'_> {
-    pub fn separate_facts(&mut self, rules: Vec<Rule>) {
-        for rule in rules {
-            // The engine is quicker at the intervals of a relation that may have rules. In a node they are a fixed table.
-            let is_data = as_fact(&rule).is_some_and(|(atom, tick)| {
-                self.program[atom.relation].kind != Kind::Derived
-                    || (tick.is_none()
-                        && (self.node.is_some() || atom.arguments.iter().all(|term| term.as_value().is_some())))
-            });
-            if is_data {
-                let facts = self.facts_of(&rule);
-                self.program.facts.extend(facts);
-            } else {
-                self.program.rules.push(rule);
+    /// Adds a rule to the program, or the facts that it stands for.
+    pub fn add(&mut self, rule: Rule) {
+        // The engine is quicker at the intervals of a relation that may have rules. In a node they are a fixed table.
+        let is_data = as_fact(&rule).is_some_and(|(atom, tick)| {
+            self.program[atom.relation].kind != Kind::Derived
+                || (tick.is_none()
+                    && (self.node.is_some() || atom.arguments.iter().all(|term| term.as_value().is_some())))
+        });
+        if is_data {
+            let facts = self.facts_of(&rule);
+            self.program.facts.extend(facts);
+        } else {
+            self.program.rules.push(rule);
+        }
+    }
+
+    /// Takes the facts of a run through all steps one at a time, so that only their values are kept. Earlier facts of
+    /// the same form have introduced their relations, and were reported if they conflict with a kind or an arity.
+    pub fn add_run_of_facts(&mut self, run: &Instance) {
+        let text = &run.item.parsed.text;
+        let spans = syntax::split(text);
+        self.program.facts.reserve(spans.len());
+        for span in spans {
+            let place = run.item.origin.place(span);
+            let origin = Origin { file: place.file, offset: place.span.start };
+            if let Err(exceeded) = self.budget.check() {
+                return self.error(Diagnostic::new(
+                    Code::Limit,
+                    place,
+                    format!("{exceeded} while reading these facts"),
+                ));
+            }
+            let resolved = match syntax::parse(&text[span.range()]) {
+                Ok(tree) => resolve_rule(&tree, &run.names.constants, None),
+                Err(error) => ResolvedRule { diagnostics: vec![error], ..ResolvedRule::default() },
+            };
+            for found in resolved.diagnostics {
+                self.error(found.moved_to(origin));
+            }
+            for (mut rule, reference) in resolved.rules.into_iter().zip(&resolved.references) {
+                let key = (run.names.relation(&reference.name), reference.arity.unwrap_or(0));
+                let (Some(&relation), Head::Formula(head)) = (self.ids.get(&key), &mut rule.head) else { continue };
+                head.visit_mut(&mut |part| {
+                    if let Shape::Atom(atom) = &mut part.shape {
+                        atom.relation = relation;
+                    }
+                });
+                rule.origin = origin;
+                self.add(rule);
             }
         }
     }

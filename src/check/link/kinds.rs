@@ -7,16 +7,17 @@ use crate::diagnostic::{Code, Diagnostic, Place};
 use crate::program::{Effect, Kind, Relation, RelationId, Rule};
 
 impl Linker<'_> {
-    /// Returns the rules that fit the kinds of their heads.
-    pub fn assign_kinds(&mut self, mut rules: Vec<Rule>) -> Vec<Rule> {
+    /// Keeps the rules of each statement that fit the kinds of their heads.
+    pub fn assign_kinds(&mut self, statements: &mut [Vec<Rule>]) {
         // Facts go last, since memory may have some too.
         for facts in [false, true] {
-            rules.retain(|rule| as_fact(rule).is_some() != facts || self.fits(rule));
+            for rules in statements.iter_mut() {
+                rules.retain(|rule| as_fact(rule).is_some() != facts || self.fits(rule));
+            }
         }
         for id in self.program.relation_ids() {
             self.check_strong_negation(id);
         }
-        rules
     }
 
     fn fits(&mut self, rule: &Rule) -> bool {

@@ -52,9 +52,16 @@ pub fn link(
             linker.declare(declaration, instance);
         }
     }
-    let rules: Vec<Rule> = statements.iter().flat_map(|instance| linker.rules(instance)).collect();
-    let rules = linker.assign_kinds(rules);
-    linker.separate_facts(rules);
+    let mut rules: Vec<Vec<Rule>> = statements.iter().map(|instance| linker.rules(instance)).collect();
+    linker.assign_kinds(&mut rules);
+    for (instance, rules) in statements.iter().zip(rules) {
+        if let Statement::Facts = instance.item.statement() {
+            linker.add_run_of_facts(instance);
+        }
+        for rule in rules {
+            linker.add(rule);
+        }
+    }
     if node.is_none() {
         linker.program.tests = expanded.tests.iter().map(|(block, body)| linker.test(block, body)).collect();
     }
@@ -74,6 +81,15 @@ pub fn link(
     types::check(&mut program, &mut questions, &mut report.diagnostics);
     timing::check(&program, &questions, node.is_some(), &mut report.diagnostics);
     (program, questions)
+}
+
+/// The program of a node that has the same statements as one that is linked already. Only its `id` differs.
+pub fn for_twin(linked: &Program, (name, place): &(Arc<str>, Place)) -> Program {
+    let mut program = linked.clone();
+    let id = &mut program.facts[0];
+    debug_assert_eq!(&*linked[id.relation].name, "id");
+    (id.values[0], id.place) = (Value::Text(name.clone()), *place);
+    program
 }
 
 impl Linker<'_> {

@@ -18,6 +18,10 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
         let error = Diagnostic::new(Code::KindConflict, place, "a network has no `#clock` and no `#timeline`");
         report.diagnostics.push(error.help("each node counts its own steps from 0"));
     }
+    for (block, _) in &expanded.tests {
+        let warning = Diagnostic::new(Code::Ignored, block.place(), "a `test` in a network is never run");
+        report.diagnostics.push(warning.help("try the network with `tidelog simulate` or `tidelog verify`"));
+    }
     let mut names: Vec<(Arc<str>, Place)> = Vec::new();
     for (name, place) in &expanded.nodes {
         if names.iter().all(|(known, _)| known != name) {
@@ -65,9 +69,17 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
             }
         }
     }
-    for ((name, _), statements) in names.iter().zip(&statements) {
-        let (program, _) =
-            link::link(statements, expanded, settings, Some(NodeNames { own: name, all: &names }), report);
+    for (position, (name, _)) in names.iter().enumerate() {
+        let (own, node) = (&statements[position], NodeNames { own: name, all: &names });
+        let is_same = |other: &Vec<&Instance>| {
+            other.len() == own.len() && other.iter().zip(own).all(|(a, b)| std::ptr::eq(*a, *b))
+        };
+        if let Some(twin) = statements[..position].iter().position(is_same) {
+            let program = link::for_twin(&network.nodes[twin].program, &names[position]);
+            network.nodes.push(Node { name: name.clone(), program });
+            continue;
+        }
+        let (program, _) = link::link(own, expanded, settings, Some(node), report);
         for fact in program.facts.iter().filter(|fact| fact.tick.is_some_and(|tick| tick < 0)) {
             let error = Diagnostic::new(Code::KindConflict, fact.place, "this fact comes before the node's first step");
             report.diagnostics.push(error.help("each node counts its own steps from 0"));
@@ -94,7 +106,19 @@ fn unknown_node(instance: &Instance, names: &[(Arc<str>, Place)]) -> Option<Diag
     let (name, span) = mentioned.find(|(name, _)| names.iter().all(|(known, _)| &**known != *name))?;
     let error =
         Diagnostic::new(Code::UnknownName, instance.item.origin.place(span), format!("there is no node `{name}`"));
-    Some(
-        error.help(format!("add the block `node {name} {{ }}`")).suggest(name, names.iter().map(|(known, _)| &**known)),
-    )
+    Some(match name {
+        "all" | "everyone" | "everybody" | "broadcast" => {
+            error.help("to reach every node, bind a variable to each: `send m(X) to N :- …, all(N).`")
+        }
+        "others" | "peers" => error.help("to reach the other nodes, write `send m(X) to N :- …, all(N), not id(N).`"),
+        "self" | "me" | "myself" | "this" | "id" => {
+            error.help("a node finds its own name in `id`: `send m(X) to N :- …, id(N).`")
+        }
+        "sender" => {
+            error.help("a message does not tell its sender; give it a column for that, and fill it from `id(N)`")
+        }
+        _ => error
+            .help(format!("add the block `node {name} {{ }}`"))
+            .suggest(name, names.iter().map(|(known, _)| &**known)),
+    })
 }

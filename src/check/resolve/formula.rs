@@ -157,6 +157,12 @@ impl<'a> Resolver<'a> {
 
     fn comparison(&mut self, first: &'a Expr, rest: &'a [(Comparison, Expr)], span: Span) -> Resolved<Shape> {
         let sides: Vec<&Expr> = [first].into_iter().chain(rest.iter().map(|(_, side)| side)).collect();
+        for (pair, (comparison, _)) in sides.windows(2).zip(rest) {
+            if !comparison.tests_identity() && self.sources.is_none() {
+                self.note_ordered_name(pair[0]);
+                self.note_ordered_name(pair[1]);
+            }
+        }
         let aggregate = sides.iter().enumerate().find_map(|(at, side)| match &side.kind {
             Kind::Aggregate(aggregator, elements) if self.sources.is_none() => {
                 Some((at, *aggregator, elements.as_deref()))
@@ -178,7 +184,7 @@ impl<'a> Resolver<'a> {
             (None, [(comparison, second)]) => {
                 for (each, interval) in [(first, second), (second, first)] {
                     if let (Kind::Variable(_), Comparison::Equal, Kind::Interval(low, high), None) =
-                        (&each.kind, comparison, &interval.kind, &self.sources)
+                        (&each.without_parens().kind, comparison, &interval.without_parens().kind, &self.sources)
                     {
                         return Ok(Shape::Within(self.term(each)?, self.term(low)?, self.term(high)?));
                     }
@@ -186,6 +192,18 @@ impl<'a> Resolver<'a> {
                 Ok(Shape::Compare(self.term(first)?, *comparison, self.term(second)?))
             }
             _ => fail(Code::Syntax, span, "only an aggregate can be compared on both sides", "write `A < B, B < C`"),
+        }
+    }
+
+    fn note_ordered_name(&mut self, side: &Expr) {
+        if let Some(name) = side.as_name() {
+            if !self.constants.defines(&name.text) {
+                self.ordered_names.push(name.clone());
+            }
+        } else if matches!(side.kind, Kind::Parens(_) | Kind::Chain(..) | Kind::Minus(_) | Kind::Abs(_)) {
+            for operand in side.children() {
+                self.note_ordered_name(operand);
+            }
         }
     }
 

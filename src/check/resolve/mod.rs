@@ -63,6 +63,10 @@ impl Constants {
         self.values.insert(name, value);
     }
 
+    pub fn defines(&self, name: &str) -> bool {
+        self.values.contains_key(name)
+    }
+
     pub fn clock_only(&self) -> Constants {
         Constants { clock: self.clock.clone(), ..Constants::default() }
     }
@@ -121,6 +125,8 @@ struct Resolver<'a> {
     in_head: bool,
     /// Present in a declaration, where a name is a column of the file.
     sources: Option<Vec<Source>>,
+    /// The bare names that no `#const` defines, and that are ordered against something.
+    ordered_names: Vec<Name>,
 }
 
 /// The budget bounds the copies that pools make. All other work is in proportion to the text.
@@ -144,6 +150,7 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
     for mut rule in rules {
         if !rule.variables.is_empty() {
             scopes::assign_places(&mut rule);
+            scopes::assign_sides(&mut rule);
             let errors = binding::check(&mut rule, has_pools);
             if !errors.is_empty() {
                 resolved.rules.clear();
@@ -154,6 +161,9 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
         rule.work_out_reach(constants.clock.as_ref());
         lints::check_rule(&rule, has_pools, &mut resolved.diagnostics);
         resolved.rules.push(rule);
+    }
+    if !resolved.rules.is_empty() {
+        resolved.diagnostics.extend(resolver.ordered_names.iter().map(lints::order_against_name));
     }
     ResolvedRule { references: resolver.references, columns: resolver.columns, ..resolved }
 }
@@ -180,6 +190,7 @@ impl<'a> Resolver<'a> {
             intervals: Vec::new(),
             in_head: false,
             sources: None,
+            ordered_names: Vec::new(),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Failure, Resolved, Resolver, fail};
+use crate::check::lints;
 use crate::diagnostic::{Code, Diagnostic, Span, counted, nearest};
 use crate::program::{Formula, Shape, Source, Term, VariableId};
 use crate::syntax::ast::{Expr, Items, Kind, Name, Separator};
@@ -85,6 +86,13 @@ impl<'a> Resolver<'a> {
             Kind::Variable(name) => self.variable(name, span),
             Kind::Apply { node: None, name, arguments: None } => self.bare_name(name)?,
             Kind::Apply { node: None, name, arguments } => {
+                if let Some(help) = lints::aggregate_form(&name.text)
+                    && (self.in_head || blanks == Blanks::Refused)
+                    && has_blank(expr)
+                {
+                    let message = format!("`{}(…)` is a compound term, not an aggregate", name.text);
+                    return fail(if self.in_head { Code::BadHead } else { Code::Syntax }, span, message, help);
+                }
                 Term::Compound(name.text.clone(), self.arguments(arguments.as_deref(), blanks)?)
             }
             Kind::Parens(inner) => match self.arguments(Some(inner), blanks)? {
@@ -203,11 +211,9 @@ impl<'a> Resolver<'a> {
         let last = list.and_then(|list| list.items().items.last()).map_or(span, |last| last.span);
         match (function, &arguments[..]) {
             (Function::Matches | Function::Extract, [_, Term::Value(Value::Text(pattern))])
-                if let Err(error) = regex::Regex::new(pattern) =>
+                if let Err(flaw) = Function::check_pattern(pattern) =>
             {
-                let error = error.to_string();
-                let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                fail(Code::Syntax, last, format!("this is not a regex: {cause}"), "")
+                fail(Code::Syntax, last, flaw, "")
             }
             (Function::Time, [_, Term::Value(Value::Text(format))]) if !crate::value::dates::is_format(format) => {
                 let help = "for 31.12.2025 23:59:00, write \"%d.%m.%Y %H:%M:%S\"";
@@ -241,7 +247,12 @@ impl<'a> Resolver<'a> {
                 return Err(match (word, nearest(word, Function::NAMED.iter().map(|(known, _)| *known))) {
                     ("abs", _) => error.help("write `|X|`"),
                     ("mod" | "rem", _) => error.help("write `X \\ Y`"),
-                    ("pow", _) => error.help("write `X ** Y`"),
+                    ("pow" | "power", _) => error.help("write `X ** Y`"),
+                    ("len" | "strlen", _) => error.replace_with("#length"),
+                    ("cat", _) => error.replace_with("#concat"),
+                    ("substring", _) => error.replace_with("#substr"),
+                    ("like" | "regex" | "regexp", _) => error.replace_with("#matches"),
+                    ("now", _) => error.help("write `now`"),
                     (_, Some(near)) => error.replace_with(&format!("#{near}")),
                     (_, None) => error,
                 }
@@ -251,6 +262,10 @@ impl<'a> Resolver<'a> {
         let outside = || fail(Code::UnknownName, span, format!("`#{word}` has a meaning only in a declaration"), "");
         self.source(source, span).map_or_else(outside, Ok)
     }
+}
+
+fn has_blank(expr: &Expr) -> bool {
+    expr.kind == Kind::Blank || expr.children().into_iter().any(has_blank)
 }
 
 fn int(digits: &str, span: Span) -> Resolved<Term> {

@@ -1,6 +1,7 @@
 //! Works out the types of the columns that have no declaration.
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
 
 use smallvec::smallvec;
 
@@ -27,9 +28,11 @@ pub fn columns(program: &Program) -> Vec<Vec<Found>> {
     let count = columns.len();
     let mut inflows: Vec<Vec<Inflow<'_>>> = (0..count).map(|_| Vec::new()).collect();
     let (mut reads, mut readers) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-    let mut literals: Vec<Vec<(usize, &Value)>> = vec![Vec::new(); count];
+    let mut literals: Vec<Literals<'_>> = vec![Vec::new(); count];
     for fact in program.facts.iter().filter(|fact| !is_declared(&program[fact.relation])) {
-        literals[fact.relation.index()].extend(fact.values.iter().enumerate());
+        for (column, value) in fact.values.iter().enumerate() {
+            note_literal(&mut literals[fact.relation.index()], column, value);
+        }
     }
     let is_open =
         |inflow: &Inflow<'_>| !inflow.head.arguments.is_empty() && !is_declared(&program[inflow.head.relation]);
@@ -39,8 +42,11 @@ pub fn columns(program: &Program) -> Vec<Vec<Found>> {
             reads[relation].push(read.relation.index());
             readers[read.relation.index()].push((relation, inflows[relation].len()));
         }
-        let arguments = inflow.head.arguments.iter().enumerate();
-        literals[relation].extend(arguments.filter_map(|(at, term)| Some((at, term.as_value()?))));
+        for (column, term) in inflow.head.arguments.iter().enumerate() {
+            if let Some(value) = term.as_value() {
+                note_literal(&mut literals[relation], column, value);
+            }
+        }
         inflows[relation].push(inflow);
     }
 
@@ -72,12 +78,25 @@ pub fn columns(program: &Program) -> Vec<Vec<Found>> {
     columns
 }
 
+/// For each column of a relation, one of each kind of value that facts and heads put there.
+type Literals<'a> = Vec<Vec<&'a Value>>;
+
+fn note_literal<'a>(literals: &mut Literals<'a>, column: usize, value: &'a Value) {
+    if literals.len() <= column {
+        literals.resize(column + 1, Vec::new());
+    }
+    if literals[column].iter().all(|known| discriminant(*known) != discriminant(value)) {
+        literals[column].push(value);
+    }
+}
+
 /// Once the flow has settled, a column without a firm type, or with a literal of another, holds anything. Returns
 /// whether that changed one.
-fn widen(columns: &mut [Found], literals: &[(usize, &Value)]) -> bool {
+fn widen(columns: &mut [Found], literals: &Literals<'_>) -> bool {
     let mut widened = false;
     for (at, column) in columns.iter_mut().enumerate() {
-        let fits = |type_: Type| literals.iter().all(|&(of, value)| of != at || type_.fit(value.clone()).is_some());
+        let fits =
+            |type_: Type| literals.get(at).into_iter().flatten().all(|&value| type_.fit(value.clone()).is_some());
         if !matches!(*column, Found::Firm(type_) if fits(type_)) {
             widened |= std::mem::replace(column, Found::Anything) != Found::Anything;
         }

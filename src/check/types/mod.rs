@@ -4,10 +4,11 @@
 //! gives no column its type, and clashes only with a firm one.
 
 mod infer;
+mod surprises;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::diagnostic::{Code, Diagnostic, Origin, Span};
+use crate::diagnostic::{Code, Diagnostic, Origin, Place, Span};
 use crate::program::{Aggregate, Atom, Formula, Head, Kind, Program, Question, Relation, Shape, Term, Type};
 use crate::value::{Aggregator, Comparison, Function, Value};
 
@@ -78,6 +79,10 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
             column.type_ = if let Found::Firm(type_) = found { *type_ } else { Type::Any };
         }
     }
+    let known = diagnostics.len();
+    let is_name = |found: &&Diagnostic| found.code == Code::OrderAgainstName;
+    let mut ordered_names: Vec<Place> = diagnostics.iter().filter(is_name).map(|found| found.place).collect();
+    ordered_names.sort_unstable();
     let Program { relations, rules, facts, tests, .. } = program;
     for fact in facts {
         for (value, column) in fact.values.iter_mut().zip(&relations[fact.relation.index()].columns) {
@@ -85,7 +90,7 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
         }
     }
     let mut verify = |origin, variables: usize, body: &mut Formula, head: Option<&mut Head>| {
-        let mut pass = Verifier { relations, origin, error: None };
+        let mut pass = Verifier { relations, ordered_names: &ordered_names, origin, error: None };
         let mut scope = Scope { columns: &columns, variables: smallvec![Found::Nothing; variables] };
         scope.learn(body);
         pass.formula(body, &scope);
@@ -104,6 +109,9 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
         tests.iter_mut().flat_map(|test| &mut test.expectations).map(|(_, question)| question).chain(questions)
     {
         verify(question.origin, question.variables.len(), &mut question.body, None);
+    }
+    if diagnostics.len() == known {
+        surprises::check(program, &columns, diagnostics);
     }
 }
 
@@ -182,7 +190,7 @@ impl Scope<'_> {
                 if let Shape::At(tick, _) = other {
                     self.note(tick, Found::Loose(Type::Int));
                 }
-                formula.children().into_iter().for_each(|child| self.gather(child));
+                formula.each_child(|child| self.gather(child));
             }
         }
     }
@@ -220,7 +228,7 @@ impl Scope<'_> {
             Term::Variable(variable, _) => self.variables[variable.index()],
             Term::Now => Found::Loose(Type::Int),
             Term::Compound(..) => Found::Loose(Type::Any),
-            Term::Call(Text | Concat | Lower | Upper | Trim | Substr | Replace | Extract | Iso, _) => of(Type::Text),
+            Term::Call(function, _) if function.gives_text() => of(Type::Text),
             Term::Call(Sqrt | Ln | Exp | Sin | Cos | Float, _) => of(Type::Float),
             Term::Call(Min | Max, _) => parts[0].or(parts[1]),
             Term::Chain(..) | Term::Call(Negate | Abs, _) if all(Type::Int) => of(Type::Int),
@@ -239,6 +247,8 @@ impl Scope<'_> {
 /// Finds the first clash in a rule, and reads int literals as floats where floats are due.
 struct Verifier<'a> {
     relations: &'a [Relation],
+    /// The places that have the warning `order-against-name`, in order. It names the cause of their clash.
+    ordered_names: &'a [Place],
     origin: Origin,
     error: Option<Diagnostic>,
 }
@@ -259,7 +269,7 @@ impl Verifier<'_> {
 
     fn formula(&mut self, formula: &mut Formula, scope: &Scope<'_>) {
         let span = formula.span;
-        formula.terms().into_iter().for_each(|term| self.arithmetic(term, span, scope));
+        formula.each_term(|term| self.arithmetic(term, span, scope));
         match &mut formula.shape {
             Shape::Atom(atom) => self.atom(atom, span, scope),
             Shape::Compare(left, comparison, right) => self.comparison(left, *comparison, right, span, scope),
@@ -344,11 +354,18 @@ impl Verifier<'_> {
         self.compare([scope.term(left), scope.term(right)], comparison, span);
     }
 
+    fn has_ordered_name(&self, span: Span) -> bool {
+        let place = self.origin.place(span);
+        let earlier =
+            self.ordered_names.partition_point(|name| (name.file, name.span.start) < (place.file, place.span.start));
+        self.ordered_names.get(earlier).is_some_and(|&name| place.covers(name))
+    }
+
     fn compare(&mut self, sides: [Found; 2], comparison: Comparison, span: Span) {
         let [Some(a), Some(b)] = sides.map(Found::type_) else { return };
         let are_ordered =
             !comparison.tests_identity() && [a, b].iter().all(|type_| matches!(type_, Type::Int | Type::Float));
-        if a != b && !are_ordered && sides.iter().any(|side| side.is_firm()) {
+        if a != b && !are_ordered && sides.iter().any(|side| side.is_firm()) && !self.has_ordered_name(span) {
             let message = format!("`{}` cannot compare {} with {}", comparison.symbol(), describe(a), describe(b));
             self.clash(&Term::Now, span, message, CONVERT);
         }

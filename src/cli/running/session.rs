@@ -72,6 +72,10 @@ impl Session {
 
     /// Says why the timeline has no tick.
     pub fn explain_no_ticks(&self, inputs: &Inputs) -> String {
+        let missing = self.program.missing_streams();
+        if !missing.is_empty() {
+            return format!("facts with a time start the timeline only if they are declared: `{}`", missing.join(" "));
+        }
         match self.program.relations.iter().find(|relation| relation.kind == Kind::Stream) {
             Some(stream) if inputs.is_empty() => {
                 format!(
