@@ -45,7 +45,7 @@ pub struct Instance {
     pub names: Rc<Names>,
     /// The nodes of the block around it; `None` outside any block.
     pub nodes: Option<Rc<[Arc<str>]>>,
-    /// Empty unless the statement is a rule or an `expect`.
+    /// Empty unless the statement stands for rules, or is an `expect`.
     pub rule: Arc<ResolvedRule>,
     /// For a `use`: the relations that it passes, with the arity that the template needs.
     pub passed: Vec<(Name, usize)>,
@@ -66,6 +66,10 @@ pub struct Names {
 impl Names {
     /// The name that a relation has in the program.
     pub fn relation(&self, written: &Arc<str>) -> Arc<str> {
+        // All unfoldings share the relations that the checker adds.
+        if written.contains('#') {
+            return written.clone();
+        }
         if let Some(positive) = written.strip_prefix('-').filter(|_| self.unfolding > 0) {
             let name = self.relation(&positive.into());
             return name.strip_prefix('-').map_or_else(|| format!("-{name}").into(), Arc::from);
@@ -170,7 +174,7 @@ impl Expander<'_, '_> {
     }
 
     fn instance(&mut self, item: &Item, names: &Rc<Names>, nodes: &Nodes) -> Instance {
-        let is_rule = matches!(item.statement(), Statement::Rule(_) | Statement::Expect(_));
+        let is_rule = matches!(item.statement(), Statement::Rule(_) | Statement::Expect(_) | Statement::Optimise(..));
         let rule = if is_rule {
             self.loader.db.rule(&item.parsed, &names.constants, self.loader.budget)
         } else {
@@ -199,6 +203,7 @@ impl Expander<'_, '_> {
                 self.out.statements.push(instance);
             }
             (Statement::Rule(_) | Statement::Facts | Statement::Declaration(_) | Statement::Time(_), _)
+            | (Statement::Optimise(..), _)
             | (Statement::Show(_), Within::File | Within::Nodes) => {
                 let instance = self.instance(item, names, nodes);
                 self.out.statements.push(instance);

@@ -19,6 +19,8 @@ pub const STATEMENTS: &[Entry] = &[
     ("test \"NAME\" { … }", "Stream facts and expectations for `tidelog test`."),
     ("expect @TICK FORMULA.", "What must hold at a tick of a test."),
     ("#show NAME/ARITY.", "Prints this relation, and only those that are named like this."),
+    ("#minimize { WEIGHT@PRIORITY, TERMS : F }.", "Keeps the answers in which the weights add up to the least."),
+    ("#maximize { WEIGHT@PRIORITY, TERMS : F }.", "Keeps the answers in which the weights add up to the most."),
     ("#const NAME = VALUE.", "Names a value; `--const` overrides it."),
     ("#include \"FILE\".", "Reads another file, relative to this one."),
     ("#timeline FIRST..LAST.", "The first and the last tick."),

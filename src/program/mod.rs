@@ -6,6 +6,7 @@ mod formula;
 mod reach;
 mod term;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use formula::{Aggregate, Atom, Element, Formula, Polarity, Shape, Window};
@@ -25,6 +26,9 @@ impl RelationId {
     }
 }
 
+/// The name of [`Program::costs`].
+pub const COSTS: &str = "cost#";
+
 /// One reasoner: a `.lars` file, or a node of a network.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
@@ -35,6 +39,10 @@ pub struct Program {
     pub timeline: Option<Timeline>,
     pub clock: Option<Clock>,
     pub shown: Vec<Shown>,
+    /// The hidden relation that weak constraints, `#minimize` and `#maximize` fill by ordinary rules and facts. Its
+    /// columns are the weight (negated for `#maximize`), the priority, and the rest of the tuple as one value. A row
+    /// whose weight or priority is no int costs nothing.
+    pub costs: Option<RelationId>,
     /// No stream, state, `#timeline`, `now` or temporal operator.
     pub timeless: bool,
     pub tests: Vec<Test>,
@@ -48,7 +56,8 @@ pub struct Timeline {
 
 #[derive(Clone, Debug)]
 pub struct Relation {
-    /// Starts with `-` for strong negation. A relation private to a template has `#` and a number after its name.
+    /// Starts with `-` for strong negation. A relation private to a template has `#` and a number after its name,
+    /// and one that the checker adds has `#` and no number.
     pub name: Arc<str>,
     /// Columns without a declaration are called `c1`, `c2`, ….
     pub columns: Vec<Column>,
@@ -307,6 +316,11 @@ impl Relation {
         self.name.contains('#')
     }
 
+    /// Whether the checker made it up. Its columns have no types.
+    pub fn is_implicit(&self) -> bool {
+        self.name.split_once('#').is_some_and(|(_, mark)| !mark.starts_with(|first: char| first.is_ascii_digit()))
+    }
+
     /// The name as the text spells it.
     pub fn written_name(&self) -> &str {
         self.name.split_once('#').map_or(&self.name, |(name, _)| name)
@@ -406,6 +420,16 @@ impl Program {
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = RelationId> {
         self.relation_ids().filter(move |&id| &*self[id].name == name)
+    }
+
+    /// The priorities of [`Self::costs`] that are written as constants, the highest first.
+    pub fn written_priorities(&self) -> Vec<i64> {
+        let is_cost = |relation: RelationId| self.costs == Some(relation);
+        let heads = self.rules.iter().filter_map(Rule::head_atom).filter(|head| is_cost(head.relation));
+        let of_rules = heads.filter_map(|head| head.arguments[1].as_value());
+        let of_facts = self.facts.iter().filter(|fact| is_cost(fact.relation)).map(|fact| &fact.values[1]);
+        let priorities: BTreeSet<i64> = of_rules.chain(of_facts).filter_map(Value::as_int).collect();
+        priorities.into_iter().rev().collect()
     }
 
     /// How many ticks after a tick must be complete before it can be evaluated; `None` if there is no bound.

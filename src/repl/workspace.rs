@@ -267,6 +267,11 @@ pub fn is_complete(text: &str, blank_ends: bool) -> bool {
             || last == Some(Token::Dot)
             || (is_balanced && !matches!(last, Some(Token::Comma | Token::Or)));
     }
-    let closes_block = split(text).last().is_some_and(|span| &text[span.range()] == "}");
-    group(text).1 == 0 && (is_given_up || closes_block || last == Some(Token::Dot))
+    let statement = split(text).last().map_or("", |span| &text[span.range()]);
+    let has_ended = if statement.starts_with(":~") || statement.starts_with("#heuristic") {
+        tokens(statement).skip_while(|(token, _)| *token != Token::Dot).any(|(token, _)| token == Token::CloseBracket)
+    } else {
+        statement == "}" || last == Some(Token::Dot)
+    };
+    group(text).1 == 0 && (is_given_up || has_ended)
 }

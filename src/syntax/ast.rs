@@ -31,10 +31,41 @@ pub enum Statement {
     Simple,
     Use(Use),
     Expect(Expr),
+    /// `#minimize` or `#maximize`. A weak constraint is a `#minimize` with one element.
+    Optimise(Direction, Vec<Cost>),
     Open(Block),
     Close,
     /// Plain facts that are left unparsed for now; see [`super::Piece::Facts`].
     Facts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Minimise,
+    Maximise,
+}
+
+/// A tuple that an answer pays for wherever the body holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cost {
+    pub tuple: Weighted,
+    pub body: Option<Expr>,
+    pub span: Span,
+}
+
+/// `WEIGHT@PRIORITY, TERMS`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Weighted {
+    pub weight: Expr,
+    pub priority: Option<Expr>,
+    pub terms: Vec<Expr>,
+    pub span: Span,
+}
+
+impl Weighted {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        [&self.weight].into_iter().chain(&self.priority).chain(&self.terms)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -208,6 +239,9 @@ impl Statement {
             Statement::Show(Some(Show { columns: Some(columns), .. })) => sources(columns).collect(),
             Statement::Timeline(first, last) => [first].into_iter().chain(last).collect(),
             Statement::Use(call) => call.arguments.iter().collect(),
+            Statement::Optimise(_, costs) => {
+                costs.iter().flat_map(|cost| cost.tuple.expressions().chain(&cost.body)).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -39,7 +39,7 @@ pub fn split(text: &str) -> Vec<Span> {
             span = with_annotation(span, &mut tokens);
         }
         // In `X % 2 = 0.` at the end of a block or file, the full stop is part of a comment.
-        if !text[span.range()].ends_with(['.', '{', '}'])
+        if !text[span.range()].ends_with(['.', '{', '}', ']'])
             && let Some(comment) = habits::remainder_comment(text, span.end as usize)
         {
             span = span.to(comment);

@@ -7,10 +7,8 @@ use crate::{briefly, rendered};
 #[test]
 fn asp_that_is_left_out_is_named_once() {
     let programs = [
-        "a. :~ a. [1@2] b :- a.",
         "#script (python)\nx.y = 1\n#end. a.",
         "#external a. [true]\nb :- a.",
-        "#maximize { 1 : a }. a.",
         "a :- b(X) : c(X).",
         "a :- 2 { b; c }.",
         "a :- #sum+ { 1 : b } > 0.",
@@ -24,14 +22,10 @@ fn asp_that_is_left_out_is_named_once() {
         "#false :- a.",
     ];
     assert_snapshot!(briefly(&programs), @"
-    a. :~ a. [1@2] b :- a.
-      1:4 unsupported: weak constraints are not supported
     #script (python) ⏎ x.y = 1 ⏎ #end. a.
       1:1 unsupported: `#script` is not supported
     #external a. [true] ⏎ b :- a.
       1:1 unsupported: `#external` is not supported
-    #maximize { 1 : a }. a.
-      1:1 unsupported: `#maximize` is not supported
     a :- b(X) : c(X).
       1:11 unsupported: conditional literals are not supported
     a :- 2 { b; c }.
@@ -117,7 +111,7 @@ fn checking_goes_on_after_a_mistake() {
     a :- b c. ⏎ p(X). ⏎ :~ a. ⏎ q(#nope(1)).
       1:8 syntax: expected `,` or `.`, found `c`
       2:3 unbound-variable: nothing gives `X` a value
-      3:1 unsupported: weak constraints are not supported
+      3:6 syntax: expected `[`, found the end of the text
       4:3 unknown-name: there is no function `#nope`
     ");
 }

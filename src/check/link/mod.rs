@@ -14,8 +14,8 @@ use super::settings::Settings;
 use super::{Report, strata, timing, types};
 use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
+use crate::program::{COSTS, Test, VariableId, Window};
 use crate::program::{Effect, Fact, Formula, Kind, Program, Question, Reference, Relation, RelationId, Rule, Shape};
-use crate::program::{Test, VariableId, Window};
 use crate::syntax::ast::{self, Block, Declaration, Declared, Statement};
 use crate::value::Value;
 
@@ -67,6 +67,7 @@ pub fn link(
     }
     let mut questions: Vec<Question> =
         expanded.questions.iter().filter_map(|instance| linker.question(instance)).collect();
+    linker.program.costs = linker.ids.get(&(COSTS.into(), 3)).copied();
     let has_show = linker.read_shown(statements);
 
     let Linker { mut program, report, .. } = linker;

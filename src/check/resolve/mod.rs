@@ -3,6 +3,7 @@
 //! This is where terms and formulas are told apart, constants are replaced and pools are multiplied out. Relations stay
 //! names: an atom holds a position in the statement's list of references until it is linked.
 
+mod costs;
 mod declaration;
 mod formula;
 mod head;
@@ -139,6 +140,7 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
             resolved.tick = tick;
             rules
         }),
+        Statement::Optimise(direction, costs) => resolver.cost_rules(*direction, costs),
         _ => Ok(Vec::new()),
     };
     let rules = rules.unwrap_or_else(|Failure(diagnostic)| {

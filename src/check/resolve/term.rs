@@ -130,7 +130,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// An overflow is left for the run to meet, since a comparison may rule it out first.
-    fn folded(&self, term: Term, span: Span) -> Resolved<Term> {
+    pub fn folded(&self, term: Term, span: Span) -> Resolved<Term> {
         let parts = term.children();
         if parts.is_empty() || parts.iter().any(|part| part.as_value().is_none()) {
             return Ok(term);

@@ -25,6 +25,9 @@ pub fn columns(program: &Program) -> Vec<Vec<Found>> {
         relation.columns.iter().map(|column| known(column.type_)).collect()
     };
     let mut columns: Vec<Vec<Found>> = program.relations.iter().map(start).collect();
+    for id in program.relation_ids().filter(|&id| program[id].is_implicit()) {
+        columns[id.index()].fill(Found::Anything);
+    }
     let count = columns.len();
     let mut inflows: Vec<Vec<Inflow<'_>>> = (0..count).map(|_| Vec::new()).collect();
     let (mut reads, mut readers) = (vec![Vec::new(); count], vec![Vec::new(); count]);

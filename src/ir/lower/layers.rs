@@ -62,6 +62,7 @@ pub fn layers(program: &Program) -> Vec<Layer> {
     let mut needed_by = vec![Vec::new(); count];
     let mut deciding = guessed.clone();
     deciding.extend(complementary_pairs(program).into_iter().flatten().map(RelationId::index));
+    deciding.extend(program.costs.map(RelationId::index));
     for rule in program.rules.iter().filter(|rule| rule.effect.shapes_answer()) {
         let (heads, dependencies) = (heads(rule), dependencies(program, rule));
         for head in &heads {

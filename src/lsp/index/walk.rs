@@ -9,7 +9,7 @@ use crate::diagnostic::{FileId, Origin, Place, Span};
 use crate::lsp::analysis::File;
 use crate::stdlib;
 use crate::syntax::ast::{
-    Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Window,
+    Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Weighted, Window,
 };
 
 #[derive(Default)]
@@ -82,6 +82,15 @@ impl<'a> Walk<'a> {
         match statement {
             Statement::Rule(rule) => return self.rule(rule),
             Statement::Expect(claim) => return self.formula(claim, Usage::Read),
+            Statement::Optimise(_, costs) => {
+                for cost in costs {
+                    self.weighted(&cost.tuple);
+                    if let Some(body) = &cost.body {
+                        self.formula(body, Usage::Read);
+                    }
+                }
+                return;
+            }
             Statement::Use(call) => return self.template_use(call),
             Statement::Declaration(declaration) => {
                 self.relation(&declaration.name, Some(declaration.columns.len()), Usage::Declared);
@@ -160,6 +169,12 @@ impl<'a> Walk<'a> {
             self.term(to, Usage::Read);
         }
         body.iter().for_each(|body| self.formula(body, Usage::Read));
+    }
+
+    fn weighted(&mut self, tuple: &Weighted) {
+        for term in tuple.expressions() {
+            self.term(term, Usage::Read);
+        }
     }
 
     /// `front` takes what stands before the colon of each element.

@@ -13,6 +13,8 @@ pub struct Spacing {
     suffixes: Vec<u32>,
     /// Each `(` that groups, rather than holding the arguments of the name before it.
     groups: Vec<u32>,
+    /// The end of each weight, which its `@` follows at once.
+    weights: Vec<u32>,
     /// `-` and `/` are part of a name, as in `#show -p/1.`
     has_signatures: bool,
     /// `:` comes before a type.
@@ -29,6 +31,9 @@ impl Spacing {
             has_columns: matches!(statement, Statement::Show(_) | Statement::Declaration(_)),
             ..Spacing::default()
         };
+        if let Statement::Optimise(_, costs) = statement {
+            spacing.weights = costs.iter().map(|cost| cost.tuple.weight.span.end).collect();
+        }
         for outermost in statement.expressions() {
             outermost.visit(&mut |expr| match expr.kind {
                 Kind::Minus(_) => spacing.prefixes.push(expr.span.start),
@@ -54,7 +59,8 @@ impl Spacing {
         use Token::*;
         let is_in = |list: &[u32], span: Span| list.binary_search(&span.start).is_ok();
         match (left, right) {
-            (Comment, _) | (_, Comment) | (DotDot | If | Comparison(_), Dot) => true,
+            (Comment, _) | (_, Comment) | (DotDot | If | WeakIf | Comparison(_), Dot) => true,
+            (_, At) if self.weights.binary_search(&before.end).is_ok() => false,
             _ if is_in(&self.prefixes, before) || is_in(&self.suffixes, after) => false,
             (OpenParen | OpenBracket | At | WindowSign | DoubleColon | DotDot, _) => false,
             (_, Comma) => after.range().len() == '∧'.len_utf8(),

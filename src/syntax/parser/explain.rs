@@ -125,6 +125,7 @@ impl Failure<'_> {
                 "`,` or `.`".to_string()
             }
             None if may_end => "`.`".to_string(),
+            None if self.expected.is_empty() => "the end of the statement".to_string(),
             None if self.expects("not") => "an atom or a term".to_string(),
             None if self.expects("variable") => "a term".to_string(),
             None => {

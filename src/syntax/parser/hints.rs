@@ -5,17 +5,23 @@ use crate::syntax::lexer::Token::{self, *};
 
 const DURATION: &str = "a duration is a whole number with one unit (`ms`, `s`, `min`, `h` or `d`), such as `90min`";
 const WINDOW: &str = "a window looks like `[range 5]`, `[range 9 step 3]` or `[rows 2 of STREAM]`; there are no lists";
+const WEAK: &str = "a weak constraint is written `:~ BODY. [WEIGHT@PRIORITY, TERMS]`";
+const COSTS: &str = "write `#minimize { WEIGHT@PRIORITY, TERMS : BODY; … }.`, with `,` between the parts of a body";
 const TICK: &str = "after `@`, arithmetic needs parentheses: `@(T + 1) p`";
 
 /// What was probably meant, when the parser stopped between `before` and `rest`.
 pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool) -> Option<&'static str> {
     let last: Vec<Token<'_>> = before[before.len().saturating_sub(6)..].iter().map(|&(token, _)| token).collect();
+    if matches!((before.first(), &last[..]), (Option::Some((WeakIf, _)), [.., Dot] | [.., Dot, OpenBracket])) {
+        return WEAK.into();
+    }
     let &(found, span) = rest.first()?;
     let written = &text[span.range()];
     let previous = before.last().map_or("", |(_, span)| &text[span.range()]);
     let touches = before.last().is_some_and(|(_, last)| last.end == span.start);
     let first = before.first().map_or(found, |&(token, _)| token);
     let advice = match (&last[..], found) {
+        ([Keyword("#minimize" | "#maximize")], _) | ([Keyword("#minimize" | "#maximize"), ..], Colon | Not) => COSTS,
         (_, Comparison(_)) if previous == "=" && written == "<" => "write `<=`",
         (_, Comparison(_)) if previous == "=" && written == ">" => "write `>=` to compare, or `->` for \"implies\"",
         ([.., Backslash], Comparison(_)) => "write `!=`",

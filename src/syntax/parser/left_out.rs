@@ -4,22 +4,14 @@ use super::Tokens;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::syntax::lexer::Token;
 
-const OPTIMISE: &str = "tidelog does not optimise; bound the cost instead, as in `:- #sum { W, X : take(X, W) } > 10.`";
-
 fn unsupported(span: Span, construct: &str, help: &str) -> Diagnostic {
     Diagnostic::new(Code::Unsupported, span, format!("{construct} not supported")).help(help)
 }
 
 /// The error for a statement that its first word gives away.
 pub fn statement(tokens: &Tokens<'_>) -> Option<Diagnostic> {
-    let &(first, span) = tokens.first()?;
-    let name = match first {
-        Token::WeakIf => return Some(unsupported(span, "weak constraints are", OPTIMISE)),
-        Token::Hash(name) => name,
-        _ => return None,
-    };
+    let &(Token::Hash(name), span) = tokens.first()? else { return None };
     let help = match name {
-        "minimize" | "maximize" | "minimise" | "maximise" => OPTIMISE,
         "script" => "use the built-in functions, or compute the facts first and pass them as input",
         "program" => "remove it; for data that arrives step by step, declare a `stream`",
         "external" => "declare the relation as `input` or `stream`, or leave it open with a choice `{ … }`",

@@ -24,7 +24,8 @@ pub const KEYWORDS: [&str; 14] = [
     "test", "expect",
 ];
 
-pub const DIRECTIVES: [&str; 7] = ["#show", "#const", "#include", "#timeline", "#clock", "#allow", "#simple"];
+pub const DIRECTIVES: [&str; 9] =
+    ["#show", "#const", "#include", "#timeline", "#clock", "#allow", "#simple", "#minimize", "#maximize"];
 
 type Tokens<'a> = [(Token<'a>, Span)];
 
@@ -84,7 +85,11 @@ fn fill_empty_parts<'a>(tokens: &Tokens<'a>) -> Vec<(Token<'a>, Span)> {
 
 fn mark_keyword<'a>(tokens: &mut [(Token<'a>, Span)], text: &'a str) {
     let [(first, span), rest @ ..] = tokens else { return };
-    let word = &text[span.range()];
+    let word = match &text[span.range()] {
+        "#minimise" => "#minimize",
+        "#maximise" => "#maximize",
+        word => word,
+    };
     // A reserved word or a variable is wrong there too, but the message is better if the keyword is taken as one.
     let opens = |next: &(Token<'_>, Span)| {
         use Token::*;
