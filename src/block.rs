@@ -21,6 +21,7 @@ enum Cell {
 
 /// A cell, without copying its text.
 pub enum View<'a> {
+    Int(i64),
     Text(&'a str),
     Other(Cow<'a, Value>),
 }
@@ -82,10 +83,6 @@ impl Block {
         self.cells.len()
     }
 
-    pub fn text_bytes(&self) -> usize {
-        self.text.len()
-    }
-
     #[inline(always)]
     pub fn push_int(&mut self, int: i64) {
         match Word::from_int(int) {
@@ -99,27 +96,21 @@ impl Block {
         self.push_hashed(text, Interner::hash_text(text));
     }
 
-    /// Copies text from which many cells will be taken, and returns where it starts.
-    pub fn copy_text(&mut self, text: &str) -> usize {
-        self.text.push_str(text);
-        self.text.len() - text.len()
-    }
-
-    /// Pushes text that [`Block::copy_text`] has put at `start`.
-    #[inline(always)]
-    pub fn push_copied(&mut self, text: &str, start: usize) {
-        self.cells.push(Cell::Text {
-            start: start as u32,
-            end: (start + text.len()) as u32,
-            hash: Interner::hash_text(text),
-        });
-    }
-
     #[inline]
     fn push_hashed(&mut self, text: &str, hash: u32) {
         let start = self.text.len() as u32;
         self.text.push_str(text);
         self.cells.push(Cell::Text { start, end: self.text.len() as u32, hash });
+    }
+
+    #[inline(always)]
+    pub fn push_null(&mut self) {
+        self.cells.push(Cell::Word(Word::NULL));
+    }
+
+    #[inline(always)]
+    pub fn set_null(&mut self, cell: usize) {
+        self.cells[cell] = Cell::Word(Word::NULL);
     }
 
     pub fn push_value(&mut self, value: &Value) {
@@ -166,8 +157,20 @@ impl Block {
         &self.cells[run.start..][..run.rows * run.arity]
     }
 
-    /// Copies the cells of a run of `other`, and returns the run as it stands here, without listing it.
-    pub fn copy(&mut self, other: &Block, run: &Run) -> Run {
+    /// A block of some of its runs, and of nothing else.
+    pub fn copy_of(&self, runs: &[Run]) -> Block {
+        let mut copy = Block { keeps_lines: self.keeps_lines, ..Block::default() };
+        copy.runs.reserve_exact(runs.len());
+        copy.cells.reserve_exact(runs.iter().map(|run| run.rows * run.arity).sum());
+        for run in runs {
+            copy.append(self, run);
+        }
+        copy
+    }
+
+    /// Adds a run of `other`.
+    #[inline]
+    pub fn append(&mut self, other: &Block, run: &Run) {
         let start = self.cells.len();
         for &cell in other.cells_of(run) {
             match cell {
@@ -176,7 +179,7 @@ impl Block {
                 Cell::Value(index) => self.push_value(&other.values[index as usize]),
             }
         }
-        Run { start, ..*run }
+        self.end_rows(start, run.rows, run.label, run.line);
     }
 
     /// Replaces `words` by the rows of `run`, one after the other.
@@ -198,18 +201,24 @@ impl Block {
 
     /// The cells of `run`, one row after the other.
     pub fn views(&self, run: &Run) -> impl Iterator<Item = View<'_>> {
-        self.cells_of(run).iter().map(|&cell| match cell {
-            Cell::Word(word) => {
-                let number = word.as_int().map(Value::Int).or_else(|| word.as_float().map(Value::Float));
-                View::Other(Cow::Owned(number.unwrap_or(Value::Null)))
-            }
+        (run.start..run.start + run.rows * run.arity).map(|cell| self.view(cell))
+    }
+
+    #[inline(always)]
+    pub fn view(&self, cell: usize) -> View<'_> {
+        match self.cells[cell] {
+            Cell::Word(word) => match word.as_int() {
+                Some(int) => View::Int(int),
+                None => View::Other(Cow::Owned(word.as_float().map_or(Value::Null, Value::Float))),
+            },
             Cell::Text { start, end, .. } => View::Text(&self.text[start as usize..end as usize]),
             Cell::Value(index) => View::Other(Cow::Borrowed(&self.values[index as usize])),
-        })
+        }
     }
 
     pub fn values(&self, run: &Run) -> Vec<Value> {
         let value = |view| match view {
+            View::Int(int) => Value::Int(int),
             View::Text(text) => text.into(),
             View::Other(value) => value.into_owned(),
         };

@@ -8,7 +8,9 @@ use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 use crate::check::{self, Checked, Database, Unit};
+use crate::cli::budget;
 use crate::cli::networks::data::parse_fact;
+use crate::cli::reading::default_options;
 use crate::diagnostic::{Diagnostic, Sources, render};
 use crate::input::{self, Input, Policy, Request};
 use crate::network::Data;
@@ -18,10 +20,10 @@ use crate::output::{show_atom, show_fact};
 use crate::reasoner::{Compiled, Consequences, Options, Ticks};
 use crate::syntax::format::format;
 use crate::why::Replay;
+use crate::words;
 use crate::words::certain::{Pattern, Verdict};
 use crate::words::hyper::{self, Hyperstream};
 use crate::words::query::{Query, parse_automaton, parse_regex};
-use crate::{limits, words};
 
 const MOST_STATES: usize = 500;
 
@@ -31,18 +33,18 @@ pub fn within_limits(case: impl FnOnce() + Send) {
     static STEPS: AtomicU32 = AtomicU32::new(0);
     static WATCHDOG: Once = Once::new();
     WATCHDOG.call_once(|| {
-        limits::budget().set_max_memory(128 << 20);
+        budget().set_max_memory(128 << 20);
         std::thread::spawn(|| {
             loop {
                 std::thread::sleep(STEP);
                 if STEPS.fetch_add(1, Relaxed) > 5 {
-                    limits::budget().cancel();
+                    budget().cancel();
                 }
             }
         });
     });
     STEPS.store(0, Relaxed);
-    limits::budget().resume();
+    budget().resume();
     std::thread::scope(|scope| {
         std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, case).expect("a thread starts");
     });
@@ -79,7 +81,7 @@ pub fn run(bytes: &[u8]) {
     let (false, Unit::Program(program)) = (checked.has_errors(), &checked.unit) else { return };
     Compiled::new(program, &Options::default()).to_string();
     words::bounds::bounds(program);
-    let replay = Replay::new(program, &[], limits::budget());
+    let replay = Replay::new(program, &[], budget());
     let mut reasoner = replay.reasoner(&Options { explore: true, ..Default::default() });
     for _ in 0..40 {
         let Ok(Some(_)) = reasoner.step(replay.last()) else { return };
@@ -99,7 +101,7 @@ fn read(checked: &Checked, bytes: &[u8], options: &input::Options, request: fn(&
     let Ok((arrivals, _)) = Input::read_all(program, &[request(&path)], options) else { return };
     for arrival in arrivals.iter().take(100).filter(|arrival| !arrival.values.is_empty()) {
         let printed = show_atom("p", &arrival.values, &[], None);
-        assert_eq!(input::parse_fact(&printed, None).ok().map(|fact| fact.values), Some(arrival.values.clone()));
+        assert_eq!(input::parse_fact(&printed, options).ok().map(|fact| fact.values), Some(arrival.values.clone()));
     }
 }
 
@@ -107,7 +109,7 @@ pub fn facts(bytes: &[u8]) {
     static PROGRAM: LazyLock<Checked> = LazyLock::new(|| {
         checked("#clock 1s \"Europe/Vienna\". stream tram(id, stop). stream a(x). stream n(x: int). input b(x: float).")
     });
-    read(&PROGRAM, bytes, &Default::default(), |path| Request::Facts(path.into()));
+    read(&PROGRAM, bytes, &default_options(), |path| Request::Facts(path.into()));
 }
 
 /// Tells the format, the header and the cells of a table. Its length picks the options.
@@ -122,8 +124,14 @@ pub fn table(bytes: &[u8]) {
     });
     let has = |bit: usize| bytes.len() / 3 >> bit & 1 == 1;
     let bad_rows = if has(0) { Policy::Skip } else { Policy::Error };
-    let options =
-        input::Options { bad_rows, year: has(1).then_some(2024), by_position: has(2) && has(3), ..Default::default() };
+    let (_, quotes) = input::Quotes::NAMED[bytes.len() / 48 % 3];
+    let options = input::Options {
+        bad_rows,
+        year: has(1).then_some(2024),
+        by_position: has(2) && has(3),
+        quotes,
+        ..default_options()
+    };
     read(&PROGRAMS[bytes.len() % 3], bytes, &options, |path| Request::Table {
         relation: "r".into(),
         path: path.into(),
@@ -131,11 +139,11 @@ pub fn table(bytes: &[u8]) {
 }
 
 fn automaton_limits() -> words::Limits<'static> {
-    words::Limits { max_states: MOST_STATES, budget: limits::budget() }
+    words::Limits { max_states: MOST_STATES, budget: budget() }
 }
 
 fn ask(stream: &Hyperstream, query: &Query) -> words::Result<()> {
-    let mut pattern = Pattern::new(stream, query, limits::budget())?;
+    let mut pattern = Pattern::new(stream, query, budget())?;
     pattern.decide(&[])?;
     pattern.count(Verdict::Open)?;
     for position in pattern.list(Verdict::Answer).next()?.unwrap_or_default() {
@@ -154,7 +162,7 @@ fn ask_regex(stream: &Hyperstream, regex: &str) -> Result<(), Diagnostic> {
 
 pub fn hyperstream(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let (stream, diagnostics, sources) = hyper::check(Path::new("h.hyper"), &text, &no_files, limits::budget());
+    let (stream, diagnostics, sources) = hyper::check(Path::new("h.hyper"), &text, &no_files, budget());
     render_all(&diagnostics, &sources);
     if diagnostics.is_empty() {
         ask_regex(&stream, ".* x:a b .*").ok();
@@ -168,7 +176,7 @@ pub fn hyperstream(bytes: &[u8]) {
 pub fn regex(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (stream, ..) =
-        hyper::check(Path::new("h.hyper"), "alphabet a, b, 1, \"c d\". S = a X b 1 X.", &no_files, limits::budget());
+        hyper::check(Path::new("h.hyper"), "alphabet a, b, 1, \"c d\". S = a X b 1 X.", &no_files, budget());
     let mut sources = Sources::default();
     sources.add("query", text.as_ref().into());
     render_all(ask_regex(&stream, &text).err().as_slice(), &sources);
@@ -188,7 +196,7 @@ pub fn schedule(bytes: &[u8]) {
         let Ok(schedule) = schedule::read(network, &String::from_utf8_lossy(bytes), run, parse_fact) else { continue };
         let mut data = Data::written_in(network);
         data.input = schedule.input.unwrap_or(data.input);
-        let mut simulator = Simulator::new(network, &data, limits::budget());
+        let mut simulator = Simulator::new(network, &data, budget());
         schedule.steps.iter().try_for_each(|step| simulator.step(step).map(drop)).ok();
     }
 }

@@ -33,7 +33,6 @@ pub mod fuzzing;
 mod graph;
 mod input;
 mod ir;
-mod limits;
 #[cfg(feature = "cli")]
 mod lsp;
 mod machine;

@@ -6,6 +6,7 @@ mod editing;
 mod limits;
 mod load;
 pub(crate) mod networks;
+pub(crate) mod reading;
 mod running;
 mod words;
 mod workbench;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use codespan_reporting::diagnostic::{self as report, Label};
 use codespan_reporting::files::{Error, Files};
-use codespan_reporting::term::{self, termcolor::Buffer};
+use codespan_reporting::term;
 
 use super::{Diagnostic, FileId, Place, Sources};
 
@@ -28,11 +28,17 @@ pub fn render(diagnostic: &Diagnostic, sources: &Sources, colour: bool) -> Strin
     }
     report.notes.extend(diagnostic.help.iter().map(|help| format!("help: {}", printable(help))));
 
-    let mut buffer = if colour { Buffer::ansi() } else { Buffer::no_color() };
-    match term::emit_to_write_style(&mut buffer, &term::Config::default(), &Quoted { sources }, &report) {
-        Ok(()) => String::from_utf8_lossy(buffer.as_slice()).into_owned(),
-        Err(_) => format!("{}: {}\n", diagnostic.code.name(), report.message),
-    }
+    let (config, files) = (term::Config::default(), Quoted { sources });
+    let rendered = match colour {
+        #[cfg(feature = "cli")]
+        true => {
+            let mut buffer = term::termcolor::Buffer::ansi();
+            term::emit_to_write_style(&mut buffer, &config, &files, &report)
+                .map(|()| String::from_utf8_lossy(buffer.as_slice()).into_owned())
+        }
+        _ => term::emit_into_string(&config, &files, &report),
+    };
+    rendered.unwrap_or_else(|_| format!("{}: {}\n", diagnostic.code.name(), report.message))
 }
 
 pub fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> serde_json::Value {

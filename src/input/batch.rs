@@ -1,42 +1,34 @@
-//! A block of rows, with what a reader knows about them.
+//! A block of rows from one input, with what its reader knows about them.
 
 use super::Error;
 use super::notes::Notes;
 use crate::block::Block;
-pub use crate::block::{BACKGROUND, Label, Run, View};
 use crate::value::Tick;
-
-/// What is known about the rows after a batch.
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Promise {
-    #[default]
-    InOrder,
-    /// None is older by more than this than a row before it.
-    Lateness(Tick),
-    NoneBefore(Tick),
-}
 
 #[derive(Default)]
 pub struct Batch {
     pub block: Block,
-    /// No run of the input before these has this number, and they count up from it.
-    pub first_serial: u64,
-    pub promise: Promise,
+    /// Batches are numbered in the order of their input.
+    pub number: u64,
+    pub bound: Bound,
     pub notes: Notes,
     /// How the input ended after these rows, if it did.
     pub end: Option<Result<(), Error>>,
 }
 
-impl std::ops::Deref for Batch {
-    type Target = Block;
-
-    fn deref(&self) -> &Block {
-        &self.block
-    }
+/// How early the rows that are still to come can be.
+#[derive(Clone, Copy, Debug)]
+pub enum Bound {
+    /// None is older by more than this than a row before it.
+    Lateness(Tick),
+    /// The batches come by their earliest ticks and then by number, and this is the next.
+    NextBatch { earliest: Tick, number: u64 },
+    /// The batches came by their earliest ticks, and this is the last.
+    LastBatch,
 }
 
-impl std::ops::DerefMut for Batch {
-    fn deref_mut(&mut self) -> &mut Block {
-        &mut self.block
+impl Default for Bound {
+    fn default() -> Bound {
+        Bound::Lateness(0)
     }
 }

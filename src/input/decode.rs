@@ -1,15 +1,17 @@
-//! Bytes to text: gzip, byte-order marks, UTF-16 and Windows-1252, all told by content.
-//!
-//! A pipe cannot be searched for its first odd byte, so UTF-8 and Windows-1252 are told apart line by line. A line in
-//! Windows-1252 that has an accent is next to never valid UTF-8.
+//! Bytes to text whose lines end with a line feed.
 
-use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 
-use encoding_rs::{DecoderResult, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use flate2::bufread::GzDecoder;
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use flate2::bufread::MultiGzDecoder;
 
-pub const BLOCK_BYTES: usize = 64 << 10;
-const FIRST_BLOCK_BYTES: usize = 4 << 10;
+use super::Options;
+
+/// The reads start small, since a glob may name thousands of files that wait for their turn.
+const FIRST_READ_BYTES: usize = 4 << 10;
+const GZIP_BUFFER_BYTES: usize = 16 << 10;
+/// A line that is longer is decoded in parts.
+const LONG_LINE_BYTES: usize = 64 << 10;
 
 /// The first bytes of files that are no text, and what to do with them.
 const FOREIGN: [(&[u8], &str); 9] = [
@@ -31,201 +33,193 @@ pub struct Decoder {
     /// Its first `filled` bytes are read and not yet decoded.
     raw: Vec<u8>,
     filled: usize,
-    /// It starts small, since a glob may name thousands of small files.
-    block_bytes: usize,
-    utf_16: Option<encoding_rs::Decoder>,
-    /// Whether lines end with a carriage return alone, once the first line end has told.
-    has_bare_returns: Option<bool>,
+    read_bytes: usize,
+    most_read_bytes: usize,
+    /// `None` for UTF-8 with any other line in Windows-1252.
+    decoder: Option<encoding_rs::Decoder>,
+    /// The error that follows the text that was returned last.
+    malformed: Option<io::Error>,
+    line_ends: LineEnds,
     pub is_packed: bool,
-    has_utf_8: bool,
     pub has_windows_1252: bool,
-    is_finished: bool,
 }
 
 impl Decoder {
-    pub fn new(mut bytes: Bytes) -> io::Result<Decoder> {
+    pub fn new(mut bytes: Bytes, options: &Options) -> io::Result<Decoder> {
         let mut start = first_bytes(&mut bytes)?;
         let is_packed = start.starts_with(b"\x1f\x8b");
         if is_packed {
-            let packed = BufReader::with_capacity(BLOCK_BYTES / 2, Cursor::new(start).chain(bytes));
-            bytes = Box::new(Gunzip(Some(GzDecoder::new(packed))));
-            start = first_bytes(&mut bytes)?;
+            let packed = BufReader::with_capacity(GZIP_BUFFER_BYTES, Cursor::new(start).chain(bytes));
+            bytes = Box::new(MultiGzDecoder::new(packed));
+            start = first_bytes(&mut bytes).map_err(blame_gzip)?;
         }
         if let Some((_, cause)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(io::Error::other(*cause));
         }
-        let utf_16 = match start[..] {
-            [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Some(UTF_16LE.new_decoder_with_bom_removal()),
-            [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Some(UTF_16BE.new_decoder_with_bom_removal()),
+        let encoding = options.encoding.or(match start[..] {
+            [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Some(UTF_16LE),
+            [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Some(UTF_16BE),
             _ => None,
-        };
-        let has_utf_8 = start.starts_with("\u{feff}".as_bytes());
-        start.drain(..if has_utf_8 { 3 } else { 0 });
+        });
+        if encoding.is_none() && Encoding::for_bom(&start).is_some_and(|(marked, _)| marked == UTF_8) {
+            start.drain(..'\u{feff}'.len_utf8());
+        }
         Ok(Decoder {
             bytes: Box::new(Cursor::new(start).chain(bytes)),
             raw: Vec::new(),
             filled: 0,
-            block_bytes: FIRST_BLOCK_BYTES,
-            utf_16,
-            has_bare_returns: None,
+            read_bytes: FIRST_READ_BYTES.min(options.chunk_bytes),
+            most_read_bytes: options.chunk_bytes,
+            decoder: encoding.map(Encoding::new_decoder),
+            malformed: None,
+            line_ends: LineEnds::Unknown { returns: 0 },
             is_packed,
-            has_utf_8,
             has_windows_1252: false,
-            is_finished: false,
         })
     }
 
-    /// Reads once, and appends what can be decoded by now. Returns whether there may be more.
+    /// Whether so much has been read that the reads have their full size.
+    pub fn is_under_way(&self) -> bool {
+        self.read_bytes == self.most_read_bytes
+    }
+
+    /// Reads once, and appends what can be decoded by now. Returns whether there may be more. Bytes that the encoding
+    /// does not have give an error of the kind [`ErrorKind::InvalidData`].
     pub fn read(&mut self, text: &mut String) -> io::Result<bool> {
-        if self.is_finished {
-            return Ok(false);
+        if let Some(error) = self.malformed.take() {
+            return Err(error);
         }
         let mut raw = std::mem::take(&mut self.raw);
-        raw.resize(raw.len().max(self.filled + self.block_bytes), 0);
-        let count = read_once(&mut self.bytes, &mut raw[self.filled..][..self.block_bytes])?;
-        self.block_bytes = (4 * count).clamp(self.block_bytes, BLOCK_BYTES);
-        self.is_finished = count == 0;
-        let (start, filled) = (text.len(), self.filled + count);
-        let used = self.decode(&raw[..filled], text)?;
+        raw.resize(raw.len().max(self.filled + self.read_bytes), 0);
+        let count = match self.bytes.read(&mut raw[self.filled..][..self.read_bytes]) {
+            Err(error) if self.is_packed => Err(blame_gzip(error)),
+            read => read,
+        };
+        let count = count.inspect_err(|_| self.filled = 0)?;
+        self.read_bytes = (4 * count).clamp(self.read_bytes, self.most_read_bytes);
+        let (start, filled, is_last) = (text.len(), self.filled + count, count == 0);
+        let used = self.decode(&raw[..filled], is_last, text);
         raw.copy_within(used..filled, 0);
-        self.filled = filled - used;
-        if !self.is_finished {
-            self.raw = raw;
-        }
-        self.mend_line_ends(text, start);
-        Ok(!self.is_finished)
+        (self.raw, self.filled) = (raw, filled - used);
+        self.line_ends.mend(text, start);
+        Ok(!is_last || self.malformed.is_some())
     }
 
     /// Returns how many bytes it has used.
-    fn decode(&mut self, raw: &[u8], text: &mut String) -> io::Result<usize> {
-        if let Some(decoder) = &mut self.utf_16 {
-            text.reserve(2 * raw.len() + 8);
-            return match decoder.decode_to_string_without_replacement(raw, text, self.is_finished) {
-                (DecoderResult::Malformed(..), _) => Err(io::Error::other("its UTF-16 is damaged or cut off")),
-                (_, used) => Ok(used),
-            };
+    fn decode(&mut self, raw: &[u8], is_last: bool, text: &mut String) -> usize {
+        if let Some(decoder) = &mut self.decoder {
+            text.reserve(decoder.max_utf8_buffer_length_without_replacement(raw.len()).unwrap_or(0));
+            let (result, used) = decoder.decode_to_string_without_replacement(raw, text, is_last);
+            if let DecoderResult::Malformed(..) = result {
+                let cause = format!("this line is not {}, or is cut off", decoder.encoding().name());
+                self.malformed = Some(io::Error::new(ErrorKind::InvalidData, cause));
+            }
+            return used;
         }
-        if raw.is_ascii()
-            && let Ok(ascii) = str::from_utf8(raw)
-        {
-            text.push_str(ascii);
-            return Ok(raw.len());
+        let ready = &raw[..if is_last { raw.len() } else { decidable_length(raw) }];
+        if let Ok(valid) = str::from_utf8(ready) {
+            text.push_str(valid);
+            return ready.len();
         }
-        let ready = &raw[..if self.is_finished { raw.len() } else { decidable_length(raw) }];
-        for line in ready.split_inclusive(|&byte| byte == b'\n') {
-            match str::from_utf8(line) {
-                Ok(valid) if self.has_windows_1252 && !self.has_utf_8 && is_valid_by_chance(valid) => {
-                    self.decode_odd_line(line, text)
-                }
-                Ok(line) => {
-                    self.has_utf_8 |= !line.is_ascii();
-                    text.push_str(line);
-                }
-                Err(error) if self.has_utf_8 && error.error_len().is_none() => {
-                    return Err(io::Error::other("it is cut off in the middle of a character"));
-                }
-                Err(_) => self.decode_odd_line(line, text),
+        for line in ready.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            if let Ok(valid) = str::from_utf8(line) {
+                text.push_str(valid);
+            } else {
+                text.push_str(&WINDOWS_1252.decode_without_bom_handling(line).0);
+                self.has_windows_1252 = true;
             }
         }
-        Ok(ready.len())
+        ready.len()
     }
+}
 
-    fn decode_odd_line(&mut self, line: &[u8], text: &mut String) {
-        self.has_windows_1252 = true;
-        if !self.has_utf_8 {
-            return text.push_str(&WINDOWS_1252.decode_without_bom_handling(line).0);
-        }
-        for chunk in line.utf8_chunks() {
-            text.push_str(chunk.valid());
-            text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
-        }
-    }
+/// The first line end tells whether a carriage return alone ends a line.
+enum LineEnds {
+    /// The text so far has no line end but so many returns at its end, which are held back.
+    Unknown {
+        returns: usize,
+    },
+    Feeds,
+    Returns {
+        was_last: bool,
+    },
+}
 
-    fn mend_line_ends(&mut self, text: &mut String, start: usize) {
-        let new = &text.as_bytes()[start..];
-        if self.has_bare_returns.is_none()
-            && let Some(end) = memchr::memchr2(b'\r', b'\n', new)
+impl LineEnds {
+    /// Makes line feeds of such returns in `text` from `start` on.
+    fn mend(&mut self, text: &mut String, start: usize) {
+        if let LineEnds::Unknown { returns } = *self {
+            text.insert_str(start, &"\r".repeat(returns));
+            let Some(end) = text[start..].find(['\r', '\n']).map(|end| start + end) else { return };
+            match text[end..].trim_start_matches('\r').bytes().next() {
+                Some(b'\n') => *self = LineEnds::Feeds,
+                Some(_) => *self = LineEnds::Returns { was_last: false },
+                None => {
+                    *self = LineEnds::Unknown { returns: (text.len() - end).min(LONG_LINE_BYTES) };
+                    text.truncate(end);
+                }
+            }
+        }
+        if let LineEnds::Returns { was_last } = self
+            && text.len() > start
         {
-            self.has_bare_returns =
-                Some(new[end] == b'\r' && new.get(end + 1).is_some_and(|next| !b"\r\n".contains(next)));
-        }
-        if self.has_bare_returns == Some(true) {
-            let mended = text[start..].replace("\r\n", "\n").replace('\r', "\n");
+            let new = text[start..].strip_prefix('\n').filter(|_| *was_last).unwrap_or(&text[start..]);
+            let mended = new.replace("\r\n", "\n").replace('\r', "\n");
+            *was_last = text.ends_with('\r');
             text.replace_range(start.., &mended);
         }
     }
 }
 
-/// Whether all that is not ASCII looks like the end of a word in Windows-1252, such as `ß…` or `É”`.
-fn is_valid_by_chance(line: &str) -> bool {
-    line.char_indices().filter(|(_, character)| !character.is_ascii()).all(|(at, character)| {
-        ('\u{180}'..'\u{800}').contains(&character) && line[..at].ends_with(|last: char| last.is_ascii_alphabetic())
-    })
-}
-
-/// How much of `raw` can be decoded without what follows: whole lines, or whole characters of a very long one.
+/// How much of `raw` can be decoded without what follows: whole lines, ASCII, and whole characters of a very long line.
 fn decidable_length(raw: &[u8]) -> usize {
-    match memchr::memrchr2(b'\n', b'\r', raw) {
-        Some(end) => end + 1,
-        None if raw.len() < BLOCK_BYTES => 0,
-        None => (raw.len() - 4..raw.len()).rfind(|&at| raw[at] & 0xc0 != 0x80).unwrap_or(raw.len()),
+    let last_line = memchr::memrchr2(b'\n', b'\r', raw).map_or(0, |end| end + 1);
+    if raw.len() - last_line < LONG_LINE_BYTES {
+        return last_line + Encoding::ascii_valid_up_to(&raw[last_line..]);
     }
+    (raw.len() - 4..raw.len()).rfind(|&at| raw[at] & 0xc0 != 0x80).unwrap_or(raw.len())
 }
 
 /// Enough bytes to tell the format by, without waiting for more than a line of a pipe.
 fn first_bytes(bytes: &mut Bytes) -> io::Result<Vec<u8>> {
-    let (mut start, mut block) = (Vec::new(), [0; FIRST_BLOCK_BYTES]);
+    let (mut start, mut buffer) = (Vec::new(), [0; FIRST_READ_BYTES]);
     while start.len() < 4 && !start.contains(&b'\n') {
-        match read_once(bytes, &mut block)? {
+        match bytes.read(&mut buffer)? {
             0 => break,
-            count => start.extend_from_slice(&block[..count]),
+            count => start.extend_from_slice(&buffer[..count]),
         }
     }
     Ok(start)
 }
 
-fn read_once(bytes: &mut Bytes, buffer: &mut [u8]) -> io::Result<usize> {
-    loop {
-        match bytes.read(buffer) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            // Another process that shares the pipe has made it non-blocking.
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                std::thread::sleep(std::time::Duration::from_millis(5))
-            }
-            result => return result,
+fn blame_gzip(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
+        ErrorKind::InvalidInput | ErrorKind::InvalidData => {
+            io::Error::other(format!("the gzip data is damaged ({error})"))
         }
+        _ => error,
     }
 }
 
-/// Unpacks one member after the other, and says in its errors that they concern the packing. `None` at the end.
-struct Gunzip<R>(Option<GzDecoder<R>>);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl<R: BufRead> Gunzip<R> {
-    fn unpack(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let count = member.read(buffer)?;
-            if count > 0 {
-                return Ok(count);
-            }
-            // Tapes and some archivers pad with zeros.
-            match member.get_mut().fill_buf()?.first() {
-                None => self.0 = None,
-                Some(0) => member.get_mut().consume(1),
-                Some(_) => self.0 = self.0.take().map(|done| GzDecoder::new(done.into_inner())),
+    #[test]
+    fn the_text_is_the_same_however_the_bytes_are_cut() {
+        for (bytes, expected) in [
+            (&b"a\r\rb\r\nc\r"[..], "a\n\nb\nc\n"),
+            (b"a\r\r\nb\rc\n", "a\r\r\nb\rc\n"),
+            (b"\xef\xbb\xbf\xc3\xa9\nM\xfcller \xc3\xa9\n\xc3\xa9", "é\nMüller Ã©\né"),
+            (b"\xfe\xff\0a\0\r\0\xe9\0\r", "a\né\n"),
+        ] {
+            for chunk_bytes in 1..8 {
+                let options = Options { chunk_bytes, ..Options::default() };
+                let (mut decoder, mut text) = (Decoder::new(Box::new(bytes), &options).unwrap(), String::new());
+                while decoder.read(&mut text).unwrap() {}
+                assert_eq!(text, expected, "{chunk_bytes}");
             }
         }
-        Ok(0)
-    }
-}
-
-impl<R: BufRead> Read for Gunzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.unpack(buffer).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
-            ErrorKind::InvalidInput | ErrorKind::InvalidData => {
-                io::Error::other(format!("the gzip data is damaged ({error})"))
-            }
-            _ => error,
-        })
     }
 }

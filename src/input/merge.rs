@@ -2,26 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-use std::path::Path;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::batch::{BACKGROUND, Batch, Label, Run};
-use super::feed::Feed;
-use super::reader::{Content, Job, Setup};
-use super::source::{Progress, Source};
-use super::{Error, Notes, Options, Request, table};
-use crate::block::{Arrival, Block};
-use crate::budget::LimitExceeded;
-use crate::limits;
-use crate::program::{Program, RelationId};
+use super::feed::{Feed, Position};
+use super::job::{Content, Job, Setup, jobs};
+use super::notes::Note;
+use super::source::Progress;
+use super::{Error, Notes, Options, Request};
+use crate::block::{Arrival, BACKGROUND, Block, Label, Run};
+use crate::budget::{Budget, LimitExceeded};
+use crate::program::{Kind, Program, RelationId, Source};
 use crate::value::Tick;
 
-/// A smaller file is read before a thread for it would have started.
-const LEAST_BYTES_FOR_THREAD: u64 = 64 << 10;
-const MOST_FILE_THREADS: usize = 8;
 /// An input that never waits still pauses this often, so that rare output does not sit in a buffer.
 const LONGEST_WITHOUT_PAUSE: Duration = Duration::from_millis(100);
 /// When memory runs out, the engine gets this long to notice first, since it can name the rule that is growing.
@@ -31,9 +26,12 @@ const FETCHES_OVER_LIMIT: u8 = 3;
 pub struct Input {
     feeds: Vec<Feed>,
     /// The feeds that have not ended, by [`Feed::position`].
-    queue: BinaryHeap<Reverse<((Tick, u32), usize)>>,
-    /// The feed of the last run.
-    current: usize,
+    queue: BinaryHeap<Reverse<(Position, usize)>>,
+    /// The rows of the last event: a feed and some of its runs, then another.
+    slices: Vec<(usize, Range<usize>)>,
+    /// The declared relations that have no facts in the program, and may yet get some from the input.
+    expected: Vec<Arc<str>>,
+    budget: Budget,
     last_pause: Instant,
     has_paused: bool,
     fetches_over_limit: u8,
@@ -41,8 +39,9 @@ pub struct Input {
     /// To be told at once, by whoever takes them.
     pub warnings: Vec<String>,
     pub notes: Notes,
-    /// How many rows have been handed on.
+    /// How many rows have been handed on, or dropped for the pushdown.
     pub rows: u64,
+    single: (usize, usize),
 }
 
 pub enum Event {
@@ -57,58 +56,89 @@ pub enum Event {
 
 impl Input {
     pub fn open(program: &Program, requests: &[Request], options: &Options) -> Result<Input, Error> {
-        Input::start(program, requests, options, false)
+        Input::start(program, requests, Setup::new(program.relations.clone(), program.clock.clone(), options))
     }
 
-    /// Reads everything: the facts of `input` relations, then those of streams in the
-    /// order of arrival. The input that is returned has only its warnings and notes left.
+    /// Reads everything: the facts of `input` relations, then those of streams in the order of arrival. The input that
+    /// is returned has only its warnings and notes left.
     pub fn read_all(
         program: &Program,
         requests: &[Request],
         options: &Options,
     ) -> Result<(Vec<Arrival>, Input), Error> {
-        let mut input = Input::start(program, requests, options, true)?;
+        let setup = Setup::new(program.relations.clone(), program.clock.clone(), options);
+        let mut input = Input::start(program, requests, Setup { keeps_lines: true, ..setup })?;
         let mut arrivals = Vec::new();
         loop {
-            let run = match input.next()? {
-                Event::Rows(run) => run,
+            match input.advance()? {
+                Event::Rows(_) => {}
                 Event::Pause { .. } => continue,
                 Event::End => return Ok((arrivals, input)),
-            };
-            let Label { tick, relation, .. } = run.label;
-            let (file, line) = (input.feeds[input.current].job.source.name.clone(), run.line);
-            let (tick, values) = ((tick != BACKGROUND).then_some(tick), input.block().values(&run));
-            arrivals.push(Arrival { relation, tick, values, file, line });
+            }
+            for (feed, runs) in &input.slices {
+                let Feed { job, batch, .. } = &input.feeds[*feed];
+                for run in &batch.block.runs[runs.clone()] {
+                    let Label { tick, relation, .. } = run.label;
+                    let (tick, values) = (Some(tick).filter(|&tick| tick != BACKGROUND), batch.block.values(run));
+                    arrivals.push(Arrival { relation, tick, values, file: job.source.name.clone(), line: run.line });
+                }
+            }
         }
     }
 
-    fn start(program: &Program, requests: &[Request], options: &Options, keeps_lines: bool) -> Result<Input, Error> {
-        let (relations, clock, options) = (program.relations.clone(), program.clock.clone(), options.clone());
-        let setup = Arc::new(Setup { relations, clock, timeline: program.timeline, options, keeps_lines });
-        let progress = Arc::<Progress>::default();
-        let mut feeds = Vec::new();
-        let mut file_threads = 0;
-        for mut job in jobs(program, requests, &setup)? {
-            job.source.progress = progress.clone();
-            let length = job.source.length;
-            progress.total.fetch_add(length.unwrap_or(0) << u8::from(job.needs_two_passes()), Relaxed);
-            let is_large = length.is_some_and(|length| length >= LEAST_BYTES_FOR_THREAD);
-            file_threads += usize::from(is_large);
-            let has_thread = length.is_none() || (is_large && file_threads <= MOST_FILE_THREADS);
-            feeds.push(if has_thread { Feed::on_thread(job)? } else { Feed::direct(job) });
-        }
-        Ok(Input {
-            queue: feeds.iter().enumerate().map(|(index, feed)| Reverse((feed.position(), index))).collect(),
-            feeds,
-            current: 0,
+    fn start(program: &Program, requests: &[Request], setup: Setup) -> Result<Input, Error> {
+        let mut input = Input {
+            feeds: Vec::new(),
+            queue: BinaryHeap::new(),
+            slices: Vec::new(),
+            expected: Vec::new(),
+            budget: setup.options.budget.clone(),
             last_pause: Instant::now(),
             has_paused: false,
             fetches_over_limit: 0,
-            progress,
+            progress: Arc::default(),
             warnings: Vec::new(),
             notes: Notes::default(),
             rows: 0,
-        })
+            single: (0, 0),
+        };
+        let jobs = jobs(program, requests, Setup { timeline: program.timeline, ..setup })?;
+        input.review(program, &jobs);
+        for mut job in jobs {
+            job.source.progress = input.progress.clone();
+            let passes = if job.needs_two_passes() { 2 } else { 1 };
+            input.progress.total.fetch_add(job.source.length.unwrap_or(0) * passes, Relaxed);
+            let feed = Feed::new(job)?;
+            input.queue.push(Reverse((feed.position(), input.feeds.len())));
+            input.feeds.push(feed);
+        }
+        Ok(input)
+    }
+
+    /// Warns of what the requests alone show to be amiss.
+    fn review(&mut self, program: &Program, jobs: &[Job]) {
+        let has_facts_file = jobs.iter().any(|job| matches!(job.content, Content::Facts));
+        let mut has_own_facts = vec![false; program.relations.len()];
+        for fact in &program.facts {
+            has_own_facts[fact.relation.index()] = true;
+        }
+        let mut notes = Notes::default();
+        for id in program.relation_ids().filter(|&id| matches!(program[id].kind, Kind::Stream | Kind::Input)) {
+            let relation = program[id].name.clone();
+            let tables = jobs.iter().flat_map(Job::targets).filter(|target| target.relation == id).count();
+            if tables > 1 && merges_rows_of_files(program, id) {
+                notes.add(Note::RowNumbersRepeat { relation: relation.clone() }, tables as u64, String::new);
+            }
+            if has_own_facts[id.index()] || jobs.is_empty() {
+                continue;
+            }
+            if tables == 0 && !has_facts_file {
+                notes.add(Note::NoInput { relation }, 1, String::new);
+            } else {
+                self.expected.push(relation);
+            }
+        }
+        self.notes.absorb(&mut notes, &mut self.warnings);
     }
 
     /// Whether some input is a pipe, and so may never end.
@@ -116,88 +146,103 @@ impl Input {
         self.feeds.iter().any(|feed| feed.job.source.is_pipe())
     }
 
+    /// Like [`Input::advance`], with one run for each event.
     pub fn next(&mut self) -> Result<Event, Error> {
-        while let Some(mut first) = self.queue.peek_mut() {
-            let Reverse(((floor, _), index)) = *first;
+        self.single.1 += 1;
+        if self.slices.get(self.single.0).is_some_and(|(_, runs)| self.single.1 >= runs.len()) {
+            self.single = (self.single.0 + 1, 0);
+        }
+        if let Some((feed, runs)) = self.slices.get(self.single.0) {
+            return Ok(Event::Rows(self.feeds[*feed].batch.block.runs[runs.start + self.single.1]));
+        }
+        self.single = (0, 0);
+        self.advance()
+    }
+
+    pub fn block(&self) -> &Block {
+        &self.feeds[self.slices[self.single.0].0].batch.block
+    }
+
+    /// Gives all rows that can be merged without reading on.
+    pub fn advance(&mut self) -> Result<Event, Error> {
+        self.slices.clear();
+        while let Some(&Reverse(((watermark, _), index))) = self.queue.peek() {
             let feed = &mut self.feeds[index];
-            if let Some(run) = feed.take() {
-                first.0.0 = feed.position();
-                self.current = index;
-                self.rows += if run.label.relation.is_some() { run.rows as u64 } else { 0 };
-                return Ok(Event::Rows(run));
+            if let Some(&first) = feed.at_hand().first() {
+                self.merge_runs_at_hand();
+                return Ok(Event::Rows(first));
             }
             if feed.is_exhausted() {
-                feed.batch = Batch::default();
-                PeekMut::pop(first);
+                feed.close();
+                self.queue.pop();
                 continue;
             }
-            if !std::mem::take(&mut self.has_paused)
-                && (feed.is_stuck() || !self.warnings.is_empty() || self.last_pause.elapsed() > LONGEST_WITHOUT_PAUSE)
-            {
+            let pause_is_due =
+                feed.is_stuck() || !self.warnings.is_empty() || self.last_pause.elapsed() > LONGEST_WITHOUT_PAUSE;
+            if pause_is_due && !self.has_paused {
                 (self.has_paused, self.last_pause) = (true, Instant::now());
-                return Ok(Event::Pause { watermark: floor });
+                return Ok(Event::Pause { watermark });
             }
-            self.fetches_over_limit = match limits::check() {
-                Ok(()) => 0,
-                Err(LimitExceeded::Memory(_)) if self.fetches_over_limit < FETCHES_OVER_LIMIT => {
-                    self.fetches_over_limit + 1
-                }
-                Err(exceeded) => return Err(exceeded.into()),
-            };
+            self.has_paused = false;
+            self.check_budget()?;
+            let feed = &mut self.feeds[index];
             feed.fetch()?;
+            self.rows += feed.batch.notes.dropped_rows();
             self.notes.absorb(&mut feed.batch.notes, &mut self.warnings);
-            first.0.0 = feed.position();
+            self.queue.pop();
+            self.queue.push(Reverse((feed.position(), index)));
+        }
+        for relation in self.expected.drain(..) {
+            self.notes.expect_rows(relation);
         }
         Ok(Event::End)
     }
 
-    pub fn block(&self) -> &Block {
-        &self.feeds[self.current].batch
+    /// The rows of the last event, in the order of arrival.
+    pub fn slices(&self) -> impl Iterator<Item = (&Block, &[Run])> {
+        self.slices.iter().map(|(feed, runs)| {
+            let block = &self.feeds[*feed].batch.block;
+            (block, &block.runs[runs.clone()])
+        })
     }
-}
 
-/// One job for each file and relation, but one for all the relations that share a pipe.
-fn jobs(program: &Program, requests: &[Request], setup: &Arc<Setup>) -> Result<Vec<Job>, Error> {
-    let mut jobs: Vec<Job> = Vec::new();
-    let mut lane = 0;
-    for request in requests {
-        let (sources, relation) = match request {
-            Request::Facts(path) => (vec![facts_source(path)?], None),
-            Request::Table { relation, path } | Request::Lines { relation, path } => {
-                (Source::matching(path)?, Some(table::find_relation(program, relation)?))
-            }
-        };
-        for source in sources {
-            lane += 1;
-            let is_log = matches!(request, Request::Lines { .. });
-            let content = relation.map_or(Content::Facts, |id| Content::Table { is_log, relations: vec![(id, lane)] });
-            let shared = source.is_pipe().then(|| jobs.iter_mut().find(|job| job.source.path == source.path));
-            match shared.flatten() {
-                Some(job) => share(job, content)?,
-                None => jobs.push(Job { source, lane, content, setup: setup.clone() }),
+    /// Takes runs from the first feed as long as it stays the first, and so on until the first has none at hand.
+    fn merge_runs_at_hand(&mut self) {
+        let Some(Reverse((_, mut index))) = self.queue.pop() else { return };
+        while !self.feeds[index].at_hand().is_empty() {
+            let feed = &mut self.feeds[index];
+            let second = self.queue.peek_mut();
+            let runs = feed.take_until(second.as_ref().map_or((Tick::MAX, u32::MAX), |second| second.0.0));
+            self.slices.push((index, runs));
+            if let Some(mut second) = second
+                && second.0 < (feed.position(), index)
+            {
+                (_, index) = std::mem::replace(&mut second.0, (feed.position(), index));
             }
         }
+        self.queue.push(Reverse((self.feeds[index].position(), index)));
+        let runs = self.slices().flat_map(|(_, runs)| runs);
+        self.rows += runs.filter(|run| run.label.relation.is_some()).map(|run| run.rows as u64).sum::<u64>();
     }
-    Ok(jobs)
-}
 
-fn facts_source(path: &Path) -> Result<Source, Error> {
-    Source::new(path).map_err(|error| match path.to_str().filter(|text| text.contains('=')) {
-        Some(text) => error.help(format!("a table is given as `--input {text}`")),
-        None => error,
-    })
-}
-
-fn share(job: &mut Job, other: Content) -> Result<(), Error> {
-    let kind = |relations: &[(RelationId, u32)]| job.setup.relations[relations[0].0.index()].kind;
-    match (&mut job.content, other) {
-        (Content::Table { is_log, relations }, Content::Table { is_log: other_is_log, relations: more })
-            if *is_log == other_is_log && kind(relations) == kind(&more) =>
-        {
-            relations.extend(more);
-            Ok(())
+    fn check_budget(&mut self) -> Result<(), LimitExceeded> {
+        match self.budget.check() {
+            Ok(()) => self.fetches_over_limit = 0,
+            Err(LimitExceeded::Memory(_)) if self.fetches_over_limit < FETCHES_OVER_LIMIT => {
+                self.fetches_over_limit += 1
+            }
+            Err(exceeded) => return Err(exceeded),
         }
-        _ => Err(Error::unreadable(&job.source.name, "a pipe can be read only once")
-            .help("several streams can share it, if all use `--input` or all use `--lines`")),
+        Ok(())
     }
+}
+
+/// Whether a column relies on `#row` to tell rows apart, and none has `#id`.
+fn merges_rows_of_files(program: &Program, relation: RelationId) -> bool {
+    let Some(mapping) = &program[relation].mapping else { return false };
+    let mut used = Vec::new();
+    for column in &mapping.columns {
+        column.visit_variables(&mut |variable, _| used.push(&mapping.sources[variable.index()]));
+    }
+    used.contains(&&Source::Row) && !used.contains(&&Source::Id)
 }

@@ -1,81 +1,53 @@
-//! Reads facts files, tables and logs, and hands their rows to the engine in the order of time.
+//! Reads facts files, tables and logs, and hands on their rows in the order of time.
 //!
 //! ```text
-//! source ─ decode ─ text ─ facts or table ─ reader, spool ═ feed ─ order ─ merge
-//! bytes    UTF-8           batches of rows                  one input      all
+//! source ─ decode ─ text ─ rows (facts or table) ─ reader ─ feed ─ merge
+//! bytes    UTF-8           blocks of rows          passes   one    all inputs
+//!                           └ chunks                └ spool  └ watermark, reorder
 //! ```
 //!
-//! Everything left of `═` runs on a thread of its own for a pipe or a large file. Rows travel in batches that are used
-//! again, so a row costs no allocation, and memory does not grow with the input.
+//! A pipe is read by a thread of its own, and the chunks of a large file are parsed on all cores. Rows travel in blocks
+//! that are used again, so a row costs no allocation, and memory does not grow with the input.
 
 mod batch;
+mod chunks;
 mod decode;
 mod facts;
 mod feed;
+mod glob;
+mod job;
 mod merge;
 mod notes;
-mod order;
+mod options;
+mod pushdown;
 mod reader;
+mod reorder;
+mod rows;
 mod source;
 mod spool;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
+mod watermark;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 
-pub use facts::{WrittenFact, parse_fact, read_facts};
+pub use facts::{Flaw, WrittenFact, parse_fact, read_facts};
 pub use merge::{Event, Input};
 pub use notes::Notes;
+pub use options::{Options, Policy, Quotes, Request, TimeUnit};
+#[cfg_attr(not(test), expect(unused_imports))]
+pub use pushdown::Test;
+pub use pushdown::{Demand, Pushdown};
 pub use source::Progress;
 pub use table::read_table;
 
 use crate::budget::LimitExceeded;
-use crate::value::Tick;
 
-/// One input, as the command line names it. `-` is standard input, and the path of a table may be a glob.
-#[derive(Clone, Debug)]
-pub enum Request {
-    Facts(PathBuf),
-    Table { relation: String, path: PathBuf },
-    Lines { relation: String, path: PathBuf },
-}
-
-/// How all inputs are read.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Tables have no header.
-    pub by_position: bool,
-    /// More spellings of null.
-    pub nulls: Vec<String>,
-    pub time_unit: TimeUnit,
-    pub year: Option<i16>,
-    pub bad_rows: Policy,
-    pub lateness: Option<Tick>,
-    pub late_rows: Policy,
-    pub live: bool,
-}
-
-/// What a number in a time column counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum TimeUnit {
-    #[default]
-    S,
-    Ms,
-    Us,
-    Ns,
-    Tick,
-}
-
-/// What to do with a row that cannot be used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Policy {
-    #[default]
-    Error,
-    Skip,
-}
-
-/// What is wrong with an input: its place, its cause and, on a second line, the remedy.
+/// What is wrong with an input: its place, its cause and, on further lines, the remedies.
 #[derive(Clone, Debug)]
 pub struct Error(String);
 
@@ -90,6 +62,13 @@ impl Error {
 
     fn help(self, remedy: impl fmt::Display) -> Error {
         Error(format!("{}\n  help: {remedy}", self.0))
+    }
+
+    fn help_if_any(self, remedy: Option<impl fmt::Display>) -> Error {
+        match remedy {
+            Some(remedy) => self.help(remedy),
+            None => self,
+        }
     }
 }
 
@@ -112,12 +91,15 @@ fn quoted(text: &str) -> String {
     format!("`{}{}`", shown.replace('\n', "\\n"), if shown.len() < text.len() { "…" } else { "" })
 }
 
-/// The text of a file, in whichever of the known encodings it was saved.
-pub fn read_text(path: &Path) -> std::io::Result<String> {
-    let mut decoder = decode::Decoder::new(Box::new(std::fs::File::open(path)?))?;
+/// The text of a program or another file that is needed whole, decoded as an input is by default.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    const MOST_MEBIBYTES: usize = 512;
+    let mut decoder = decode::Decoder::new(Box::new(std::fs::File::open(path)?), &Options::default())?;
     let mut text = String::new();
     while decoder.read(&mut text)? {
-        crate::limits::check_room_for(text.len()).map_err(|exceeded| std::io::Error::other(exceeded.to_string()))?;
+        if text.len() > MOST_MEBIBYTES << 20 {
+            return Err(io::Error::other(format!("it is longer than {MOST_MEBIBYTES} MiB")));
+        }
     }
     Ok(text)
 }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Error, Policy};
 use crate::diagnostic::counted;
+use crate::value::Tick;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Note {
@@ -13,11 +14,23 @@ pub(super) enum Note {
         name: String,
         arity: usize,
     },
+    /// No input is named for a declared relation, although others are.
+    NoInput {
+        relation: Arc<str>,
+    },
+    /// It counts the inputs of the relation.
+    RowNumbersRepeat {
+        relation: Arc<str>,
+    },
+    /// A line above the header could have been meant as the header.
+    DoubtfulHeader {
+        file: Arc<str>,
+    },
     /// A pipe is held up by a cell that only a later one can explain.
     HeldUp {
         file: Arc<str>,
     },
-    OddSeconds {
+    DateAsUnixTime {
         file: Arc<str>,
     },
     Windows1252 {
@@ -45,15 +58,63 @@ pub(super) enum Remark {
     Boolean,
 }
 
-/// How often each note applied, with its first example.
+/// What a relation has got from its inputs.
+#[derive(Clone, Default)]
+pub(super) struct Intake {
+    pub rows: u64,
+    /// Those of them that no reader wanted.
+    pub dropped: u64,
+    /// The rows that `where` ignored, the first of them, and the latest time among them.
+    pub ignored: u64,
+    pub first_ignored: Option<String>,
+    pub latest_ignored: Option<Tick>,
+    /// The keys that its declaration names in JSON, and whether any row has had them.
+    pub keys: IndexMap<String, bool>,
+}
+
+impl Intake {
+    fn absorb(&mut self, other: Intake) {
+        self.rows += other.rows;
+        self.dropped += other.dropped;
+        self.ignored += other.ignored;
+        self.first_ignored = self.first_ignored.take().or(other.first_ignored);
+        self.latest_ignored = self.latest_ignored.max(other.latest_ignored);
+        for (key, was_seen) in other.keys {
+            *self.keys.entry(key).or_default() |= was_seen;
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.rows == 0 && self.ignored == 0
+    }
+}
+
 #[derive(Default)]
-pub struct Notes(IndexMap<Note, (u64, String)>);
+pub struct Notes {
+    /// How often each note applied, with its first example.
+    counts: IndexMap<Note, (u64, String)>,
+    intakes: IndexMap<Arc<str>, Intake>,
+    /// The relations that should have had rows by now.
+    expected: Vec<Arc<str>>,
+}
 
 impl Notes {
     pub(super) fn add(&mut self, note: Note, count: u64, example: impl FnOnce() -> String) {
         if count > 0 {
-            self.0.entry(note).or_insert_with(|| (0, example())).0 += count;
+            self.counts.entry(note).or_insert_with(|| (0, example())).0 += count;
         }
+    }
+
+    pub(super) fn add_intake(&mut self, relation: Arc<str>, intake: Intake) {
+        self.intakes.entry(relation).or_default().absorb(intake);
+    }
+
+    pub(super) fn dropped_rows(&self) -> u64 {
+        self.intakes.values().map(|intake| intake.dropped).sum()
+    }
+
+    pub(super) fn expect_rows(&mut self, relation: Arc<str>) {
+        self.expected.push(relation);
     }
 
     /// Counts a bad row, or fails with it.
@@ -67,49 +128,97 @@ impl Notes {
 
     /// Moves `other` into these notes, and adds the warnings among them that are new to `warnings`.
     pub(super) fn absorb(&mut self, other: &mut Notes, warnings: &mut Vec<String>) {
-        for (note, (count, example)) in other.0.drain(..) {
-            if note.is_warning() && !self.0.contains_key(&note) {
-                warnings.push(note.describe(count, &example));
+        for (note, (count, example)) in other.counts.drain(..) {
+            if !self.counts.contains_key(&note)
+                && let Some(warning) = note.warning(count, &example)
+            {
+                warnings.push(warning);
             }
             self.add(note, count, || example);
         }
+        for (relation, intake) in other.intakes.drain(..) {
+            self.add_intake(relation, intake);
+        }
+    }
+
+    /// The latest time of a row that `where` ignored, and its relation. If that lies past the last tick evaluated, a rule
+    /// about silence may not have had its chance.
+    pub fn latest_ignored(&self) -> Option<(Tick, &str)> {
+        self.intakes.iter().filter_map(|(relation, intake)| Some((intake.latest_ignored?, &**relation))).max()
     }
 
     /// The lines for the end of a run. They leave out the warnings, which are told when they arise.
     pub fn lines(&self) -> Vec<String> {
-        let notes = self.0.iter().filter(|(note, _)| !note.is_warning());
-        let mut lines: Vec<_> = notes.map(|(note, (count, example))| note.describe(*count, example)).collect();
+        let mut lines: Vec<_> =
+            self.counts.iter().filter_map(|(note, (count, example))| note.summary(*count, example)).collect();
+        for (relation, intake) in self.intakes.iter().filter(|(_, intake)| !intake.is_empty()) {
+            for (key, _) in intake.keys.iter().filter(|(_, was_seen)| !**was_seen) {
+                lines.push(format!(
+                    "no row of `{relation}` has the key `{key}`; check its spelling, \
+                     or give the path of a nested key, as in `#column(\"outer.{key}\")`"
+                ));
+            }
+            if let (0, Some(first)) = (intake.rows, &intake.first_ignored) {
+                let rows = counted(intake.ignored as usize, "row");
+                lines.push(format!("the `where` of `{relation}` ignored every row ({rows}); check it against {first}"));
+            }
+        }
+        let has_input = |relation: &Arc<str>| self.intakes.get(relation).is_some_and(|intake| !intake.is_empty());
+        if self.intakes.keys().any(has_input) {
+            for relation in self.expected.iter().filter(|relation| !has_input(relation)) {
+                lines.push(format!(
+                    "`{relation}` got no facts from the input, so it is empty; \
+                     give them in a facts file, or with `--input {relation}=FILE`"
+                ));
+            }
+        }
         lines.sort();
         lines
     }
 }
 
 impl Note {
-    fn is_warning(&self) -> bool {
-        matches!(
-            self,
-            Note::UnknownRelation { .. } | Note::HeldUp { .. } | Note::OddSeconds { .. } | Note::NoRoomOnDisk
-        )
-    }
-
-    fn describe(&self, count: u64, example: &str) -> String {
-        let counted = |noun| counted(count as usize, noun);
-        match self {
+    /// What is told at once, when the note first applies.
+    fn warning(&self, count: u64, example: &str) -> Option<String> {
+        Some(match self {
             Note::UnknownRelation { name, arity } => {
                 format!("{example}: the program never mentions `{name}/{arity}`, so its facts are skipped")
             }
-            Note::HeldUp { .. } => format!("{example}; waiting for a later row that tells which"),
-            Note::OddSeconds { file } => format!(
-                "{file}: the time {example} is read as Unix seconds, which puts it in 1970; \
-                 if it is a date, give its format, as in `at #time(date, \"%Y%m%d\")`"
-            ),
-            Note::Windows1252 { file } => {
-                format!("`{file}` has bytes that are not UTF-8; they were read as Windows-1252")
+            Note::NoInput { relation } => {
+                format!("`{relation}` gets no input, so it is empty; give it some with `--input {relation}=FILE`")
             }
+            Note::RowNumbersRepeat { relation } => format!(
+                "`{relation}` reads {count} files, and `#row` starts again in each, so rows of different files may \
+                 count as one; `#id` tells them all apart"
+            ),
+            Note::DoubtfulHeader { .. } => example.into(),
+            Note::HeldUp { .. } => format!("{example}; waiting for a later row that tells which"),
+            Note::DateAsUnixTime { file } => format!("{file}: {example}"),
+            Note::NoRoomOnDisk => format!(
+                "cannot write a temporary file ({example}), so rows wait in memory; set `TMPDIR`, or pass `--lateness`"
+            ),
+            Note::BadRows => format!("skipping bad rows, from this one on: {example}"),
+            Note::LateRows => {
+                format!(
+                    "skipping late rows, from this one on: {example}\n  help: a larger `--lateness` keeps such rows"
+                )
+            }
+            Note::Windows1252 { .. } | Note::Empty { .. } | Note::Cells { .. } => return None,
+        })
+    }
+
+    /// What is told at the end.
+    fn summary(&self, count: u64, example: &str) -> Option<String> {
+        let counted = |noun| counted(count as usize, noun);
+        let first_line = example.lines().next().unwrap_or_default();
+        Some(match self {
+            Note::Windows1252 { file } => format!(
+                "`{file}` has lines that are not UTF-8; they were read as Windows-1252, and `--encoding` names another encoding"
+            ),
             Note::Empty { file } => format!("`{file}` is empty"),
             Note::Cells { remark, relation, column } => {
                 let remedy = match remark {
-                    Remark::Null => return format!("column `{column}` of `{relation}` had {}", counted("null")),
+                    Remark::Null => return Some(format!("column `{column}` of `{relation}` had {}", counted("null"))),
                     Remark::NullWord => format!("`--null '{example}'` makes that null"),
                     Remark::Number => "declare it as `int` or `float` for numbers, or else as `text`".into(),
                     Remark::Boolean => format!("`{column} = #lower(…)` gives `true` and `false`"),
@@ -117,11 +226,9 @@ impl Note {
                 let cells = counted("cell");
                 format!("column `{column}` of `{relation}` had {cells} like `{example}`, read as text; {remedy}")
             }
-            Note::NoRoomOnDisk => format!(
-                "cannot write a temporary file ({example}), so rows wait in memory; set `TMPDIR`, or pass `--lateness`"
-            ),
-            Note::BadRows => format!("skipped {}; the first: {example}", counted("bad row")),
-            Note::LateRows => format!("skipped {}; the first: {example}", counted("late row")),
-        }
+            Note::BadRows => format!("skipped {}; the first: {first_line}", counted("bad row")),
+            Note::LateRows => format!("skipped {}; the first: {first_line}", counted("late row")),
+            _ => return None,
+        })
     }
 }

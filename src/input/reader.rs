@@ -1,137 +1,54 @@
-//! Reads one input into batches, and finds out what can be promised about their order.
+//! Reads one input into batches, and finds out what bounds their disorder.
 //!
 //! A file may be in any order, so nothing of it can be evaluated before all its times have been seen. A facts file or
-//! plain table is first skimmed for its times, which is quick, and if they are in order it is simply read again. Any other file is
-//! parsed once, into a [`Spool`].
+//! narrow, plain table is first skimmed for its times, which is quick, and if they are in order it is simply read again.
+//! Any other file is parsed once, into a [`Spool`].
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::batch::{BACKGROUND, Batch, Promise};
-use super::facts::FactRows;
-use super::notes::Note;
-use super::source::Source;
+use super::Error;
+use super::batch::{Batch, Bound};
+use super::job::Job;
+use super::notes::Notes;
+use super::rows::{Pass, Rows};
 use super::spool::Spool;
-use super::table::TableRows;
-use super::{Error, Options};
-use crate::limits;
-use crate::program::{Kind, Relation, RelationId, Timeline};
-use crate::value::{Clock, Tick};
+use crate::block::{BACKGROUND, Block};
+use crate::value::Tick;
 
-/// What the readers know of the program and the command line.
-pub struct Setup {
-    pub relations: Vec<Relation>,
-    pub clock: Option<Clock>,
-    pub timeline: Option<Timeline>,
-    pub options: Options,
-    /// See [`Batch::keeps_lines`].
-    pub keeps_lines: bool,
+/// The least lateness bound that the whole input keeps to, if it can be read again.
+pub fn least_lateness(job: &Job) -> Option<Tick> {
+    if job.source.is_pipe() {
+        return None;
+    }
+    skim(Rows::open(job, Pass::Times).ok()?, job, Tick::MAX).ok()
 }
 
-impl Setup {
-    /// A tick as output shows it.
-    pub fn show(&self, tick: Tick) -> String {
-        crate::value::show_tick(tick, self.clock.as_ref())
+/// The lateness of `rows`, unless it is found to be `enough` before their end.
+fn skim(mut rows: Rows, job: &Job, enough: Tick) -> Result<Tick, Error> {
+    let (mut disorder, mut block, mut has_more) = (Disorder::new(), Block::default(), true);
+    while has_more && disorder.lateness < enough {
+        job.setup.options.budget.check()?;
+        has_more = rows.read(&mut block, &mut Notes::default())?;
+        disorder.add(&block);
     }
-
-    pub fn wall_clock(&self, lag: std::time::Duration) -> Option<Tick> {
-        self.clock.as_ref()?.tick_at(jiff::Timestamp::now().as_nanosecond() - lag.as_nanos() as i128)
-    }
+    Ok(disorder.lateness)
 }
 
-/// One input, and what to make of it.
-#[derive(Clone)]
-pub struct Job {
-    pub source: Source,
-    pub lane: u32,
-    pub content: Content,
-    pub setup: Arc<Setup>,
-}
-
-#[derive(Clone)]
-pub enum Content {
-    Facts,
-    /// Each relation has a lane. There are several only if they share a pipe.
-    Table {
-        is_log: bool,
-        relations: Vec<(RelationId, u32)>,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pass {
-    Whole,
-    /// Gives only the times. It may pass over a bad row, or fail at one, or at anything else that it is unsure of.
-    Times,
-}
-
-/// A parser at work on an input.
-pub trait Rows: Send {
-    /// Adds the next rows, if need be after waiting once for more text. Returns whether there may be more.
-    fn read(&mut self, batch: &mut Batch) -> Result<bool, Error>;
-
-    /// Whether reading the rows again costs less than keeping them.
-    fn is_quick(&self) -> bool {
-        false
-    }
-}
-
-impl Job {
-    fn open(&self, pass: Pass) -> Result<Box<dyn Rows>, Error> {
-        Ok(match &self.content {
-            Content::Facts => Box::new(FactRows::open(self, pass)?),
-            Content::Table { is_log, relations } => Box::new(TableRows::open(self, *is_log, relations, pass)?),
-        })
-    }
-
-    /// Whether it is anything but a table for `input` relations.
-    pub fn has_times(&self) -> bool {
-        let Content::Table { relations, .. } = &self.content else { return true };
-        relations.iter().any(|(id, _)| self.setup.relations[id.index()].kind == Kind::Stream)
-    }
-
-    /// Whether all of the input must be seen before its first tick.
-    pub fn needs_two_passes(&self) -> bool {
-        let Setup { relations: all, options, .. } = &*self.setup;
-        !self.source.is_pipe()
-            && match &self.content {
-                // The facts of an `input` may stand anywhere in a file, and are needed first.
-                Content::Facts => options.lateness.is_none() || all.iter().any(|relation| relation.kind == Kind::Input),
-                Content::Table { .. } => options.lateness.is_none() && self.has_times(),
-            }
-    }
-
-    /// The least `--lateness` that the whole input keeps to, if it can be read again.
-    pub fn lateness(&self) -> Option<Tick> {
-        let mut rows = (!self.source.is_pipe()).then(|| self.open(Pass::Times))?.ok()?;
-        Disorder::default().skim(&mut *rows, Tick::MAX).ok()
-    }
-}
-
-#[derive(Default)]
 struct Disorder {
-    latest: Option<Tick>,
+    latest: Tick,
     lateness: Tick,
 }
 
 impl Disorder {
-    fn add(&mut self, batch: &Batch) {
-        for tick in batch.runs.iter().map(|run| run.label.tick).filter(|&tick| tick != BACKGROUND) {
-            let latest = self.latest.map_or(tick, |latest| latest.max(tick));
-            (self.latest, self.lateness) = (Some(latest), self.lateness.max(latest.saturating_sub(tick)));
-        }
+    fn new() -> Disorder {
+        Disorder { latest: BACKGROUND, lateness: 0 }
     }
 
-    /// The lateness of `rows`, unless it is found to be `enough` before their end.
-    fn skim(mut self, rows: &mut dyn Rows, enough: Tick) -> Result<Tick, Error> {
-        let (mut batch, mut has_more) = (Batch::default(), true);
-        while has_more && self.lateness < enough {
-            batch.clear();
-            limits::check()?;
-            has_more = rows.read(&mut batch)?;
-            self.add(&batch);
+    fn add(&mut self, block: &Block) {
+        for run in block.runs.iter().filter(|run| run.label.tick != BACKGROUND) {
+            self.latest = self.latest.max(run.label.tick);
+            self.lateness = self.lateness.max(self.latest.saturating_sub(run.label.tick));
         }
-        Ok(self.lateness)
     }
 }
 
@@ -140,14 +57,13 @@ pub struct Reader {
     stage: Stage,
     spool: Spool,
     disorder: Disorder,
-    /// How many runs have been read.
-    serial: u64,
+    batches_read: u64,
 }
 
 enum Stage {
     Unopened,
-    Reading(Box<dyn Rows>),
-    Spooling(Box<dyn Rows>),
+    Reading(Box<Rows>),
+    Spooling(Box<Rows>),
     /// Each batch counts for so many bytes of progress.
     Replaying {
         bytes_each: u64,
@@ -157,30 +73,31 @@ enum Stage {
 
 impl Reader {
     pub fn new(job: Job) -> Reader {
-        Reader { job, stage: Stage::Unopened, spool: Spool::default(), disorder: Disorder::default(), serial: 0 }
+        let spool = Spool::new(job.setup.clone());
+        Reader { job, stage: Stage::Unopened, spool, disorder: Disorder::new(), batches_read: 0 }
     }
 
     /// Replaces the rows of `batch` by the next ones, which may be none.
     pub fn fill(&mut self, batch: &mut Batch) {
-        batch.clear();
-        (batch.keeps_lines, batch.first_serial) = (self.job.setup.keeps_lines, self.serial);
-        batch.end = self.read(batch).map(|has_more| (!has_more).then_some(())).transpose();
-        batch.promise = match self.job.setup.options.lateness {
-            None if self.is_sorting() => Promise::NoneBefore(self.spool.next_tick().unwrap_or(Tick::MAX)),
-            None | Some(0) => Promise::InOrder,
-            Some(lateness) => Promise::Lateness(lateness),
+        batch.block.clear();
+        self.batches_read += 1;
+        batch.number = self.batches_read;
+        batch.bound = Bound::Lateness(self.job.setup.options.lateness.unwrap_or(0));
+        batch.end = match self.read(batch) {
+            Ok(true) => None,
+            Ok(false) => Some(Ok(())),
+            Err(error) => Some(Err(error)),
         };
         if batch.end.is_some() {
-            (self.stage, self.spool) = (Stage::Ended, Spool::default());
+            (self.stage, self.spool) = (Stage::Ended, Spool::new(self.job.setup.clone()));
         }
     }
 
-    fn is_sorting(&self) -> bool {
-        matches!(self.stage, Stage::Replaying { .. })
-            && self.disorder.lateness > 0
-            && self.job.setup.options.lateness.is_none()
+    fn sorts(&self) -> bool {
+        self.disorder.lateness > 0 && self.job.setup.options.lateness.is_none()
     }
 
+    /// Returns whether there may be more.
     fn read(&mut self, batch: &mut Batch) -> Result<bool, Error> {
         let source = &self.job.source;
         match &mut self.stage {
@@ -188,33 +105,30 @@ impl Reader {
                 self.stage = self.open()?;
                 self.read(batch)
             }
-            Stage::Reading(rows) => {
-                let has_more = rows.read(batch);
-                self.serial += batch.runs.len() as u64;
-                has_more
-            }
+            Stage::Reading(rows) => rows.read(&mut batch.block, &mut batch.notes),
             Stage::Spooling(rows) => {
-                let has_more = rows.read(batch).inspect_err(|_| batch.clear())?;
-                self.serial += batch.runs.len() as u64;
-                self.disorder.add(batch);
-                self.spool.take_from(batch, self.job.setup.options.lateness.is_none());
-                if let Some(failure) = &self.spool.failure {
-                    batch.notes.add(Note::NoRoomOnDisk, 1, || failure.to_string());
-                }
+                let has_more = rows.read(&mut batch.block, &mut batch.notes).inspect_err(|_| batch.block.clear())?;
+                self.disorder.add(&batch.block);
+                self.spool.take_from(batch);
                 if !has_more {
                     let bytes_each = source.length.unwrap_or(0) / self.spool.batches_left().max(1) as u64;
                     self.stage = Stage::Replaying { bytes_each };
-                    self.spool.rewind(self.is_sorting());
+                    if self.job.setup.options.lateness.is_none() {
+                        self.spool.sort();
+                        // So the file takes no memory until its first tick is near.
+                        batch.bound = self.spool.bound();
+                    }
                 }
-                Ok(true)
+                Ok(has_more || self.spool.batches_left() > 0)
             }
             Stage::Replaying { bytes_each } => {
                 source.progress.done.fetch_add(*bytes_each, Relaxed);
                 if let Err(error) = self.spool.give_to(batch) {
-                    // Nothing can be promised without these rows.
-                    batch.clear();
-                    self.stage = Stage::Ended;
+                    batch.block.clear();
                     return Err(Error(format!("cannot read back the temporary copy of `{}`: {error}", source.name)));
+                }
+                if self.sorts() {
+                    batch.bound = self.spool.bound();
                 }
                 Ok(self.spool.batches_left() > 0)
             }
@@ -223,13 +137,12 @@ impl Reader {
     }
 
     fn open(&self) -> Result<Stage, Error> {
+        let rows = || Rows::open(&self.job, Pass::Whole).map(Box::new);
         if !self.job.needs_two_passes() {
-            return Ok(Stage::Reading(self.job.open(Pass::Whole)?));
+            return Ok(Stage::Reading(rows()?));
         }
-        let mut times = self.job.open(Pass::Times)?;
-        let is_known_to_be_in_order =
-            times.is_quick() && Disorder::default().skim(&mut *times, 1).is_ok_and(|lateness| lateness == 0);
-        let rows = self.job.open(Pass::Whole)?;
-        Ok(if is_known_to_be_in_order { Stage::Reading(rows) } else { Stage::Spooling(rows) })
+        let times = Rows::open(&self.job, Pass::Times)?;
+        let is_in_order = times.is_quick() && skim(times, &self.job, 1).is_ok_and(|lateness| lateness == 0);
+        Ok(if is_in_order { Stage::Reading(rows()?) } else { Stage::Spooling(rows()?) })
     }
 }

@@ -1,13 +1,14 @@
 //! Where bytes come from: a file, which can be read twice, or a pipe, which cannot.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use super::Error;
+use super::{Error, glob};
 
 #[derive(Clone)]
 pub struct Source {
@@ -15,9 +16,12 @@ pub struct Source {
     pub name: Arc<str>,
     /// `None` for standard input.
     pub path: Option<PathBuf>,
-    /// `None` for a pipe. Only this much of a file is read, so that every pass sees the same rows of a growing log.
+    /// As it was at the start; `None` for a pipe.
     pub length: Option<u64>,
+    /// Otherwise a file is opened for each read, since a glob may name more than can be open at once.
+    pub stays_open: bool,
     pub progress: Arc<Progress>,
+    snapshot: Arc<Mutex<Option<Snapshot>>>,
 }
 
 /// How many bytes of the files have been read, and will be.
@@ -27,10 +31,18 @@ pub struct Progress {
     pub total: AtomicU64,
 }
 
+/// A file as it was first opened. Only this much of it is read, so that every pass sees the same rows of a growing log.
+struct Snapshot {
+    metadata: Metadata,
+    file: Option<File>,
+}
+
 impl Source {
     pub fn new(path: &Path) -> Result<Source, Error> {
+        let (progress, snapshot) = (Arc::default(), Arc::default());
+        let stdin = Source { name: "stdin".into(), path: None, length: None, stays_open: true, progress, snapshot };
         if path == Path::new("-") {
-            return Ok(Source { name: "stdin".into(), path: None, length: None, progress: Arc::default() });
+            return Ok(stdin);
         }
         let name: Arc<str> = path.display().to_string().into();
         let metadata = path.metadata().map_err(|error| Error::unreadable(&name, error))?;
@@ -40,23 +52,22 @@ impl Source {
         // The files that a kernel makes up claim to be empty.
         let is_empty = || File::open(path).and_then(|mut file| file.read(&mut [0])).is_ok_and(|count| count == 0);
         let length = Some(metadata.len()).filter(|&length| metadata.is_file() && (length > 0 || is_empty()));
-        Ok(Source { name, path: Some(path.to_owned()), length, progress: Arc::default() })
+        Ok(Source { name, path: Some(path.to_owned()), length, ..stdin })
     }
 
     /// The file of that name or, if there is none, the files that match it as a glob, sorted by name.
     pub fn matching(path: &Path) -> Result<Vec<Source>, Error> {
-        let Some(pattern) = path.to_str().filter(|pattern| pattern.contains(['*', '?', '[']) && !path.exists()) else {
+        let pattern = path.to_string_lossy();
+        if !glob::is_pattern(&pattern) || path.exists() {
             return Ok(vec![Source::new(path)?]);
-        };
-        let as_a_shell = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        }
         let mut sources = Vec::new();
-        for found in glob::glob_with(pattern, as_a_shell).map_err(|error| Error::unreadable(pattern, error))? {
-            let found = found.map_err(|error| Error::unreadable(pattern, error))?;
-            if !found.is_dir() {
+        for found in glob::expand(path).map_err(|error| Error::unreadable(&pattern, error))? {
+            if !Path::new(".").join(&found).is_dir() {
                 sources.push(Source::new(&found)?);
             }
         }
-        if sources.is_empty() { Err(Error::unreadable(pattern, "no file matches this pattern")) } else { Ok(sources) }
+        if sources.is_empty() { Err(Error::unreadable(&pattern, "no file matches this pattern")) } else { Ok(sources) }
     }
 
     pub fn is_pipe(&self) -> bool {
@@ -70,32 +81,96 @@ impl Source {
     }
 
     pub fn open(&self) -> io::Result<Box<dyn Read + Send>> {
-        Ok(match (&self.path, self.length) {
-            (None, _) => Box::new(io::stdin()),
-            (Some(path), None) => Box::new(File::open(path)?),
-            (Some(path), Some(length)) => {
-                Box::new(Measured { file: Some(File::open(path)?.take(length)), progress: self.progress.clone() })
-            }
+        Ok(match &self.path {
+            None => Box::new(Pipe(io::stdin())),
+            Some(path) if self.is_pipe() => Box::new(Pipe(File::open(path)?)),
+            Some(path) => Box::new(FileReader { path: path.clone(), source: self.clone(), offset: 0 }),
         })
     }
 }
 
-struct Measured {
-    /// Closed with its last byte, since a glob may name more small files than can be open at once.
-    file: Option<io::Take<File>>,
-    progress: Arc<Progress>,
+struct FileReader {
+    path: PathBuf,
+    source: Source,
+    offset: u64,
 }
 
-impl Read for Measured {
+impl Read for FileReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(file) = &mut self.file else { return Ok(0) };
-        let count = file.read(buffer)?;
-        if file.limit() == 0 {
-            self.file = None;
-        } else if count == 0 && !buffer.is_empty() {
-            return Err(io::Error::other("it became shorter while it was read"));
+        let mut snapshot = self.source.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+        let snapshot = match &mut *snapshot {
+            Some(snapshot) => snapshot,
+            unopened => {
+                let file = File::open(&self.path)?;
+                unopened.insert(Snapshot { metadata: file.metadata()?, file: Some(file) })
+            }
+        };
+        let mut count = 0;
+        let left = snapshot.metadata.len() - self.offset;
+        if left > 0 && !buffer.is_empty() {
+            let file = match &mut snapshot.file {
+                Some(file) => file,
+                closed => closed.insert(reopen(&self.path, &snapshot.metadata)?),
+            };
+            file.seek(SeekFrom::Start(self.offset))?;
+            count = file.take(left).read(buffer)?;
+            if count == 0 {
+                return Err(io::Error::other("it became shorter while it was read"));
+            }
         }
-        self.progress.done.fetch_add(count as u64, Relaxed);
+        if !self.source.stays_open {
+            snapshot.file = None;
+        }
+        self.offset += count as u64;
+        self.source.progress.done.fetch_add(count as u64, Relaxed);
         Ok(count)
+    }
+}
+
+fn reopen(path: &Path, first: &Metadata) -> io::Result<File> {
+    #[cfg(unix)]
+    let identity = |metadata: &Metadata| (std::os::unix::fs::MetadataExt::ino(metadata), metadata.created().ok());
+    #[cfg(not(unix))]
+    let identity = |metadata: &Metadata| metadata.created().ok();
+    let file = File::open(path)?;
+    if identity(&file.metadata()?) != identity(first) {
+        return Err(io::Error::other("it was replaced while it was read"));
+    }
+    Ok(file)
+}
+
+/// Waits for bytes even if another process that shares the pipe has made it non-blocking.
+struct Pipe<R>(R);
+
+impl<R: Read> Read for Pipe<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.0.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(Duration::from_millis(2)),
+                result => return result,
+            }
+        }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_read_as_it_was_when_it_was_first_opened() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, draft) = (folder.path().join("log"), folder.path().join("draft"));
+        let replace = |text: &str| std::fs::write(&draft, text).and_then(|()| std::fs::rename(&draft, &path)).unwrap();
+        let read = |source: &Source| io::read_to_string(source.open()?);
+        replace("old");
+        let held = Source::new(&path).unwrap();
+        let closed = Source { stays_open: false, ..Source::new(&path).unwrap() };
+        replace("longer");
+        assert_eq!([read(&held).unwrap(), read(&closed).unwrap()], ["longer"; 2]);
+        replace("the third");
+        assert_eq!(read(&held).unwrap(), "longer");
+        assert_eq!(read(&closed).unwrap_err().to_string(), "it was replaced while it was read");
     }
 }

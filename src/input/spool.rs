@@ -3,15 +3,21 @@
 //! That spares a second parse, and lets the batches come back by their earliest tick rather than as they stood. So a
 //! file that is backwards, or made of sorted parts, or has a few stray rows needs only a few batches in memory at once.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::sync::{Arc, MutexGuard, PoisonError};
 
-use super::batch::{BACKGROUND, Batch, Label, View};
+use super::batch::{Batch, Bound};
+use super::job::Setup;
+use super::notes::{Note, Notes};
+use crate::block::{BACKGROUND, Block, Label, Run, View};
 use crate::program::RelationId;
 use crate::value::{Tick, Value};
 
-/// A file whose rows take less never touches the disk.
-const BYTES_IN_MEMORY: usize = 256 << 10;
+/// Inputs whose rows take less never touch the disk.
+const BYTES_IN_MEMORY: usize = 512 << 10;
 
 const NULL: u8 = 0;
 const INT: u8 = 1;
@@ -19,21 +25,17 @@ const FLOAT: u8 = 2;
 const TEXT: u8 = 3;
 const COMPOUND: u8 = 4;
 
+/// The one temporary file of all inputs.
 #[derive(Default)]
-pub struct Spool {
-    parts: Vec<Part>,
-    /// `None` until it is needed. Once it has failed, the rest stays in memory.
+pub struct Scratch {
+    /// `None` until it is needed.
     file: Option<File>,
-    pub failure: Option<io::Error>,
+    /// From then on, the rest stays in memory.
+    has_failed: bool,
     bytes_in_memory: usize,
     bytes_on_disk: u64,
+    /// The part that is being written or read.
     buffer: Vec<u8>,
-}
-
-struct Part {
-    earliest: Tick,
-    first_serial: u64,
-    place: Place,
 }
 
 enum Place {
@@ -41,91 +43,176 @@ enum Place {
     Disk { offset: u64, length: usize },
 }
 
-impl Spool {
-    /// Takes the rows that have a time out of `batch`. If they `will_be_sorted`, a few that are far older than the
-    /// rest are kept apart, so that the rest need not come back with them.
-    pub fn take_from(&mut self, batch: &mut Batch, will_be_sorted: bool) {
-        let mut ticks: Vec<Tick> =
-            batch.runs.iter().map(|run| run.label.tick).filter(|&tick| tick != BACKGROUND).collect();
-        let mut first_usual = BACKGROUND + 1;
-        if will_be_sorted && !ticks.is_empty() {
-            ticks.sort_unstable();
-            let (low, high) = (ticks[ticks.len() / 3], ticks[ticks.len() * 2 / 3]);
-            first_usual = low.saturating_sub(high.saturating_sub(low).saturating_mul(4)).max(first_usual);
-        }
-        self.add_part(batch, BACKGROUND + 1..first_usual);
-        self.add_part(batch, first_usual..Tick::MAX);
-        batch.runs.retain(|run| run.label.tick == BACKGROUND);
-    }
-
-    fn add_part(&mut self, batch: &Batch, ticks: std::ops::Range<Tick>) {
-        let timed = || batch.runs.iter().filter(|run| ticks.contains(&run.label.tick));
-        let Some(earliest) = timed().map(|run| run.label.tick).min() else { return };
-        self.buffer.clear();
-        for run in timed() {
-            let Label { tick, lane, relation } = run.label;
-            let relation = relation.map_or(-1, |relation| i64::from(relation.0));
-            let header = [tick, lane.into(), relation, run.line as i64, run.rows as i64, run.arity as i64];
-            header.into_iter().for_each(|number| write_int(&mut self.buffer, number));
-            batch.views(run).for_each(|view| match view {
-                View::Text(text) => write_text(&mut self.buffer, TEXT, text),
-                View::Other(value) => write_value(&mut self.buffer, &value),
-            });
-        }
-        let place = self.store();
-        self.parts.push(Part { earliest, first_serial: batch.first_serial, place });
-    }
-
-    fn store(&mut self) -> Place {
-        let length = self.buffer.len();
-        if self.bytes_in_memory + length > BYTES_IN_MEMORY && self.failure.is_none() {
-            let file = self.file.take().map_or_else(tempfile::tempfile, Ok);
-            self.failure = file.and_then(|file| self.file.insert(file).write_all(&self.buffer)).err();
-            if self.failure.is_none() {
-                self.bytes_on_disk += length as u64;
-                return Place::Disk { offset: self.bytes_on_disk - length as u64, length };
+impl Scratch {
+    fn store_buffer(&mut self, notes: &mut Notes) -> Place {
+        let (offset, length) = (self.bytes_on_disk, self.buffer.len());
+        if self.bytes_in_memory + length > BYTES_IN_MEMORY && !self.has_failed {
+            match self.write_buffer() {
+                Ok(()) => return Place::Disk { offset, length },
+                Err(error) => notes.add(Note::NoRoomOnDisk, 1, || error.to_string()),
             }
+            self.has_failed = true;
         }
         self.bytes_in_memory += length;
         Place::Memory(self.buffer[..].into())
     }
 
-    /// Ends the writing. The batches will come back as they went in, or by their earliest ticks.
-    pub fn rewind(&mut self, by_time: bool) {
-        if by_time {
-            self.parts.sort_by_key(|part| part.earliest);
+    fn write_buffer(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            unopened => unopened.insert(tempfile::tempfile()?),
+        };
+        file.seek(SeekFrom::Start(self.bytes_on_disk))?;
+        file.write_all(&self.buffer)?;
+        self.bytes_on_disk += self.buffer.len() as u64;
+        Ok(())
+    }
+
+    fn load<'a>(&'a mut self, place: &'a Place) -> io::Result<&'a [u8]> {
+        match place {
+            Place::Memory(bytes) => Ok(bytes),
+            &Place::Disk { offset, length } => {
+                let file = self.file.as_mut().ok_or(io::ErrorKind::NotFound)?;
+                self.buffer.resize(length, 0);
+                file.seek(SeekFrom::Start(offset))?;
+                file.read_exact(&mut self.buffer)?;
+                Ok(&self.buffer)
+            }
         }
-        self.parts.reverse();
+    }
+}
+
+pub struct Spool {
+    setup: Arc<Setup>,
+    parts: VecDeque<Part>,
+}
+
+/// The rows of a batch, or those in some range of ticks.
+struct Part {
+    earliest: Tick,
+    number: u64,
+    place: Place,
+}
+
+impl Spool {
+    pub fn new(setup: Arc<Setup>) -> Spool {
+        Spool { setup, parts: VecDeque::new() }
+    }
+
+    /// Takes the rows that have a time out of `batch`.
+    pub fn take_from(&mut self, batch: &mut Batch) {
+        let will_be_sorted = self.setup.options.lateness.is_none();
+        let first_usual = if will_be_sorted { first_usual_tick(&batch.block) } else { BACKGROUND + 1 };
+        self.add_part(batch, BACKGROUND + 1..first_usual);
+        self.add_part(batch, first_usual..Tick::MAX);
+        batch.block.runs.retain(|run| run.label.tick == BACKGROUND);
+    }
+
+    fn add_part(&mut self, batch: &mut Batch, ticks: Range<Tick>) {
+        let runs = || batch.block.runs.iter().filter(|run| ticks.contains(&run.label.tick));
+        let Some(earliest) = runs().map(|run| run.label.tick).min() else { return };
+        let mut scratch = lock(&self.setup);
+        scratch.buffer.clear();
+        write_runs(&mut scratch.buffer, &batch.block, runs());
+        let place = scratch.store_buffer(&mut batch.notes);
+        self.parts.push_back(Part { earliest, number: batch.number, place });
+    }
+
+    /// Makes the batches come back by their earliest ticks, and not as they went in.
+    pub fn sort(&mut self) {
+        self.parts.make_contiguous().sort_by_key(|part| part.earliest);
     }
 
     pub fn batches_left(&self) -> usize {
         self.parts.len()
     }
 
-    /// The earliest tick of the next batch.
-    pub fn next_tick(&self) -> Option<Tick> {
-        self.parts.last().map(|part| part.earliest)
+    /// What is known about the batches that are left, once they are sorted.
+    pub fn bound(&self) -> Bound {
+        self.parts
+            .front()
+            .map_or(Bound::LastBatch, |part| Bound::NextBatch { earliest: part.earliest, number: part.number })
     }
 
     /// Adds the next batch, if there is one.
     pub fn give_to(&mut self, batch: &mut Batch) -> io::Result<()> {
-        let Some(Part { first_serial, place, .. }) = self.parts.pop() else { return Ok(()) };
-        batch.first_serial = first_serial;
-        let mut bytes = match (&place, &mut self.file) {
-            (Place::Memory(bytes), _) => &bytes[..],
-            (&Place::Disk { offset, length }, Some(file)) => {
-                self.buffer.resize(length, 0);
-                file.seek(SeekFrom::Start(offset))?;
-                file.read_exact(&mut self.buffer)?;
-                &self.buffer[..]
-            }
-            (Place::Disk { .. }, None) => return Err(io::ErrorKind::NotFound.into()),
-        };
-        while !bytes.is_empty() {
-            read_run(&mut bytes, batch).ok_or(io::ErrorKind::InvalidData)?;
-        }
-        Ok(())
+        let Some(Part { number, place, .. }) = self.parts.pop_front() else { return Ok(()) };
+        (batch.number, batch.block.keeps_lines) = (number, self.setup.keeps_lines);
+        read_runs(lock(&self.setup).load(&place)?, &mut batch.block).ok_or(io::ErrorKind::InvalidData.into())
     }
+}
+
+fn lock(setup: &Setup) -> MutexGuard<'_, Scratch> {
+    setup.scratch.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A few rows that are far older than the rest are kept apart, so that the rest need not come back with them.
+fn first_usual_tick(block: &Block) -> Tick {
+    const SAMPLE: usize = 128;
+    let sample = block.runs.iter().step_by(block.runs.len() / SAMPLE + 1);
+    let mut ticks: Vec<Tick> = sample.map(|run| run.label.tick).filter(|&tick| tick != BACKGROUND).collect();
+    if ticks.is_empty() {
+        return BACKGROUND + 1;
+    }
+    ticks.sort_unstable();
+    let (low, high) = (ticks[ticks.len() / 3], ticks[ticks.len() * 2 / 3]);
+    low.saturating_sub(high.saturating_sub(low).saturating_mul(4)).max(BACKGROUND + 1)
+}
+
+/// Each run has its tick and line as differences from the last, and its lane, relation and arity only if they change.
+fn write_runs<'a>(out: &mut Vec<u8>, block: &Block, runs: impl Iterator<Item = &'a Run>) {
+    let (mut tick, mut line, mut last_shape) = (0, 0, None);
+    for run in runs {
+        let shape = [run.label.lane.into(), run.label.relation.map_or(-1, |id| id.0.into()), run.arity as i64];
+        if last_shape != Some(shape) {
+            last_shape = Some(shape);
+            // No run has 0 rows.
+            write_int(out, 0);
+            for number in shape {
+                write_int(out, number);
+            }
+        }
+        write_int(out, run.rows as i64);
+        write_int(out, run.label.tick.wrapping_sub(tick));
+        write_int(out, run.line.wrapping_sub(line) as i64);
+        (tick, line) = (run.label.tick, run.line);
+        for view in block.views(run) {
+            match view {
+                View::Int(int) => {
+                    out.push(INT);
+                    write_int(out, int);
+                }
+                View::Text(text) => write_text(out, TEXT, text),
+                View::Other(value) => write_value(out, &value),
+            }
+        }
+    }
+}
+
+fn read_runs(mut bytes: &[u8], block: &mut Block) -> Option<()> {
+    let bytes = &mut bytes;
+    let (mut label, mut line, mut arity) = (Label { tick: 0, lane: 0, relation: None }, 0u64, 0);
+    while !bytes.is_empty() {
+        let rows = read_int(bytes)? as usize;
+        if rows == 0 {
+            label.lane = read_int(bytes)? as u32;
+            label.relation = u32::try_from(read_int(bytes)?).ok().map(RelationId);
+            arity = read_int(bytes)? as usize;
+            continue;
+        }
+        label.tick = label.tick.wrapping_add(read_int(bytes)?);
+        line = line.wrapping_add(read_int(bytes)? as u64);
+        let start = block.next_row();
+        for _ in 0..rows * arity {
+            match *bytes.split_off_first()? {
+                INT => block.push_int(read_int(bytes)?),
+                TEXT => block.push_text(read_text(bytes)?),
+                tag => block.push_value(&read_value(tag, bytes)?),
+            }
+        }
+        block.end_rows(start, rows, label, line);
+    }
+    Some(())
 }
 
 /// Seven bits to a byte, with the sign in the lowest.
@@ -161,24 +248,11 @@ fn write_value(out: &mut Vec<u8>, value: &Value) {
         Value::Compound(compound) => {
             write_text(out, COMPOUND, compound.name());
             write_int(out, compound.arguments().len() as i64);
-            compound.arguments().iter().for_each(|argument| write_value(out, argument));
+            for argument in compound.arguments() {
+                write_value(out, argument);
+            }
         }
     }
-}
-
-fn read_run(bytes: &mut &[u8], batch: &mut Batch) -> Option<()> {
-    let mut next = || read_int(bytes);
-    let label = Label { tick: next()?, lane: next()? as u32, relation: u32::try_from(next()?).ok().map(RelationId) };
-    let (line, rows, arity, start) = (next()? as u64, next()? as usize, next()? as usize, batch.next_row());
-    for _ in 0..rows * arity {
-        match *bytes.split_off_first()? {
-            INT => batch.push_int(read_int(bytes)?),
-            TEXT => batch.push_text(read_text(bytes)?),
-            tag => batch.push_value(&read_value(tag, bytes)?),
-        }
-    }
-    batch.end_rows(start, rows, label, line);
-    Some(())
 }
 
 #[inline]

@@ -1,37 +1,61 @@
-//! A window on the text of an input, which knows its line and can go back to a mark.
+//! A window on the text of an input, which knows its line.
 
-use super::Error;
-use super::decode::{BLOCK_BYTES, Decoder};
-use super::notes::{Note, Notes};
+use std::io::ErrorKind;
+
+use super::decode::Decoder;
 use super::source::Source;
-use crate::budget::MAX_ROW_BYTES;
-use crate::limits;
+use super::{Error, Options};
+use crate::budget::{Budget, MAX_ROW_BYTES};
+
+/// An unfinished row that is longer is worth some care not to scan it again and again.
+const LONG_ROW_BYTES: usize = 64 << 10;
+/// A pipe may go on with NUL bytes for ever.
+const MOST_NULS_IN_A_PIPE: usize = 1 << 30;
 
 pub struct Text {
     pub source: Source,
-    decoder: Decoder,
+    /// `None` at the end of the input, and in a text that is handed its chunks.
+    decoder: Option<Box<Decoder>>,
+    budget: Budget,
     buffer: String,
     position: usize,
-    /// How many bytes came before the buffer.
-    dropped: u64,
+    /// How many NUL bytes have come since the last line ended; `None` if anything else has.
+    leading_nuls: Option<usize>,
     /// The line on which [`Text::rest`] starts.
     pub line: u64,
     /// Whether [`Text::rest`] is all that is left.
     pub is_finished: bool,
-    /// A pipe cannot be read again, so its text stays in the buffer while there is a mark.
-    is_kept: bool,
-}
-
-pub struct Mark {
-    offset: u64,
-    line: u64,
+    pub is_packed: bool,
+    pub has_windows_1252: bool,
 }
 
 impl Text {
-    pub fn open(source: &Source) -> Result<Text, Error> {
-        let decoder = source.open().and_then(Decoder::new).map_err(|error| Error::unreadable(&source.name, error))?;
-        let (source, buffer) = (source.clone(), String::new());
-        Ok(Text { source, decoder, buffer, position: 0, dropped: 0, line: 1, is_finished: false, is_kept: false })
+    pub fn open(source: &Source, options: &Options) -> Result<Text, Error> {
+        let decoder = source.open().and_then(|bytes| Decoder::new(bytes, options));
+        let decoder = decoder.map_err(|error| Error::unreadable(&source.name, error))?;
+        Ok(Text {
+            source: source.clone(),
+            is_packed: decoder.is_packed,
+            decoder: Some(Box::new(decoder)),
+            budget: options.budget.clone(),
+            buffer: String::new(),
+            position: 0,
+            leading_nuls: Some(0),
+            line: 1,
+            is_finished: false,
+            has_windows_1252: false,
+        })
+    }
+
+    /// An empty text at the same place of the same input, which cannot be filled but only be handed chunks.
+    pub fn detached(&self) -> Text {
+        let (source, budget) = (self.source.clone(), self.budget.clone());
+        Text { source, budget, decoder: None, buffer: String::new(), position: 0, ..*self }
+    }
+
+    /// Whether much has been read, and more is to come.
+    pub fn is_under_way(&self) -> bool {
+        self.decoder.as_ref().is_some_and(|decoder| decoder.is_under_way())
     }
 
     #[inline]
@@ -52,31 +76,112 @@ impl Text {
 
     /// Makes [`Text::rest`] longer, unless the input has ended. Call it when the rest is less than a row.
     pub fn fill(&mut self) -> Result<(), Error> {
-        let unfinished = self.rest().len();
-        if unfinished > MAX_ROW_BYTES {
-            return Err(self.too_long(self.line));
-        }
-        if !self.is_kept {
-            self.buffer.drain(..self.position);
-            self.dropped += std::mem::take(&mut self.position) as u64;
-        }
-        // The caller scans a long row again after each call, so its text is doubled, as far as that needs no waiting.
-        let wanted = self.buffer.len() + if unfinished > BLOCK_BYTES { unfinished } else { 1 };
-        while !self.is_finished && self.buffer.len() < wanted {
-            if self.buffer.len() > 2 * BLOCK_BYTES {
-                limits::check()?;
+        self.fill_after(0)
+    }
+
+    /// Like [`Text::fill`], for a caller that has looked ahead over the first `whole_bytes` of the rest.
+    pub fn fill_after(&mut self, whole_bytes: usize) -> Result<(), Error> {
+        let wanted = self.make_room(whole_bytes)?;
+        let mut is_first = true;
+        while self.buffer.len() < wanted && self.decoder.is_some() {
+            if !is_first || self.buffer.len() > 2 * LONG_ROW_BYTES {
+                self.budget.check()?;
             }
+            is_first = false;
             let start = self.buffer.len();
-            let has_more = self.decoder.read(&mut self.buffer);
-            self.is_finished = !has_more.map_err(|error| Error::unreadable(&self.source.name, error))?;
-            if self.source.is_pipe()
-                && self.buffer.len() - start < BLOCK_BYTES / 2
-                && self.buffer[start..].ends_with('\n')
-            {
+            self.read()?;
+            // The writer of a pipe may now wait for an answer.
+            let new = &self.buffer[start..];
+            if self.source.is_pipe() && new.len() < LONG_ROW_BYTES / 2 && new.ends_with('\n') {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Drops what is consumed, and returns how long the rest should become. The caller scans an unfinished row again
+    /// each time, so a long one is doubled.
+    pub fn make_room(&mut self, whole_bytes: usize) -> Result<usize, Error> {
+        let unfinished = self.rest().len() - whole_bytes;
+        if unfinished > MAX_ROW_BYTES {
+            return Err(self.too_long(self.line + count_lines(&self.rest()[..whole_bytes])));
+        }
+        self.buffer.drain(..self.position);
+        self.position = 0;
+        Ok(self.buffer.len() + if unfinished > LONG_ROW_BYTES { unfinished } else { 1 })
+    }
+
+    fn read(&mut self) -> Result<(), Error> {
+        let Some(decoder) = &mut self.decoder else { return Ok(()) };
+        let start = self.buffer.len();
+        let has_more = decoder.read(&mut self.buffer);
+        self.has_windows_1252 = decoder.has_windows_1252;
+        match has_more {
+            Ok(true) => {}
+            Ok(false) => (self.decoder, self.is_finished) = (None, true),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                let error = Error::at(&self.source.name, self.line + count_lines(self.rest()), error);
+                return Err(error.help("name its encoding with `--encoding`"));
+            }
+            Err(error) => return Err(Error::unreadable(&self.source.name, error)),
+        }
+        self.drop_leading_nuls(start);
+        if self.source.is_pipe() && self.leading_nuls > Some(MOST_NULS_IN_A_PIPE) {
+            return Err(Error::unreadable(&self.source.name, "it has over 1 GiB of NUL bytes in a row"));
+        }
+        Ok(())
+    }
+
+    /// A log that is truncated under its writer has NUL bytes before its next line.
+    fn drop_leading_nuls(&mut self, start: usize) {
+        let new = &self.buffer[start..];
+        if memchr::memchr(0, new.as_bytes()).is_none() {
+            if !new.is_empty() {
+                self.leading_nuls = if new.ends_with('\n') { Some(0) } else { None };
+            }
+            return;
+        }
+        for line in self.buffer.split_off(start).split_inclusive('\n') {
+            let kept = if self.leading_nuls.is_some() { line.trim_start_matches('\0') } else { line };
+            self.buffer.push_str(kept);
+            self.leading_nuls = match kept.bytes().last() {
+                None => self.leading_nuls.map(|count| count + line.len()),
+                Some(b'\n') => Some(0),
+                Some(_) => None,
+            };
+        }
+    }
+
+    /// Reads on, and replaces `chunk` by the next whole lines, or by a part of a long one.
+    pub fn cut_off(&mut self, chunk: &mut Text) -> Result<(), Error> {
+        self.fill()?;
+        let last_end = memchr::memrchr(b'\n', self.buffer.as_bytes()).filter(|_| !self.is_finished);
+        let length = last_end.map_or(self.buffer.len(), |end| end + 1);
+        std::mem::swap(&mut self.buffer, &mut chunk.buffer);
+        self.buffer.clear();
+        self.buffer.push_str(&chunk.buffer[length..]);
+        chunk.buffer.truncate(length);
+        (chunk.position, chunk.line) = (0, self.line);
+        (chunk.is_finished, chunk.has_windows_1252) = (self.is_finished, self.has_windows_1252);
+        self.line += count_lines(&chunk.buffer);
+        Ok(())
+    }
+
+    /// Adds the rest of the chunk that comes next.
+    pub fn append(&mut self, chunk: &Text) {
+        self.buffer.push_str(chunk.rest());
+        (self.is_finished, self.has_windows_1252) = (chunk.is_finished, chunk.has_windows_1252);
+    }
+
+    /// Replaces the text of a detached text.
+    pub fn set(&mut self, text: &str) {
+        text.clone_into(&mut self.buffer);
+        self.position = 0;
+    }
+
+    /// Goes back to the start of a chunk, which is about to be appended.
+    pub fn rewind(&mut self) {
+        self.position = 0;
     }
 
     /// The length of the next line with its end, which is waited for; `None` at the end of the input.
@@ -90,48 +195,21 @@ impl Text {
     }
 
     pub fn too_long(&self, line: u64) -> Error {
-        Error::at(&self.source.name, line, format!("this row is longer than {} MiB", MAX_ROW_BYTES >> 20))
-            .help("if it should be shorter, look for a quote or a bracket that is never closed")
-    }
-
-    pub fn mark(&mut self) -> Mark {
-        self.is_kept = self.source.is_pipe();
-        Mark { offset: self.dropped + self.position as u64, line: self.line }
-    }
-
-    pub fn bytes_since(&self, mark: &Mark) -> u64 {
-        self.dropped + self.position as u64 - mark.offset
-    }
-
-    pub fn rewind(&mut self, mark: Mark) -> Result<(), Error> {
-        if mark.offset < self.dropped {
-            *self = Text::open(&self.source)?;
-            while self.dropped + (self.buffer.len() as u64) < mark.offset && !self.is_finished {
-                self.position = self.buffer.len();
-                self.fill()?;
-            }
-        }
-        self.position = self.buffer.floor_char_boundary((mark.offset - self.dropped) as usize);
-        (self.line, self.is_kept) = (mark.line, false);
-        Ok(())
-    }
-
-    pub fn is_packed(&self) -> bool {
-        self.decoder.is_packed
-    }
-
-    pub fn note_encoding(&self, notes: &mut Notes) {
-        if self.decoder.has_windows_1252 {
-            notes.add(Note::Windows1252 { file: self.source.name.clone() }, 1, String::new);
-        }
+        Error::at(&self.source.name, line, format!("this row is longer than {} MiB", MAX_ROW_BYTES >> 20)).help(
+            "if it should be shorter, look for a quote or a bracket that is never closed; \
+             `--quotes none` takes the quotes in a table as plain characters",
+        )
     }
 }
 
 /// The length of the first line of `text` with its end, if it is whole.
 #[inline]
 pub fn line_length(text: &str, is_last: bool) -> Option<usize> {
-    let end = memchr::memchr(b'\n', text.as_bytes()).map(|end| end + 1);
-    end.or((is_last && !text.is_empty()).then_some(text.len()))
+    match memchr::memchr(b'\n', text.as_bytes()) {
+        Some(end) => Some(end + 1),
+        None if is_last && !text.is_empty() => Some(text.len()),
+        None => None,
+    }
 }
 
 pub fn count_lines(text: &str) -> u64 {

@@ -57,16 +57,14 @@ impl Clock {
     }
 
     /// The tick that contains a time, given in nanoseconds since the Unix epoch.
+    #[inline]
     pub fn tick_at(&self, nanoseconds: i128) -> Option<Tick> {
-        Tick::try_from(nanoseconds.div_euclid(self.tick_nanoseconds)).ok().filter(|tick| tick.abs() <= MAX_TICK)
-    }
-
-    /// The tick that contains a local time of some zone. A skipped time moves forward, and a repeated one is the first.
-    pub fn tick_at_local(&self, local: DateTime, zone: &TimeZone) -> Option<Tick> {
-        let nanoseconds = |local| Some(zone.to_ambiguous_timestamp(local).compatible().ok()?.as_nanosecond());
-        let a_cycle_later =
-            || Some(nanoseconds(local.with().year(local.year() - CYCLE_YEARS).build().ok()?)? + CYCLE_NANOSECONDS);
-        self.tick_at(nanoseconds(local).or_else(a_cycle_later)?)
+        // Times within 292 years of 1970 need only the quicker division.
+        let tick = match (i64::try_from(nanoseconds), i64::try_from(self.tick_nanoseconds)) {
+            (Ok(nanoseconds), Ok(length)) => nanoseconds.div_euclid(length),
+            _ => Tick::try_from(nanoseconds.div_euclid(self.tick_nanoseconds)).ok()?,
+        };
+        Some(tick).filter(|tick| (-MAX_TICK..=MAX_TICK).contains(tick))
     }
 
     /// `None` outside the years -9999 to 9999.

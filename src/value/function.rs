@@ -217,7 +217,7 @@ fn concatenate(parts: &[Value]) -> Computed {
 }
 
 /// The characters at the positions `from` to `from + length - 1`, counted from 1, as far as they exist.
-fn substring(text: &str, from: i64, length: i64) -> &str {
+pub fn substring(text: &str, from: i64, length: i64) -> &str {
     let offset = |position: i64| {
         let skipped = position.saturating_sub(1).max(0) as usize;
         text.char_indices().nth(skipped).map_or(text.len(), |(offset, _)| offset)

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use aggregator::Aggregator;
 pub use arithmetic::{Comparison, Operator};
 pub use clock::{CalendarUnit, Clock};
-pub use function::Function;
+pub use function::{Function, substring};
 pub use print::{Unquoted, is_bare_text, write_text};
 
 use crate::budget::{MAX_DEPTH, MAX_ROW_BYTES};

@@ -64,7 +64,7 @@ fn an_overlong_row_is_refused_without_reading_all_of_it() {
     assert_snapshot!(read("stream r(x).", table, ""), @"
     --- stderr
     error: in:2: this row is longer than 16 MiB
-      help: if it should be shorter, look for a quote or a bracket that is never closed
+      help: if it should be shorter, look for a quote or a bracket that is never closed; `--quotes none` takes the quotes in a table as plain characters
     --- exit 1
     ");
 }

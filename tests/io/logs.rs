@@ -28,6 +28,8 @@ fn a_glob_names_each_file_without_its_suffixes() {
     assert_snapshot!(folder.run("run p.lars --lines reboot=logs/*.log* --year 2030 --emit new"), @"
     @2030-07-02T08:00:00+01:00 reboot(oak,1).
     @2030-07-03T08:00:00+01:00 reboot(ash,1).
+    --- stderr
+    warning: `reboot` reads 2 files, and `#row` starts again in each, so rows of different files may count as one; `#id` tells them all apart
     ");
     assert_snapshot!(folder.run("run p.lars --lines reboot=logs/*.txt"), @"
     --- stderr
@@ -37,12 +39,13 @@ fn a_glob_names_each_file_without_its_suffixes() {
 }
 
 #[test]
-fn a_stray_byte_spoils_neither_its_line_nor_the_log() {
-    let log = ["é 1\n".as_bytes(), "é 2 ".as_bytes(), b"\xff\n"].concat();
+fn only_a_line_that_is_not_utf_8_is_windows_1252() {
+    let log = ["é 1\n".as_bytes(), b"\xe9 2\n", "é 3\n".as_bytes()].concat();
     assert_snapshot!(run("stream r(line) at #row. #show r.", log, "run p.lars --lines r=in --emit new"), @r#"
     @1 r("é 1").
-    @2 r("é 2 ÿ").
+    @2 r("é 2").
+    @3 r("é 3").
     --- stderr
-    note: `in` has bytes that are not UTF-8; they were read as Windows-1252
+    note: `in` has lines that are not UTF-8; they were read as Windows-1252, and `--encoding` names another encoding
     "#);
 }

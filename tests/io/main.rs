@@ -4,6 +4,7 @@
 mod common;
 
 mod facts;
+mod field;
 mod limits;
 mod logs;
 mod order;

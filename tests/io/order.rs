@@ -68,6 +68,8 @@ fn a_late_row_says_which_lateness_would_do() {
     @10 seen(a).
     @20 seen(d).
     --- stderr
+    warning: skipping late rows, from this one on: in:4: the time 7 is 3 ticks before 10 (line 2)
+      help: a larger `--lateness` keeps such rows
     note: skipped 2 late rows; the first: in:4: the time 7 is 3 ticks before 10 (line 2)
     ");
 }

@@ -162,8 +162,9 @@ fn a_bad_row_is_named_by_its_physical_line() {
     @2 r("Inn",3.0).
     @5 r("Inn",5.0).
     --- stderr
-    note: skipped 3 bad rows; the first: in:6: in column `water_level`, `dry` is not a number
+    warning: skipping bad rows, from this one on: in:6: in column `water_level`, `dry` is not a number
       help: if it stands for a missing value, pass `--null 'dry'`
+    note: skipped 3 bad rows; the first: in:6: in column `water_level`, `dry` is not a number
     "#);
 }
 
@@ -191,9 +192,10 @@ fn a_file_that_is_cut_off_or_no_table_is_refused() {
     error: cannot read `in`: the gzip data is cut off
     --- exit 1
     ");
-    assert_snapshot!(read(GAUGE, &"t,water_level,river\n1,2,Saône\n2,2,Rhô".as_bytes()[..38], ""), @"
+    assert_snapshot!(read(GAUGE, &"t,water_level,river\n1,2,Saône\n2,2,Rhô".as_bytes()[..38], "--encoding utf-8"), @"
     --- stderr
-    error: cannot read `in`: it is cut off in the middle of a character
+    error: in:3: this line is not UTF-8, or is cut off
+      help: name its encoding with `--encoding`
     --- exit 1
     ");
     assert_snapshot!(read(GAUGE, b"PK\x03\x04", ""), @"
@@ -221,15 +223,4 @@ fn a_title_that_spells_the_one_needed_column_is_no_header() {
 fn a_first_line_of_json_that_has_lost_its_start_is_a_bad_row() {
     let cut = read("stream r(a).", "\"t\":1,\"a\":1}\n{\"t\":3,\"a\":1}\n", "");
     assert!(cut.exit == 1 && cut.stderr.starts_with("error: in:1:"), "{cut}");
-}
-
-#[test]
-fn windows_1252_stays_that_where_it_happens_to_be_valid_utf_8() {
-    let table = b"t,a\n1,M\xfcller\n2,Spa\xdf\x85\n3,Z\xc3\xbcrich\n";
-    assert_eq!(read("stream r(a).", table, "").stdout, "@1 r(\"Müller\").\n@2 r(\"Spaß…\").\n@3 r(\"Zürich\").\n");
-}
-
-#[test]
-fn zeros_after_gzip_data_are_padding() {
-    assert_eq!(read("stream r(a).", [gzip(b"t,a\n1,x\n"), vec![0; 512]].concat(), "").to_string(), "@1 r(x).\n");
 }

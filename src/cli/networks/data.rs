@@ -4,6 +4,7 @@ use std::path::Path;
 
 use hashbrown::HashSet;
 
+use crate::cli::reading::default_options;
 use crate::input::{self, WrittenFact};
 use crate::network::{Data, Fact};
 use crate::program::Network;
@@ -11,7 +12,7 @@ use crate::program::Network;
 /// Adds the facts of a file, and returns warnings. A fact without a node goes to every node that declares it.
 pub fn read_facts(data: &mut Data, network: &Network, path: &Path) -> Result<Vec<String>, String> {
     let (mut skipped, mut warnings) = (HashSet::new(), Vec::new());
-    for written in input::read_facts(path, None).map_err(|error| error.to_string())? {
+    for written in input::read_facts(path, &default_options()).map_err(|error| error.to_string())? {
         let WrittenFact { node, name, tick, values, line } = written;
         let located = |text: String| format!("{}:{line}: {text}", path.display());
         if network.mentions(&name) {
@@ -61,7 +62,8 @@ pub fn read_table(
 pub fn parse_fact(text: &str) -> Result<Fact, String> {
     let (name, arguments) = text.trim().split_at(text.trim().find('(').unwrap_or(text.trim().len()));
     let (public, _) = name.split_once('#').unwrap_or((name, ""));
-    let written = input::parse_fact(&format!("{public}{arguments}"), None).map_err(|error| error.to_string())?;
+    let written =
+        input::parse_fact(&format!("{public}{arguments}"), &default_options()).map_err(|error| error.to_string())?;
     if written.node.is_some() || written.tick.is_some() {
         return Err("write it without a node or a time".into());
     }

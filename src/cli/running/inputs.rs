@@ -2,15 +2,18 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Args, FromArgMatches};
+use encoding_rs::Encoding;
 
 use crate::block::Arrival;
 use crate::cli::load::assignment;
+use crate::cli::reading::default_options;
 use crate::cli::{Stop, tell};
 use crate::diagnostic::printable;
-use crate::input::{self, Input, Policy, Request, TimeUnit};
+use crate::input::{self, Input, Policy, Quotes, Request, TimeUnit};
 use crate::program::Program;
-use crate::value::{MAX_TICK, Tick, dates};
+use crate::value::{MAX_TICK, Tick, dates, show_tick};
 
 /// Flatten this into a command's arguments, after the program.
 #[derive(Clone)]
@@ -34,7 +37,7 @@ struct Flags {
     #[command(flatten)]
     tables: TableFlags,
     /// What a number in a time column counts, with `#clock`
-    #[arg(long, value_enum, value_name = "UNIT", default_value = "s", help_heading = "Input")]
+    #[arg(long, value_parser = one_of(TimeUnit::NAMED), value_name = "UNIT", default_value = "s", help_heading = "Input")]
     time_unit: TimeUnit,
     /// The year of an input's first row, for times that have none
     #[arg(long, value_parser = clap::value_parser!(i16).range(1000..=9998), help_heading = "Input")]
@@ -43,7 +46,7 @@ struct Flags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..), help_heading = "Input")]
     lateness: Option<Tick>,
     /// What to do with a row that breaks that promise
-    #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
+    #[arg(long, value_parser = one_of(Policy::NAMED), value_name = "WHAT", default_value = "error", help_heading = "Input")]
     late: Policy,
 }
 
@@ -57,14 +60,40 @@ pub struct TableFlags {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Input")]
     null: Vec<String>,
     /// What to do with a row that cannot be read
-    #[arg(long, value_enum, value_name = "WHAT", default_value = "error", help_heading = "Input")]
+    #[arg(long, value_parser = one_of(Policy::NAMED), value_name = "WHAT", default_value = "error", help_heading = "Input")]
     bad_rows: Policy,
+    /// How a quote is written inside a quoted cell; with `none`, quotes are plain characters
+    #[arg(long, value_parser = one_of(Quotes::NAMED), value_name = "HOW", default_value = "double", help_heading = "Input")]
+    quotes: Quotes,
+    /// The encoding of all inputs, such as windows-1250 or shift_jis [default: UTF-16, UTF-8 or Windows-1252]
+    #[arg(long, value_parser = encoding, value_name = "LABEL", help_heading = "Input")]
+    encoding: Option<&'static Encoding>,
+}
+
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.map(|(name, _)| name)).try_map(move |word| {
+        choices.iter().find(|(name, _)| *name == word).map(|choice| choice.1).ok_or("no such choice")
+    })
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("expected a label of the WHATWG Encoding Standard, such as utf-8, windows-1250 or shift_jis")
 }
 
 impl TableFlags {
     pub fn options(&self) -> input::Options {
         let (by_position, nulls, bad_rows) = (self.no_header, self.null.clone(), self.bad_rows);
-        input::Options { by_position, nulls, bad_rows, ..input::Options::default() }
+        input::Options {
+            by_position,
+            nulls,
+            bad_rows,
+            quotes: self.quotes,
+            encoding: self.encoding,
+            ..default_options()
+        }
     }
 }
 
@@ -118,9 +147,27 @@ impl Inputs {
     /// Reads everything as [`Input::read_all`] does, and tells the warnings and notes.
     pub fn read_all(&self, program: &Program) -> Result<Vec<Arrival>, Stop> {
         let (arrivals, input) = Input::read_all(program, &self.requests, &self.options)?;
-        input.warnings.iter().for_each(|warning| warn(warning));
-        input.notes.lines().iter().for_each(|line| note(line));
+        for warning in &input.warnings {
+            warn(warning);
+        }
+        for line in input.notes.lines() {
+            note(&line);
+        }
         Ok(arrivals)
+    }
+}
+
+/// Tells if a rule about silence has not had its chance, because the rows after the `last` tick were all ignored.
+pub fn note_ignored_rows(input: &Input, program: &Program, last: Tick) {
+    if let Some((tick, relation)) = input.notes.latest_ignored()
+        && tick > last
+        && program.timeline.is_none_or(|timeline| timeline.last.is_none())
+    {
+        note(&format!(
+            "rows that the `where` of `{relation}` ignored go on past the last tick evaluated; \
+             `--until {}` goes on to the last of them",
+            show_tick(tick, program.clock.as_ref())
+        ));
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::drive::{Driver, Observer};
-use super::inputs::{note, tick_argument, warn};
+use super::inputs::{note, note_ignored_rows, tick_argument, warn};
 use super::progress::Bar;
 use super::session::{Common, Session};
 use crate::cli::{Exit, Outcome, Stop, budget, tell};
@@ -159,7 +159,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
         Ok(None) => {
             note(&format!("nothing was evaluated, because {}", session.explain_no_ticks(&arguments.common.inputs)))
         }
-        Ok(Some(last)) if until.is_none() => note_open_blocks(&session, *last),
+        Ok(Some(last)) if until.is_none() => {
+            note_open_blocks(&session, *last);
+            note_ignored_rows(&input, program, *last);
+        }
         _ => {}
     }
     let (first, last) = first.zip(report.last).unwrap_or((0, -1));

@@ -72,7 +72,7 @@ struct Constants(Vec<Value>);
 /// Reads values as a program writes them, with commas between them.
 fn constants(text: &str) -> Result<Constants, String> {
     let advice = "write constants with commas between them, such as a,b or 0,1; other text needs double quotes";
-    let fact = parse_fact(&format!("constants({text})"), None).map_err(|_| advice)?;
+    let fact = parse_fact(&format!("constants({text})"), &super::reading::default_options()).map_err(|_| advice)?;
     let values: IndexSet<Value> = fact.values.into_iter().collect();
     if values.is_empty() { Err(advice.into()) } else { Ok(Constants(values.into_iter().collect())) }
 }

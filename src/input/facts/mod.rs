@@ -1,19 +1,20 @@
 //! Facts files: ground facts in the language's syntax, each perhaps with a time.
 
-mod rows;
+mod parser;
 mod scan;
 mod statements;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use rows::FactRows;
-use statements::{Flaw, Statement, Statements};
+pub(super) use parser::FactParser;
+pub use statements::{Evaluator, Flaw};
+use statements::{Statement, Statements};
 
-use super::Error;
 use super::source::Source;
 use super::text::Text;
-use crate::value::{Clock, Tick, Value};
+use super::{Error, Options};
+use crate::value::{Tick, Value};
 
 /// A fact as it is written, whatever the program says about its relation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,9 +41,9 @@ impl WrittenFact {
 }
 
 /// All facts of a file, or of standard input for `-`, in the order in which they stand.
-pub fn read_facts(path: &Path, clock: Option<&Clock>) -> Result<Vec<WrittenFact>, Error> {
-    let mut text = Text::open(&Source::new(path)?)?;
-    let (mut statements, mut facts) = (Statements::new(clock), Vec::new());
+pub fn read_facts(path: &Path, options: &Options) -> Result<Vec<WrittenFact>, Error> {
+    let mut text = Text::open(&Source::new(path)?, options)?;
+    let (mut statements, mut facts) = (Statements::new(None, options), Vec::new());
     while !text.is_finished {
         text.fill()?;
         while let Some(step) = statements.step(text.rest(), text.is_finished, &mut |statement| {
@@ -57,15 +58,15 @@ pub fn read_facts(path: &Path, clock: Option<&Clock>) -> Result<Vec<WrittenFact>
 }
 
 /// One fact, with or without its full stop.
-pub fn parse_fact(text: &str, clock: Option<&Clock>) -> Result<WrittenFact, Error> {
+pub fn parse_fact(text: &str, options: &Options) -> Result<WrittenFact, Error> {
     let written = format!("{}.", text.trim().strip_suffix('.').unwrap_or(text.trim()));
     let mut facts = Vec::new();
-    let step = Statements::new(clock).step(&written, true, &mut |statement| {
+    let step = Statements::new(None, options).step(&written, true, &mut |statement| {
         facts.push(WrittenFact::new(&statement, 1));
         Ok(())
     });
     match (step, facts.pop()) {
-        (Some(statements::Step { outcome: Err(flaw), .. }), _) => Err(with_help(Error(flaw.message), flaw.help)),
+        (Some(statements::Step { outcome: Err(flaw), .. }), _) => Err(Error(flaw.message).help_if_any(flaw.help)),
         (Some(step), Some(fact)) if step.bytes == written.len() && facts.is_empty() && !fact.name.is_empty() => {
             Ok(fact)
         }
@@ -74,9 +75,5 @@ pub fn parse_fact(text: &str, clock: Option<&Clock>) -> Result<WrittenFact, Erro
 }
 
 fn located(flaw: Flaw, text: &Text) -> Error {
-    with_help(Error::at(&text.source.name, text.line, flaw.message), flaw.help)
-}
-
-fn with_help(error: Error, help: Option<String>) -> Error {
-    help.into_iter().fold(error, Error::help)
+    Error::at(&text.source.name, text.line, flaw.message).help_if_any(flaw.help)
 }

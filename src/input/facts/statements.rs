@@ -1,16 +1,14 @@
 //! Cuts the text of a facts file into facts, without knowing the program that they are for.
 
-use std::path::Path;
-
 use super::scan::{Argument, Scanner, comment_length, statement_length};
-use crate::budget::MAX_ROW_BYTES;
-use crate::check::{self, Database, Unit};
-use crate::input::quoted;
+use crate::budget::{Budget, MAX_ROW_BYTES};
 use crate::input::text::count_lines;
-use crate::program::{Effect, Kind, Relation, RelationId, Rule};
-use crate::reasoner::{Compiled, Reasoner, Ticks};
+use crate::input::{Options, quoted};
 use crate::syntax::lexer::{self, Token};
 use crate::value::{Clock, MAX_TICK, Tick, Value};
+
+/// Gives the facts, by name and values, of a statement that may have ranges, pools and arithmetic; or says what is wrong.
+pub type Evaluator = fn(&str, Option<&Clock>, &Budget) -> Result<Vec<(String, Vec<Value>)>, Flaw>;
 
 /// A fact, or a time alone.
 pub struct Statement<'a> {
@@ -34,6 +32,10 @@ impl Flaw {
         Flaw { message: message.into(), help: None }
     }
 
+    pub fn no_fact() -> Flaw {
+        Flaw::new("expected a fact").help("rules, declarations and directives belong in the program")
+    }
+
     pub fn help(self, help: impl Into<String>) -> Flaw {
         Flaw { help: Some(help.into()), ..self }
     }
@@ -52,14 +54,22 @@ impl Step {
     }
 }
 
+#[derive(Clone)]
 pub struct Statements {
     clock: Option<Clock>,
+    pub evaluator: Option<Evaluator>,
+    budget: Budget,
     arguments: Vec<Argument>,
 }
 
 impl Statements {
-    pub fn new(clock: Option<&Clock>) -> Statements {
-        Statements { clock: clock.cloned(), arguments: Vec::new() }
+    pub fn new(clock: Option<&Clock>, options: &Options) -> Statements {
+        Statements {
+            clock: clock.cloned(),
+            evaluator: options.evaluator,
+            budget: options.budget.clone(),
+            arguments: Vec::new(),
+        }
     }
 
     /// Gets past the white space, comment or statement that `text` starts with; `None` if it is not whole.
@@ -125,7 +135,11 @@ impl Statements {
         }
         let (mut depth, mut end) = (0, text.len());
         for (token, span) in lexer::tokens(text).skip(1) {
-            depth += i32::from(token == Token::OpenParen) - i32::from(token == Token::CloseParen);
+            match token {
+                Token::OpenParen => depth += 1,
+                Token::CloseParen => depth -= 1,
+                _ => {}
+            }
             if depth <= 0 && token != Token::Minus {
                 end = span.end as usize;
                 break;
@@ -148,7 +162,7 @@ impl Statements {
         }
     }
 
-    /// Reads a statement as a program of its own. The checker knows ranges, pools, arithmetic and what to say about mistakes.
+    /// Reads a statement that the scanner has given up on.
     fn parse(&self, text: &str, visit: &mut impl FnMut(Statement<'_>) -> Result<(), Flaw>) -> Result<(), Flaw> {
         let (tick, start) = self.time(text)?;
         let mut scanner = Scanner::new(&text[start..], None);
@@ -174,39 +188,12 @@ impl Statements {
     }
 
     fn facts(&self, atom: &str) -> Result<Vec<(String, Vec<Argument>)>, Flaw> {
-        let no_fact = || Flaw::new("expected a fact").help("rules, declarations and directives belong in the program");
         if atom.is_empty() || atom.starts_with(['#', '@']) {
-            return Err(no_fact());
+            return Err(Flaw::no_fact());
         }
-        let clock = self.clock.as_ref().map_or(String::new(), |clock| {
-            format!("#clock {}ns \"{}\".\n", clock.tick_nanoseconds(), clock.zone().iana_name().unwrap_or("UTC"))
-        });
-        let no_files = |_: &Path| Err(std::io::ErrorKind::Unsupported.into());
-        let (path, options) = (Path::new("facts"), check::Options::default());
-        let checked = check::check(&mut Database::default(), path, &(clock + atom), &options, &no_files);
-        if let Some(error) = checked.diagnostics.into_iter().find(|found| found.is_error()) {
-            return Err(Flaw { message: error.message, help: error.help });
-        }
-        let Unit::Program(program) = checked.unit else { return Err(no_fact()) };
-        let has_body = lexer::tokens(atom).any(|(token, _)| token == Token::If);
-        let is_atom = |rule: &Rule| rule.effect == Effect::Plain && rule.head_atom().is_some();
-        let is_plain = |relation: &Relation| relation.kind == Kind::Background;
-        if has_body || !program.rules.iter().all(is_atom) || !program.relations.iter().all(is_plain) {
-            return Err(no_fact());
-        }
-        let written = |relation: RelationId, values: Vec<Value>| {
-            (program[relation].name.to_string(), values.into_iter().map(Argument::Value).collect())
-        };
-        if program.rules.is_empty() {
-            return Ok(program.facts.iter().map(|fact| written(fact.relation, fact.values.clone())).collect());
-        }
-        // The checker leaves ranges to the engine.
-        let mut reasoner = Reasoner::new(&Compiled::new(&program, &Default::default()), crate::limits::budget());
-        reasoner.end_input();
-        reasoner.run_through(0).map_err(|error| Flaw::new(error.describe(&checked.sources, None)))?;
-        let mut found = reasoner.answer(Ticks::Current);
-        crate::output::sort_facts(&program, &mut found);
-        Ok(found.into_iter().map(|fact| written(fact.relation, fact.values)).collect())
+        let evaluate = self.evaluator.ok_or_else(|| Flaw::new("expected a fact made of literals"))?;
+        let facts = evaluate(atom, self.clock.as_ref(), &self.budget)?;
+        Ok(facts.into_iter().map(|(name, values)| (name, values.into_iter().map(Argument::Value).collect())).collect())
     }
 }
 

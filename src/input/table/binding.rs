@@ -1,299 +1,309 @@
 //! A declaration bound to the columns of one table: makes a fact of each row.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::cells::{Cells, Datum, Gravity, Problem, Read, in_range, remark_on};
+use super::cells::{Cells, Datum, Problem, Read, Reading, remark_on};
 use super::header::{Format, Layout, Needs};
 use super::numbers::Marks;
 use super::plain::{Field, Plain};
-use super::record::{Cell, Form, Record};
-use super::terms::{Origin, RowScope, read_as_written};
+use super::terms::{Compiler, Condition, Evaluation, Expression, Row, declared_column, fit};
+use super::times::{SiteId, in_range};
 use super::timing::TimeColumns;
-use crate::input::batch::{BACKGROUND, Batch, Label};
-use crate::input::notes::{Note, Notes, Remark};
-use crate::input::reader::Job;
-use crate::input::{Error, quoted};
-use crate::program::{Column, Formula, Kind, Mapping, Relation, RelationId, Source, Term, Type};
-use crate::value::{Tick, Unquoted, Value};
+use crate::block::{BACKGROUND, Block, Label};
+use crate::input::job::{Job, Target};
+use crate::input::notes::{Intake, Note, Notes, Remark};
+use crate::input::rows::Pass;
+use crate::input::{Demand, Error, quoted};
+use crate::program::{Kind, Relation, Source, Type};
+use crate::value::{Tick, Value};
 
 #[derive(Clone)]
 pub struct Binding {
     pub label: Label,
     name: Arc<str>,
-    /// Of the table's columns.
-    names: Vec<String>,
-    origins: Vec<Origin>,
-    columns: Vec<(Column, Filling)>,
+    columns: Vec<Column>,
     time: Timing,
-    filter: Option<Formula>,
+    time_site: SiteId,
+    filter: Option<Condition>,
+    pub demand: Demand,
     pub cells: Cells,
+    pub uses_row_numbers: bool,
+    /// The positions of the columns that the declaration cannot do without.
+    pub needed: Vec<usize>,
     /// The last tick that the wall clock gave a row. It must not go back if the clock is set.
     last_arrival: Tick,
-    /// What was seen in which column of the row at hand, and how often in the rows before.
+    /// What was seen in which column of the row at hand.
     remarks: Vec<(usize, Remark)>,
-    tally: IndexMap<(usize, Remark), (u64, String), foldhash::fast::FixedState>,
+    /// These two hold what has not been reported yet.
+    remark_counts: IndexMap<(usize, Remark), (u64, String), foldhash::fast::FixedState>,
+    pub intake: Intake,
 }
 
 #[derive(Clone)]
-enum Filling {
-    Cell(usize),
-    Term(Term),
+struct Column {
+    name: Arc<str>,
+    type_: Type,
+    reading: Reading,
+    term: Expression,
+    /// Otherwise its cells are only checked.
+    is_needed: bool,
 }
 
 #[derive(Clone)]
 enum Timing {
     Background,
     Columns(TimeColumns),
-    Term(Term),
+    Term(Expression),
 }
 
 /// Adds what a relation asks of a table. The columns of `at` come first, which counts if there is no header.
 pub fn add_needs(relation: &Relation, needs: &mut Needs) {
     let Some(mapping) = &relation.mapping else { return };
     let mut order = Vec::new();
-    mapping.at.iter().for_each(|at| at.visit_variables(&mut |variable, _| order.push(variable.index())));
-    for index in order.into_iter().chain(0..mapping.sources.len()) {
-        if let Source::Column(name) = &mapping.sources[index]
-            && !needs.columns.iter().any(|known| known == &**name)
-        {
-            needs.columns.push(name.to_string());
+    if let Some(at) = &mapping.at {
+        at.visit_variables(&mut |variable, _| order.push(variable.index()));
+    }
+    for source in order.into_iter().chain(0..mapping.sources.len()) {
+        let Source::Column(name) = &mapping.sources[source] else { continue };
+        let is_optional = declared_column(relation, mapping, source).is_some();
+        let names = if is_optional { &mut needs.optional } else { &mut needs.columns };
+        if !names.iter().any(|known| known == &**name) {
+            names.push(name.to_string());
         }
     }
     needs.wants_time |= relation.kind == Kind::Stream && mapping.at.is_none();
 }
 
 impl Binding {
-    pub fn new(id: RelationId, lane: u32, layout: &Layout, job: &Job) -> Result<Binding, Error> {
-        let (relation, file) = (&job.setup.relations[id.index()], &*job.source.name);
+    /// A pass over the times gives each row no columns.
+    pub fn new(target: Target, layout: &Layout, job: &Job, pass: Pass) -> Result<Binding, Error> {
+        let (relation, options) = (&job.setup.relations[target.relation.index()], &job.setup.options);
         let undeclared = || Error(format!("`{}` is not declared as a `stream` or an `input`", relation.name));
-        let Mapping { sources, columns, at, filter } = relation.mapping.as_deref().ok_or_else(undeclared)?.clone();
-        let origin = |source: &Source| match source {
-            Source::Column(name) => layout.position(name, file).map(|index| Origin::Cell { index, type_: Type::Any }),
-            Source::Row | Source::Id => Ok(Origin::Row),
-            Source::File => Ok(Origin::File(job.source.stem().into())),
-        };
-        let mut origins = sources.iter().map(origin).collect::<Result<Vec<_>, _>>()?;
-        let mut filling = |mut term: Term| match term.as_variable().map(|variable| &origins[variable.index()]) {
-            Some(&Origin::Cell { index, .. }) => Filling::Cell(index),
-            _ => {
-                read_as_written(&mut term, &mut origins);
-                Filling::Term(term)
-            }
-        };
-        let columns = relation.columns.iter().cloned().zip(columns.into_iter().map(&mut filling)).collect();
-        let time = match at.map(filling) {
-            _ if relation.kind == Kind::Input => Timing::Background,
-            Some(Filling::Cell(index)) => Timing::Columns(TimeColumns::One(index)),
-            Some(Filling::Term(term)) => Timing::Term(term),
-            None => Timing::Columns(TimeColumns::find(layout, file, job.setup.options.live)?),
-        };
+        let mapping = relation.mapping.as_deref().ok_or_else(undeclared)?;
+        let mut demand = options.pushdown.demand(target.relation);
         let mut cells = Cells::new(job.setup.clone());
-        cells.has_decimal_commas = matches!(layout.format, Format::Delimited { separator } if separator != b',');
+        cells.has_decimal_commas = matches!(layout.format, Format::Delimited(dialect) if dialect.separator != b',');
         cells.marks = if layout.format == Format::Json { Marks::of_json() } else { Marks::default() };
-        cells.marks.trusts_points = job.source.is_pipe() || layout.format == Format::Log;
+        cells.marks.trusts_points = layout.format == Format::Log;
+
+        let mut compiler =
+            Compiler { relation, mapping, layout, job, target, cells: &mut cells, uses_row_numbers: false };
+        let mut columns = Vec::new();
+        for (index, (column, term)) in relation.columns.iter().zip(&mapping.columns).enumerate() {
+            let (name, type_, reading) = (column.name.clone(), column.type_, compiler.cells.reading(column.type_));
+            let term = compiler.term(term, reading)?;
+            columns.push(Column { name, type_, reading, term, is_needed: demand.needs(index) });
+        }
+        let at = mapping.at.as_ref().map(|at| compiler.term(at, Reading::Any)).transpose()?;
+        let filter = mapping.filter.as_ref().map(|filter| compiler.condition(filter)).transpose()?;
+        let uses_row_numbers = compiler.uses_row_numbers;
+        let time = match at {
+            _ if relation.kind == Kind::Input => Timing::Background,
+            Some(Expression::Cell(index, _)) => Timing::Columns(TimeColumns::One(index)),
+            Some(term) => Timing::Term(term),
+            None => Timing::Columns(TimeColumns::find(layout, &job.source.name, options.live)?),
+        };
+        if pass == Pass::Times {
+            (columns, demand) = (Vec::new(), Demand::default());
+        }
+        let mut needs = Needs::default();
+        add_needs(relation, &mut needs);
         Ok(Binding {
-            label: Label { tick: BACKGROUND, lane, relation: Some(id) },
+            label: Label { tick: BACKGROUND, lane: target.lane, relation: Some(target.relation) },
             name: relation.name.clone(),
-            names: layout.names.clone(),
-            origins,
             columns,
             time,
+            time_site: cells.times.site(),
             filter,
+            demand,
             cells,
+            uses_row_numbers,
+            needed: needs.columns.iter().flat_map(|name| layout.positions(name)).collect(),
             last_arrival: BACKGROUND,
             remarks: Vec::new(),
-            tally: IndexMap::default(),
+            remark_counts: IndexMap::default(),
+            intake: Intake::default(),
         })
     }
 
-    /// The short cut for this binding, if it has one. With `only_time` it reads only the time.
-    pub fn plain(&self, layout: &Layout, only_time: bool) -> Option<Plain> {
-        let (Format::Delimited { separator }, None) = (layout.format, &self.filter) else { return None };
+    /// The fast path for this binding, if it has one.
+    pub fn plain(&self, layout: &Layout, pass: Pass) -> Option<Plain> {
+        let (Format::Delimited(dialect), None) = (layout.format, &self.filter) else { return None };
         let time = match self.time {
             Timing::Background => None,
-            Timing::Columns(TimeColumns::One(index)) => Some(index),
+            Timing::Columns(TimeColumns::One(index)) => Some((index, self.time_site)),
             _ => return None,
         };
-        let field = |(column, filling): &(Column, Filling)| match filling {
-            Filling::Cell(index) => Some(Field::Cell(*index, column.type_)),
-            Filling::Term(term) => {
-                let is_row = matches!(self.origins[term.as_variable()?.index()], Origin::Row);
-                (is_row && matches!(column.type_, Type::Int | Type::Any)).then_some(Field::RowNumber)
-            }
-        };
-        let fields: Vec<_> = self.columns.iter().filter(|_| !only_time).map(field).collect::<Option<_>>()?;
-        // Only a cell that is read tells a blank row from another.
-        let reads_a_cell = time.is_some() || fields.iter().any(|field| matches!(field, Field::Cell(..)));
-        reads_a_cell.then(|| Plain::new(separator, layout.names.len(), time, fields, only_time))
-    }
-
-    /// Whether the row passes the `where`.
-    #[inline(always)]
-    pub fn wants(&mut self, record: Record<'_>, number: u64) -> Read<bool> {
-        let Some(filter) = &self.filter else { return Ok(true) };
-        let (origins, names) = (&self.origins[..], &self.names[..]);
-        let is_wanted =
-            RowScope { record, number, origins, names, cells: &mut self.cells, problem: None }.holds(filter)?;
-        if !is_wanted && self.cells.dates.supplies_years() {
-            // The year follows every row that has a time.
-            self.written_tick(record, number).ok();
+        let mut fields = Vec::new();
+        for column in &self.columns {
+            fields.push(match (&column.term, column.type_) {
+                (&Expression::Cell(index, reading), _) => Field::Cell { index, reading, is_needed: column.is_needed },
+                (&Expression::Row(offset), Type::Int | Type::Any) => Field::RowNumber { offset },
+                _ => return None,
+            });
         }
-        Ok(is_wanted)
+        Plain::new(dialect, &layout.names, time, fields, pass)
     }
 
+    /// Whether the row passes the `where`. `written` is the row as it stands in the input.
     #[inline(always)]
-    pub fn label(&mut self, record: Record<'_>, number: u64) -> Read<Label> {
-        let tick = match self.written_tick(record, number)? {
+    pub fn wants(&mut self, row: Row<'_>, written: &str) -> Read<bool> {
+        let Some(filter) = &self.filter else { return Ok(true) };
+        if Evaluation::new(row, &mut self.cells).verdict(filter)? {
+            return Ok(true);
+        }
+        // The time of an ignored row counts for the year, for a repeated hour and for a note.
+        let dates = self.cells.times.dates;
+        if let Ok(Some(tick)) = self.written_tick(row, false)
+            && tick != BACKGROUND
+        {
+            self.intake.latest_ignored = self.intake.latest_ignored.max(Some(tick));
+        }
+        self.cells.times.unlearn_order(&dates);
+        self.intake.ignored += 1;
+        if self.intake.first_ignored.is_none() {
+            self.intake.first_ignored = Some(quoted(written.trim_end()));
+        }
+        Ok(false)
+    }
+
+    /// Adds a row that is wanted to `block`.
+    #[inline(always)]
+    pub fn add(&mut self, row: Row<'_>, line: u64, block: &mut Block) -> Read<()> {
+        let tick = match self.written_tick(row, true)? {
             Some(tick) => tick,
-            None => self.arrival(record, number)?,
+            None => self.arrival(row)?,
         };
-        Ok(Label { tick, ..self.label })
+        let start = block.next_row();
+        self.remarks.clear();
+        for column in 0..self.columns.len() {
+            self.push_column(column, row, block).inspect_err(|_| block.drop_row(start))?;
+        }
+        if !self.remarks.is_empty() {
+            self.count_remarks(row);
+        }
+        self.intake.rows += 1;
+        let is_kept = self.demand.apply(block, start);
+        self.intake.dropped += u64::from(!is_kept);
+        block.end_row(
+            start,
+            Label { tick, lane: self.label.lane, relation: self.label.relation.filter(|_| is_kept) },
+            line,
+        );
+        Ok(())
     }
 
+    /// `None` if the row has no time, or if `at` has no result and the cause is not `explained`.
     #[inline(always)]
-    fn written_tick(&mut self, record: Record<'_>, number: u64) -> Read<Option<Tick>> {
-        match &self.time {
-            Timing::Background => Ok(Some(BACKGROUND)),
-            Timing::Columns(columns) => columns.read(record, &self.names, &mut self.cells),
-            Timing::Term(term) => {
-                let (origins, names) = (&self.origins[..], &self.names[..]);
-                tick_of(term, RowScope { record, number, origins, names, cells: &mut self.cells, problem: None })
+    fn written_tick(&mut self, row: Row<'_>, explained: bool) -> Read<Option<Tick>> {
+        let term = match &self.time {
+            Timing::Background => return Ok(Some(BACKGROUND)),
+            Timing::Columns(columns) => return columns.read(row, self.time_site, &mut self.cells),
+            Timing::Term(term) => term,
+        };
+        let mut evaluation = Evaluation::new(row, &mut self.cells);
+        match (evaluation.result(term)?, evaluation.cause) {
+            (Some(Datum::Int(tick)), _) => in_range(tick).map(Some),
+            (Some(Datum::Null), _) => Ok(None),
+            (Some(Datum::Text(text)), _) => self.cells.time(self.time_site, text).map(Some),
+            (Some(Datum::Owned(Value::Text(text))), _) => self.cells.time(self.time_site, &text).map(Some),
+            (Some(other), _) => {
+                let (value, cells) = (quoted(&Value::from(other).to_string()), row.describe_cells(term));
+                Err(Problem::new(format!("`at` gives {value}, which is not a tick, where {cells}")))
             }
+            (None, Some(mut cause)) if explained && !self.cells.setup.options.live => {
+                cause.message = format!("{}, where {}", cause.message, row.describe_cells(term));
+                Err(cause)
+            }
+            (None, _) => Ok(None),
         }
     }
 
     /// The time of a row that has none of its own.
-    fn arrival(&mut self, record: Record<'_>, number: u64) -> Read<Tick> {
+    fn arrival(&mut self, row: Row<'_>) -> Read<Tick> {
         let setup = &self.cells.setup;
-        if let Some(now) = setup.options.live.then(|| setup.wall_clock(Default::default())).flatten() {
+        if setup.options.live
+            && let Some(now) = setup.wall_clock(Duration::ZERO)
+        {
             self.last_arrival = self.last_arrival.max(now);
             return Ok(self.last_arrival);
         }
-        let (origins, names) = (&self.origins[..], &self.names[..]);
         Err(match &self.time {
             Timing::Term(term) => {
-                let scope = RowScope { record, number, origins, names, cells: &mut self.cells, problem: None };
-                Problem::new(format!("this row has no time: `at` has no result where {}", scope.describe_cells(term)))
+                Problem::new(format!("this row has no time: `at` has no result where {}", row.describe_cells(term)))
                     .help("a `where` in the declaration can leave such rows out")
             }
-            Timing::Columns(columns) => columns.explain_lack(record, names),
+            Timing::Columns(columns) => columns.explain_lack(row),
             Timing::Background => Problem::new("this row has no time".into()),
         })
     }
 
-    /// Pushes the values of a row.
     #[inline(always)]
-    pub fn push(&mut self, record: Record<'_>, number: u64, batch: &mut Batch) -> Read<()> {
-        self.remarks.clear();
-        for column in 0..self.columns.len() {
-            self.push_column(column, record, number, batch)?;
-        }
-        if !self.remarks.is_empty() {
-            self.count_remarks(record);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn push_column(&mut self, at: usize, record: Record<'_>, number: u64, batch: &mut Batch) -> Read<()> {
-        let (column, index) = match &self.columns[at] {
-            (column, Filling::Cell(index)) => (column, *index),
-            (column, Filling::Term(term)) => {
-                let (origins, names) = (&self.origins[..], &self.names[..]);
-                let value = value_of(
-                    term,
-                    column,
-                    RowScope { record, number, origins, names, cells: &mut self.cells, problem: None },
-                )?;
-                self.remarks.extend((value == Value::Null).then_some((at, Remark::Null)));
-                batch.push_value(&value);
-                return Ok(());
+    fn push_column(&mut self, at: usize, row: Row<'_>, block: &mut Block) -> Read<()> {
+        let column = &self.columns[at];
+        let datum = if let Expression::Cell(index, reading) = column.term {
+            let datum = self.cells.read(row.record.cell(index), reading);
+            let datum = datum.map_err(|problem| problem.in_column(&row.names[index]))?;
+            if let Datum::Text(text) = datum
+                && let Some(remark) = remark_on(text, reading)
+            {
+                self.remarks.push((at, remark));
             }
+            datum
+        } else {
+            let result = Evaluation::new(row, &mut self.cells).result(&column.term);
+            let datum = result
+                .and_then(|result| fit(result.unwrap_or(Datum::Null), column.type_, column.reading, &mut self.cells));
+            datum.map_err(|problem| problem.in_column(&column.name))?
         };
-        match self
-            .cells
-            .read(record.cell(index), column.type_)
-            .map_err(|problem| problem.in_column(&self.names[index]))?
-        {
-            Datum::Int(int) => batch.push_int(int),
-            Datum::Text(text) => {
-                self.remarks.extend(remark_on(text, column.type_).map(|remark| (at, remark)));
-                batch.push_text(text);
+        match datum {
+            Datum::Null => {
+                self.remarks.push((at, Remark::Null));
+                block.push_null();
             }
-            other => {
-                self.remarks.extend(matches!(other, Datum::Null).then_some((at, Remark::Null)));
-                batch.push_value(&other.into());
-            }
+            _ if !column.is_needed => block.push_null(),
+            Datum::Int(int) => block.push_int(int),
+            Datum::Text(text) => block.push_text(text),
+            other => block.push_value(&other.into()),
         }
         Ok(())
     }
 
-    fn count_remarks(&mut self, record: Record<'_>) {
+    fn count_remarks(&mut self, row: Row<'_>) {
         for &(at, remark) in &self.remarks {
-            let example = || {
-                if let Filling::Cell(index) = self.columns[at].1 {
-                    record.cell(index).text.into()
-                } else {
-                    String::new()
-                }
+            let example = || match self.columns[at].term {
+                Expression::Cell(index, _) => row.record.cell(index).text.into(),
+                _ => String::new(),
             };
-            self.tally.entry((at, remark)).or_insert_with(|| (0, example())).0 += 1;
+            self.remark_counts.entry((at, remark)).or_insert_with(|| (0, example())).0 += 1;
         }
     }
 
     /// Reads every cell that it can, only to learn the habits of the file.
-    pub fn study(&mut self, record: Record<'_>, batch: &mut Batch) {
-        if !matches!(self.wants(record, 0), Ok(false)) {
-            (0..self.columns.len()).for_each(|column| drop(self.push_column(column, record, 0, batch)));
+    pub fn study(&mut self, row: Row<'_>, scratch: &mut Block) {
+        if !matches!(self.wants(row, ""), Ok(false)) {
+            for column in 0..self.columns.len() {
+                self.push_column(column, row, scratch).ok();
+            }
         }
-        self.written_tick(record, 0).ok();
+        self.cells.times.forget_last();
+        self.written_tick(row, false).ok();
         self.remarks.clear();
-        batch.clear();
+        scratch.clear();
     }
 
     /// Moves what has been seen since the last call into `notes`.
     pub fn report(&mut self, file: &Arc<str>, notes: &mut Notes) {
-        for ((at, remark), (count, example)) in self.tally.drain(..) {
-            let (relation, column) = (self.name.clone(), self.columns[at].0.name.clone());
+        for ((at, remark), (count, example)) in self.remark_counts.drain(..) {
+            let (relation, column) = (self.name.clone(), self.columns[at].name.clone());
             notes.add(Note::Cells { remark, relation, column }, count, || example);
         }
-        if let Some(number) = self.cells.odd_seconds.take() {
-            notes.add(Note::OddSeconds { file: file.clone() }, 1, || number);
+        if let Some(warning) = self.cells.times.warning.take() {
+            notes.add(Note::DateAsUnixTime { file: file.clone() }, 1, || warning);
         }
+        notes.add_intake(self.name.clone(), std::mem::take(&mut self.intake));
     }
-}
-
-fn tick_of(term: &Term, mut scope: RowScope<'_>) -> Read<Option<Tick>> {
-    match scope.evaluate(term)? {
-        Some(Value::Int(tick)) => in_range(tick).map(Some),
-        Some(Value::Text(text)) => scope.cells.time(&text, None).map(Some),
-        Some(Value::Null) => Ok(None),
-        Some(other) => Err(Problem::new(format!(
-            "`at` gives {}, which is not a tick, where {}",
-            quoted(&other.to_string()),
-            scope.describe_cells(term)
-        ))),
-        None => match scope.problem.take() {
-            Some(mut problem) if problem.gravity == Gravity::BadRow && !scope.cells.setup.options.live => {
-                problem.message = format!("{}, where {}", problem.message, scope.describe_cells(term));
-                Err(problem)
-            }
-            _ => Ok(None),
-        },
-    }
-}
-
-/// The result of a column's term. One of another type is read as a cell would be.
-fn value_of(term: &Term, column: &Column, mut scope: RowScope<'_>) -> Read<Value> {
-    let value = scope.evaluate(term).map(|value| value.unwrap_or(Value::Null));
-    let fitted = value.and_then(|value| match column.type_.fit(value.clone()) {
-        Some(value) => Ok(value),
-        None => scope
-            .cells
-            .read(Cell { text: &Unquoted(&value).to_string(), form: Form::Text }, column.type_)
-            .map(Value::from),
-    });
-    fitted.map_err(|problem| problem.in_column(&column.name))
 }

@@ -4,31 +4,98 @@ use std::sync::Arc;
 
 use super::numbers::{Mark, Marks, Misfit, is_literal, short_int};
 use super::record::{Cell, Form};
+use super::times::{SiteId, Times, in_range};
+use crate::input::job::Setup;
 use crate::input::notes::Remark;
-use crate::input::reader::Setup;
-use crate::input::{TimeUnit, quoted};
+use crate::input::quoted;
 use crate::program::Type;
-use crate::value::dates::{Dates, Trouble};
-use crate::value::{Clock, MAX_TICK, Tick, Value};
+use crate::value::{Comparison, Tick, Value};
 
-/// A value that borrows its text.
-#[derive(Clone, Copy)]
+/// A value that may borrow its text.
 pub enum Datum<'a> {
     Null,
     Int(i64),
     Float(f64),
     Text(&'a str),
+    /// Text that is no part of the row, or a compound.
+    Owned(Value),
 }
 
 impl From<Datum<'_>> for Value {
+    #[inline]
     fn from(datum: Datum<'_>) -> Value {
         match datum {
             Datum::Null => Value::Null,
             Datum::Int(int) => Value::Int(int),
             Datum::Float(float) => Value::Float(float + 0.0),
             Datum::Text(text) => text.into(),
+            Datum::Owned(value) => value,
         }
     }
+}
+
+impl From<Value> for Datum<'_> {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Datum::Null,
+            Value::Int(int) => Datum::Int(int),
+            Value::Float(float) => Datum::Float(float),
+            other => Datum::Owned(other),
+        }
+    }
+}
+
+impl<'a> Datum<'a> {
+    #[inline(always)]
+    pub fn borrowed(value: &'a Value) -> Datum<'a> {
+        match value {
+            Value::Int(int) => Datum::Int(*int),
+            Value::Text(text) => Datum::Text(text),
+            other => other.clone().into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Datum::Text(text) => Some(text),
+            Datum::Owned(value) => value.as_text(),
+            _ => None,
+        }
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(self, Datum::Int(_) | Datum::Float(_))
+    }
+
+    /// The part of a text that `cut` finds.
+    #[inline(always)]
+    pub fn part(self, cut: impl FnOnce(&str) -> Option<&str>) -> Option<Datum<'a>> {
+        match self {
+            Datum::Text(text) => cut(text).map(Datum::Text),
+            other => Some(Datum::Owned(cut(other.as_text()?)?.into())),
+        }
+    }
+
+    /// As [`Comparison::holds`].
+    pub fn compare(self, comparison: Comparison, other: Datum<'_>) -> bool {
+        match (self.as_text(), other.as_text()) {
+            (Some(one), Some(other)) => comparison.accepts(one.cmp(other)),
+            _ => comparison.holds(&self.into(), &other.into()),
+        }
+    }
+}
+
+/// How a cell is read.
+#[derive(Clone, Copy)]
+pub enum Reading {
+    Text,
+    Any,
+    Int,
+    Float,
+    Time(SiteId),
+    /// As an `int` or a `float` column would, and else as text.
+    Number,
 }
 
 /// Why a row cannot be read.
@@ -50,7 +117,7 @@ pub enum Gravity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
-    DayAndMonth,
+    DateOrder,
     Number(Mark),
 }
 
@@ -62,7 +129,8 @@ impl Problem {
         Box::new(Problem { message, help: None, gravity: Gravity::BadRow })
     }
 
-    fn about(cell: &str, complaint: &str) -> Box<Problem> {
+    #[cold]
+    pub fn about(cell: &str, complaint: &str) -> Box<Problem> {
         Problem::new(format!("{} {complaint}", quoted(cell)))
     }
 
@@ -90,10 +158,10 @@ pub fn is_null_word(text: &str) -> bool {
 
 /// What is worth a note about a cell that is read as text.
 #[inline]
-pub fn remark_on(text: &str, type_: Type) -> Option<Remark> {
+pub fn remark_on(text: &str, reading: Reading) -> Option<Remark> {
     match text.as_bytes() {
         _ if is_null_word(text) => Some(Remark::NullWord),
-        _ if type_ != Type::Any => None,
+        _ if !matches!(reading, Reading::Any) => None,
         b"TRUE" | b"FALSE" | b"True" | b"False" => Some(Remark::Boolean),
         [b'-' | b'.' | b'0'..=b'9', ..] if text.len() < 32 && looks_like_number(text) => Some(Remark::Number),
         _ => None,
@@ -112,26 +180,33 @@ fn looks_like_number(text: &str) -> bool {
 #[derive(Clone)]
 pub struct Cells {
     pub setup: Arc<Setup>,
-    pub dates: Dates,
+    pub times: Times,
     pub marks: Marks,
     /// Whether `2,5` is a number in an `any` column too, as it is where commas do not separate cells.
     pub has_decimal_commas: bool,
-    /// The last time and its tick, since the next row often has the same.
-    last_time: (String, Option<Arc<str>>, Option<Tick>),
-    /// A number that was read as Unix seconds but looks like a date.
-    pub odd_seconds: Option<String>,
+    pub has_null_spellings: bool,
 }
 
 impl Cells {
     pub fn new(setup: Arc<Setup>) -> Cells {
-        let dates = Dates::starting_in(setup.options.year);
-        let (marks, last_time) = Default::default();
-        Cells { setup, dates, marks, has_decimal_commas: false, last_time, odd_seconds: None }
+        let (times, has_null_spellings) = (Times::new(setup.clone()), !setup.options.nulls.is_empty());
+        Cells { setup, times, marks: Marks::default(), has_decimal_commas: false, has_null_spellings }
+    }
+
+    /// The reading for one more column.
+    pub fn reading(&mut self, type_: Type) -> Reading {
+        match type_ {
+            Type::Text => Reading::Text,
+            Type::Any => Reading::Any,
+            Type::Int => Reading::Int,
+            Type::Float => Reading::Float,
+            Type::Time => Reading::Time(self.times.site()),
+        }
     }
 
     pub fn has_settled(&self, doubt: Doubt) -> bool {
         match doubt {
-            Doubt::DayAndMonth => self.dates.knows_order(),
+            Doubt::DateOrder => self.times.dates.knows_order(),
             Doubt::Number(mark) => self.marks.knows(mark),
         }
     }
@@ -139,20 +214,45 @@ impl Cells {
     #[inline(always)]
     pub fn is_null(&self, cell: Cell<'_>) -> bool {
         (cell.text.is_empty() && cell.form != Form::Text)
-            || self.setup.options.nulls.iter().any(|null| null == cell.text)
+            || (self.has_null_spellings && self.setup.options.nulls.iter().any(|null| null == cell.text))
     }
 
     #[inline(always)]
-    pub fn read<'a>(&mut self, cell: Cell<'a>, type_: Type) -> Read<Datum<'a>> {
-        match type_ {
+    pub fn read<'a>(&mut self, cell: Cell<'a>, reading: Reading) -> Read<Datum<'a>> {
+        match reading {
             _ if self.is_null(cell) => Ok(Datum::Null),
-            Type::Text => Ok(Datum::Text(cell.text)),
-            Type::Any if cell.form == Form::Text || !matches!(cell.text.as_bytes()[0], b'-' | b'0'..=b'9') => {
+            Reading::Text => Ok(Datum::Text(cell.text)),
+            Reading::Any if cell.form == Form::Text || !matches!(cell.text.as_bytes()[0], b'-' | b'0'..=b'9') => {
                 Ok(Datum::Text(cell.text))
             }
-            Type::Any | Type::Int if let Some(int) = short_int(cell.text) => Ok(Datum::Int(int)),
-            Type::Any => self.any(cell.text),
-            _ => self.typed(cell.text.trim(), type_),
+            Reading::Any | Reading::Int | Reading::Number if let Some(int) = short_int(cell.text) => {
+                Ok(Datum::Int(int))
+            }
+            Reading::Any => self.any(cell.text),
+            Reading::Number => self.number(cell.text),
+            _ => self.typed(cell.text.trim(), reading),
+        }
+    }
+
+    fn number<'a>(&mut self, written: &'a str) -> Read<Datum<'a>> {
+        let text = written.trim();
+        if let Ok(int) = text.parse() {
+            return Ok(Datum::Int(int));
+        }
+        if is_null_word(text) {
+            return Ok(Datum::Null);
+        }
+        if !text.ends_with(|last: char| last.is_ascii_digit() || last == '.') || text.starts_with(char::is_alphabetic) {
+            return Ok(Datum::Text(written));
+        }
+        if self.marks.points_are_decimal() && is_literal(text, b'.') {
+            return Ok(text.parse().ok().and_then(Value::float).map_or(Datum::Text(written), Datum::from));
+        }
+        match self.standard(text, false) {
+            Ok(standard) if let Ok(int) = standard.parse() => Ok(Datum::Int(int)),
+            Ok(standard) => Ok(standard.parse().ok().and_then(Value::float).map_or(Datum::Text(written), Datum::from)),
+            Err(problem) if problem.gravity == Gravity::BadRow => Ok(Datum::Text(written)),
+            Err(problem) => Err(problem),
         }
     }
 
@@ -169,11 +269,11 @@ impl Cells {
         Ok(if float.is_finite() { Datum::Float(float) } else { Datum::Text(text) })
     }
 
-    fn typed(&mut self, text: &str, type_: Type) -> Read<Datum<'static>> {
-        match type_ {
+    fn typed(&mut self, text: &str, reading: Reading) -> Read<Datum<'static>> {
+        match reading {
             _ if text.is_empty() || is_null_word(text) => Ok(Datum::Null),
-            Type::Int => self.int(text).map(Datum::Int),
-            Type::Time => self.time(text, None).map(Datum::Int),
+            Reading::Int => self.int(text).map(Datum::Int),
+            Reading::Time(site) => self.time(site, text).map(Datum::Int),
             _ => match self.float(text)? {
                 float if float.is_finite() => Ok(Datum::Float(float)),
                 _ => Err(Problem::about(text, "is too large for a float")),
@@ -182,6 +282,9 @@ impl Cells {
     }
 
     fn int(&mut self, text: &str) -> Read<i64> {
+        if let Ok(int) = text.parse() {
+            return Ok(int);
+        }
         let standard = self.standard(text, true)?;
         let (whole, fraction) = standard.split_once('.').unwrap_or((&standard, ""));
         let exact = |float: f64| (float.fract() == 0.0 && float.abs() < 2f64.powi(53)).then_some(float as i64);
@@ -223,106 +326,23 @@ impl Cells {
         })
     }
 
-    /// The tick of a time, which is written in `format` if there is one.
     #[inline(always)]
-    pub fn time(&mut self, text: &str, format: Option<&Arc<str>>) -> Read<Tick> {
-        match &self.last_time {
-            (last, last_format, Some(tick)) if last == text && last_format.as_ref() == format => Ok(*tick),
-            _ => self.new_time(text, format),
+    pub fn time(&mut self, site: SiteId, text: &str) -> Read<Tick> {
+        if !self.times.is_tick(site, text) {
+            return self.times.read(site, text);
+        }
+        match short_int(text) {
+            Some(int) => in_range(int),
+            None => self.unusual_tick(text),
         }
     }
 
-    fn new_time(&mut self, text: &str, format: Option<&Arc<str>>) -> Read<Tick> {
-        let setup = &*self.setup;
-        if setup.options.live
-            && setup.options.year.is_none()
-            && let Some((clock, now)) = setup.clock.as_ref().zip(setup.wall_clock(Default::default()))
-        {
-            clock.local_time(now).into_iter().for_each(|now| self.dates.expect_recent(now));
-        }
-        let is_number = || short_int(text).is_some() || is_literal(text, b'.') || is_literal(text, b',');
-        let tick = match (&self.setup.clock, format) {
-            (Some(clock), Some(format)) => self
-                .dates
-                .read_with_format(text, format, clock)
-                .map_err(|trouble| explain(trouble, text, Some(format)))?,
-            (Some(clock), None) if !is_number() => {
-                self.dates.read(text, clock).map_err(|trouble| explain(trouble, text, None))?
-            }
-            (Some(clock), None) if self.setup.options.time_unit != TimeUnit::Tick => {
-                if self.odd_seconds.is_none() && self.setup.options.time_unit == TimeUnit::S && looks_like_date(text) {
-                    self.odd_seconds = Some(quoted(text));
-                }
-                unix_time(text, self.setup.options.time_unit, clock)?
-            }
-            _ => self.tick(text)?,
-        };
-        text.clone_into(&mut self.last_time.0);
-        (self.last_time.1, self.last_time.2) = (format.cloned(), Some(tick));
-        Ok(tick)
-    }
-
-    fn tick(&mut self, text: &str) -> Read<Tick> {
-        let int = short_int(text).map_or_else(|| self.int(text.trim()), Ok).map_err(|problem| match problem.gravity {
+    fn unusual_tick(&mut self, text: &str) -> Read<Tick> {
+        let int = self.int(text.trim()).map_err(|problem| match problem.gravity {
             Gravity::BadRow => Problem::about(text, "is not a tick, which is an integer within ±2^62")
                 .help("for real times, say in the program how long a tick is, as in `#clock 1s.`"),
             _ => problem,
         });
         in_range(int?)
-    }
-}
-
-pub fn in_range(tick: i64) -> Read<Tick> {
-    let is_tick = (-MAX_TICK..=MAX_TICK).contains(&tick);
-    if is_tick { Ok(tick) } else { Err(Problem::new(format!("the tick {tick} lies outside ±2^62"))) }
-}
-
-/// `20210719`, or the days since 1900 with a fraction, which is how a spreadsheet holds a time.
-fn looks_like_date(number: &str) -> bool {
-    let is_serial = matches!(number.as_bytes(), [b'3'..=b'5', _, _, _, _, b'.' | b',', ..]);
-    let is_compact = number.len() == 8 && (number.starts_with("19") || number.starts_with("20"));
-    is_serial || (is_compact && number.parse::<jiff::civil::Date>().is_ok())
-}
-
-fn unix_time(number: &str, unit: TimeUnit, clock: &Clock) -> Read<Tick> {
-    let unit_digits = 9 - 3 * unit as u32;
-    let nanoseconds = match short_int(number) {
-        Some(int) => Some(i128::from(int) * 10i128.pow(unit_digits)),
-        None => scaled(number, unit_digits),
-    };
-    let tick = nanoseconds.and_then(|nanoseconds| clock.tick_at(nanoseconds));
-    tick.filter(|&tick| clock.start_of(tick).is_some()).ok_or_else(|| {
-        let unit = ["seconds", "milliseconds", "microseconds", "nanoseconds"][unit as usize];
-        Problem::about(number, &format!("is not in the years up to 9999 if it counts Unix {unit}"))
-            .help("say what it counts with `--time-unit ms`, `us`, `ns` or `tick`")
-    })
-}
-
-/// A decimal number times ten to the power of `digits`, rounded down. A float would lose the nanoseconds.
-fn scaled(number: &str, digits: u32) -> Option<i128> {
-    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-    let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
-    let fraction = &fraction[..fraction.len().min(18)];
-    let int: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let shift = exponent.parse::<i32>().ok()?.checked_add(digits as i32 - fraction.len() as i32)?;
-    let power = 10i128.checked_pow(shift.unsigned_abs())?;
-    if shift < 0 { Some(int.div_euclid(power)) } else { int.checked_mul(power) }
-}
-
-fn explain(trouble: Trouble, text: &str, format: Option<&str>) -> Box<Problem> {
-    let remedy = "give the format in the declaration, as in `at #time(date, \"%d/%m/%Y %H:%M\")`";
-    match (trouble, format) {
-        (Trouble::Unreadable, Some(format)) => Problem::about(text, &format!("is not a time in the format `{format}`")),
-        (Trouble::Unreadable, None) => Problem::about(text, "is not a time in a known format").help(remedy),
-        (Trouble::NoSuchDate, _) => Problem::about(text, "is not a date in the calendar"),
-        (Trouble::Ambiguous, _) => Problem::about(text, "could have its day or its month first")
-            .help(remedy)
-            .gravity(Gravity::Doubt(Doubt::DayAndMonth)),
-        (Trouble::Contradictory, _) => {
-            Problem::about(text, "has its day and month the other way round than other dates here").help(remedy)
-        }
-        (Trouble::NeedsYear, _) => Problem::about(text, "has no year")
-            .help("pass `--year` with the year of the first row")
-            .gravity(Gravity::Hopeless),
     }
 }

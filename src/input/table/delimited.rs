@@ -6,9 +6,17 @@
 //! as some other table. The tests hold this module against `csv-core` on well-formed input.
 
 use super::record::{Cut, Form, Span, unpadded};
+use crate::input::Quotes;
 use crate::input::text::{count_lines, line_length};
 
 const BLOCK: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Dialect {
+    /// A table of one column has `\n`.
+    pub separator: u8,
+    pub quotes: Quotes,
+}
 
 /// A bit for each byte of a block that is `wanted`.
 #[cfg(target_arch = "x86_64")]
@@ -29,23 +37,23 @@ fn find(block: &[u8; BLOCK], wanted: u8) -> u32 {
     block.iter().enumerate().fold(0, |bits, (at, &byte)| bits | u32::from(byte == wanted) << at)
 }
 
-/// Cuts the row that `text` starts with, and returns whether it is whole. A table of one column has `\n` as separator.
+/// Cuts the row that `text` starts with, and returns whether it is whole.
 #[inline(always)]
-pub fn cut(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> bool {
+pub fn cut(text: &str, is_last: bool, dialect: Dialect, cut: &mut Cut) -> bool {
     cut.start(false);
     let add = |span| {
         cut.spans.push(span);
         Some(())
     };
-    let next = visit_cells(text.as_bytes(), 0, separator, add);
-    next.map(|next| cut.bytes = next).or_else(|| cut_any(text, is_last, separator, cut)).is_some()
+    let next = visit_cells(text.as_bytes(), 0, dialect, add);
+    next.map(|next| cut.bytes = next).or_else(|| cut_any(text, is_last, dialect, cut)).is_some()
 }
 
 /// Finds the cells of the line at `from`, if it is simple and has as many as `spans`. Returns where the next line starts.
 #[inline(always)]
-pub fn split_simple(bytes: &[u8], from: usize, separator: u8, spans: &mut [Span]) -> Option<usize> {
+pub fn split_simple(bytes: &[u8], from: usize, dialect: Dialect, spans: &mut [Span]) -> Option<usize> {
     let mut unset = spans.iter_mut();
-    let next = visit_cells(bytes, from, separator, |found| unset.next().map(|span| *span = found))?;
+    let next = visit_cells(bytes, from, dialect, |found| unset.next().map(|span| *span = found))?;
     unset.next().is_none().then_some(next)
 }
 
@@ -74,16 +82,24 @@ pub fn skip_lines(bytes: &[u8], from: usize, is_alike: impl Fn(&[u8]) -> bool) -
 /// Visits the cells of the line at `from`, and returns where the next line starts. It gives up if the line is not
 /// simple, and in the last block of the text.
 #[inline(always)]
-fn visit_cells(bytes: &[u8], from: usize, separator: u8, mut visit: impl FnMut(Span) -> Option<()>) -> Option<usize> {
+fn visit_cells(
+    bytes: &[u8],
+    from: usize,
+    dialect: Dialect,
+    mut visit: impl FnMut(Span) -> Option<()>,
+) -> Option<usize> {
     // The quotes so far that have not turned out to be the first and last byte of a cell.
     let (mut at, mut start, mut loose_quotes) = (from, from, 0);
     loop {
         let block = bytes.get(at..)?.first_chunk()?;
         let line_ends = find(block, b'\n');
         let in_line = line_ends.wrapping_sub(1) & !line_ends;
-        let (mut separators, quotes) = (find(block, separator) & in_line, find(block, b'"') & in_line);
-        if quotes != 0 {
+        let (mut separators, quotes) = (find(block, dialect.separator) & in_line, find(block, b'"') & in_line);
+        if quotes != 0 && dialect.quotes != Quotes::None {
             loose_quotes += quotes.count_ones() as usize;
+        }
+        if dialect.quotes == Quotes::Backslash && find(block, b'\\') & in_line != 0 {
+            return None;
         }
         while separators != 0 {
             let end = at + separators.trailing_zeros() as usize;
@@ -109,7 +125,7 @@ fn simple_cell(bytes: &[u8], start: usize, end: usize, loose_quotes: &mut usize)
     Span { start, end, form: Form::Bare }
 }
 
-fn cut_any(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> Option<()> {
+fn cut_any(text: &str, is_last: bool, Dialect { separator, quotes }: Dialect, cut: &mut Cut) -> Option<()> {
     let first_line = line_length(text, is_last)?;
     cut.start(true);
     let end_of_cell = |from: usize| {
@@ -119,8 +135,9 @@ fn cut_any(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> Option<()
     let mut at = 0;
     loop {
         let mut end = end_of_cell(at)?;
-        let padding = text[at..end].find('"').filter(|&quote| unpadded(&text[at..at + quote]).is_empty());
-        let span = match padding.map(|padding| unquote(text, at + padding + 1, cut)) {
+        let opens_cell = |quote: &usize| quotes != Quotes::None && unpadded(&text[at..at + quote]).is_empty();
+        let padding = text[at..end].find('"').filter(opens_cell);
+        let span = match padding.map(|padding| unquote(text, at + padding + 1, quotes, cut)) {
             None => cut.copy(&text[at..end], Form::Bare),
             Some(None) if !is_last => return None,
             Some(Some((span, after))) if unpadded(&text[after..end_of_cell(after)?]).is_empty() => {
@@ -147,16 +164,19 @@ fn cut_any(text: &str, is_last: bool, separator: u8, cut: &mut Cut) -> Option<()
 }
 
 /// Copies the content of a quoted cell from `at`, and returns it with the position after its closing quote.
-fn unquote(text: &str, mut at: usize, cut: &mut Cut) -> Option<(Span, usize)> {
-    let start = cut.copy.len();
+fn unquote(text: &str, mut at: usize, quotes: Quotes, cut: &mut Cut) -> Option<(Span, usize)> {
+    let (start, escape) = (cut.copy.len(), if quotes == Quotes::Backslash { b'\\' } else { b'"' });
     loop {
-        let quote = at + memchr::memchr(b'"', &text.as_bytes()[at..])?;
-        cut.copy.push_str(&text[at..quote]);
-        if text.as_bytes().get(quote + 1) != Some(&b'"') {
-            return Some((Span { start, end: cut.copy.len(), form: Form::Quoted }, quote + 1));
-        }
-        cut.copy.push('"');
-        at = quote + 2;
+        let mark = at + memchr::memchr2(b'"', escape, &text.as_bytes()[at..])?;
+        cut.copy.push_str(&text[at..mark]);
+        let (meant, length) = match text.as_bytes()[mark..] {
+            [_, b'"', ..] => ('"', 2),
+            [b'"', ..] => return Some((Span { start, end: cut.copy.len(), form: Form::Quoted }, mark + 1)),
+            [_, b'\\', ..] => ('\\', 2),
+            _ => ('\\', 1),
+        };
+        cut.copy.push(meant);
+        at = mark + length;
     }
 }
 
@@ -202,7 +222,7 @@ mod tests {
             let (mut rest, mut row, mut rows) = (&text[..], Cut::default(), Vec::new());
             while !rest.is_empty() {
                 let part = &rest[..rest.floor_char_boundary(random.usize(..2 * rest.len()))];
-                if cut(part, false, b',', &mut row) {
+                if cut(part, false, Dialect { separator: b',', quotes: Quotes::Double }, &mut row) {
                     rows.push(row.record(part).cells().map(|cell| cell.text.to_string()).collect::<Vec<_>>());
                     assert_eq!(row.lines, count_lines(&part[..row.bytes]));
                     rest = &rest[row.bytes..];

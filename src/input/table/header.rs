@@ -3,11 +3,13 @@
 //! The program says which columns it needs, so nothing is guessed from the look of the data. The header is the first
 //! line that has those columns when cut at some separator, and whatever stands above it is a title.
 
-use super::record::{Cut, unpadded};
-use super::{delimited, json};
+use super::delimited::{self, Dialect};
+use super::json;
+use super::record::{Cut, Form, Record, Span, unpadded};
 use crate::diagnostic::nearest;
+use crate::input::job::TableKind;
 use crate::input::text::{Text, line_length};
-use crate::input::{Error, quoted};
+use crate::input::{Error, Options, Quotes, quoted};
 
 /// The last one leaves a line in one piece.
 const SEPARATORS: [u8; 5] = [b',', b'|', b';', b'\t', b'\n'];
@@ -20,21 +22,27 @@ pub const TIME_NAMES: [&str; 6] = ["time", "timestamp", "ts", "datetime", "date"
 #[derive(Default)]
 pub struct Needs {
     pub columns: Vec<String>,
+    /// The names in a `where` that mean a declared column if the table lacks them.
+    pub optional: Vec<String>,
     /// Whether one of [`TIME_NAMES`] is looked for, and whether the wall clock can stand in for it.
     pub wants_time: bool,
     pub can_lack_time: bool,
 }
 
+#[derive(Clone)]
 pub struct Layout {
     pub format: Format,
     pub names: Vec<String>,
     /// Of the header.
     pub line: u64,
+    has_header: bool,
+    /// That an earlier line may be the real header.
+    pub warning: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
-    Delimited { separator: u8 },
+    Delimited(Dialect),
     Json,
     Log,
 }
@@ -56,10 +64,15 @@ pub fn is_same_name(one: &str, other: &str) -> bool {
 }
 
 impl Layout {
+    fn new(format: Format, names: Vec<String>, line: u64) -> Layout {
+        Layout { format, names, line, has_header: false, warning: None }
+    }
+
     /// Reads up to the first row. `None` if the input has nothing but blank lines.
-    pub fn read(text: &mut Text, needs: &Needs, is_log: bool, by_position: bool) -> Result<Option<Layout>, Error> {
-        if is_log {
-            return Ok(Some(Layout { format: Format::Log, names: vec!["line".into()], line: 1 }));
+    pub fn read(text: &mut Text, needs: &Needs, kind: TableKind, options: &Options) -> Result<Option<Layout>, Error> {
+        let Options { by_position, quotes, .. } = *options;
+        if kind == TableKind::Log {
+            return Ok(Some(Layout::new(Format::Log, vec!["line".into()], 1)));
         }
         let first_line = loop {
             match text.next_line()? {
@@ -79,39 +92,58 @@ impl Layout {
         if opens_json_object(first_line) || (first_line.ends_with('}') && first_line.contains("\":") && !by_position) {
             return Ok(Some(Layout::of_json(needs, text.line)));
         }
-        if by_position { Layout::by_position(text, needs) } else { Layout::by_header(text, needs) }.map(Some)
+        if by_position { Layout::by_position(text, needs, quotes) } else { Layout::by_header(text, needs, quotes) }
+            .map(Some)
     }
 
     fn of_json(needs: &Needs, line: u64) -> Layout {
         let mut names = needs.columns.clone();
-        let times =
-            TIME_NAMES.iter().filter(|time| needs.wants_time && !needs.columns.iter().any(|name| name == *time));
-        names.extend(times.map(|time| time.to_string()));
-        Layout { format: Format::Json, names, line }
+        let times = if needs.wants_time { &TIME_NAMES[..] } else { &[] };
+        for name in needs.optional.iter().map(String::as_str).chain(times.iter().copied()) {
+            if !names.iter().any(|known| known == name) {
+                names.push(name.into());
+            }
+        }
+        Layout::new(Format::Json, names, line)
     }
 
-    fn by_position(text: &mut Text, needs: &Needs) -> Result<Layout, Error> {
+    fn by_position(text: &mut Text, needs: &Needs, quotes: Quotes) -> Result<Layout, Error> {
         let mut names = needs.columns.clone();
         let wanted = names.len() + usize::from(needs.wants_time);
         let mut widths = Vec::new();
         for separator in SEPARATORS {
-            widths.extend(cells(text, separator)?.map(|(cells, _)| (cells.len(), separator)));
+            if let Some((cells, _)) = cells(text, Dialect { separator, quotes })? {
+                widths.push((cells.len(), separator));
+            }
         }
-        // Commas come last, since they also stand in numbers and in text.
-        let fits = |&&(width, separator): &&(usize, u8)| {
-            (width >= wanted, width > 1, separator != b',', width, separator == b'\n')
+        let fitting = widths.iter().copied().filter(|&(width, _)| width >= wanted.max(2));
+        let (commas, others): (Vec<_>, Vec<_>) = fitting.partition(|&(_, separator)| separator == b',');
+        let line = text.rest().lines().next().unwrap_or_default();
+        let (width, separator) = match (commas.first(), &others[..]) {
+            (Some(&comma), _) if !line.contains('\t') && !has_commas_only_inside_cells(line) => comma,
+            (_, &[only]) | (Some(&only), []) => only,
+            (_, &[(_, one), (_, other), ..]) => {
+                let [one, other] = [one, other].map(|separator| char::from(separator).escape_default());
+                let cause = format!("both `{one}` and `{other}` could separate the cells of {}", quoted(line));
+                return Err(
+                    Error::at(&text.source.name, text.line, cause).help("add a header, which shows the separator")
+                );
+            }
+            // The last of the widest, so that a line without any separator stays in one piece.
+            (None, []) => widths.iter().copied().max_by_key(|&(width, _)| width).unwrap_or((wanted, b',')),
         };
-        let &(width, separator) = widths.iter().max_by_key(fits).unwrap_or(&(wanted, b','));
         if needs.wants_time && (width >= wanted || !needs.can_lack_time) {
             names.insert(0, super::timing::TIME_BY_POSITION.into());
         }
         names.resize(names.len().max(width), "unused".into());
-        Ok(Layout { format: Format::Delimited { separator }, names, line: text.line })
+        Ok(Layout::new(Format::Delimited(Dialect { separator, quotes }), names, text.line))
     }
 
-    fn by_header(text: &mut Text, needs: &Needs) -> Result<Layout, Error> {
+    fn by_header(text: &mut Text, needs: &Needs, quotes: Quotes) -> Result<Layout, Error> {
         let mut best: Option<((usize, usize), Layout)> = None;
         let mut rows_after_best = 0;
+        // Of each line so far and each separator: how many filled cells that gives.
+        let mut titles = Vec::new();
         for _ in 0..MOST_TITLE_LINES {
             let is_confirmed = rows_after_best >= ROWS_THAT_CONFIRM && text.source.is_pipe();
             if is_confirmed && line_length(text.rest(), false).is_none() {
@@ -123,21 +155,36 @@ impl Layout {
             }
             let mut readings = Vec::new();
             for separator in SEPARATORS {
-                readings.extend(cells(text, separator)?.map(|(names, bytes)| (separator, names, bytes)));
+                if let Some((names, bytes)) = cells(text, Dialect { separator, quotes })? {
+                    titles.push((text.line, separator, filled(&names)));
+                    readings.push((separator, names, bytes));
+                }
             }
             let reading = readings.into_iter().max_by_key(|(_, names, _)| (needs.found_in(names), names.len()));
             if let Some((separator, names, bytes)) = reading {
-                let score = (needs.found_in(&names), names.iter().filter(|name| !name.is_empty()).count());
-                let layout = Layout { format: Format::Delimited { separator }, names, line: text.line };
+                let (line, width) = (text.line, filled(&names));
+                let score = (needs.found_in(&names), width);
+                let format = Format::Delimited(Dialect { separator, quotes });
+                let mut layout = Layout { has_header: true, ..Layout::new(format, names, line) };
                 if needs.are_met_by(&layout.names) {
                     text.skip(bytes);
-                    if score.1 > 1 || !is_wider_header(text, needs)? {
-                        return Ok(layout);
+                    if width <= 1 && is_wider_header(text, needs, quotes)? {
+                        continue;
                     }
-                    continue;
+                    let is_rival =
+                        |title: &&(u64, u8, usize)| title.0 < line && title.1 == separator && title.2 >= width;
+                    layout.warning = titles.iter().find(is_rival).map(|(rival, ..)| {
+                        format!(
+                            "{}:{line}: this line is taken for the header, and all above it is skipped, although line \
+                             {rival} has as many cells; if that is the header, declare the columns by its names",
+                            text.source.name
+                        )
+                    });
+                    return Ok(layout);
                 }
-                rows_after_best +=
-                    usize::from(best.as_ref().is_some_and(|(_, best)| best.names.len() == layout.names.len()));
+                if best.as_ref().is_some_and(|(_, best)| best.names.len() == layout.names.len()) {
+                    rows_after_best += 1;
+                }
                 if best.as_ref().is_none_or(|(best, _)| score > *best) {
                     (best, rows_after_best) = (Some((score, layout)), 0);
                 }
@@ -151,8 +198,12 @@ impl Layout {
     /// Cuts the row that `text` starts with, and returns whether it is whole.
     #[inline(always)]
     pub fn cut(&self, text: &str, is_last: bool, cut: &mut Cut) -> bool {
-        if let Format::Delimited { separator } = self.format {
-            return delimited::cut(text, is_last, separator, cut);
+        if let Format::Delimited(dialect) = self.format {
+            let is_whole = delimited::cut(text, is_last, dialect, cut);
+            if is_whole && cut.lines > 1 && dialect.separator == b'\t' {
+                self.refuse_swallowed_rows(text, cut);
+            }
+            return is_whole;
         }
         let Some(length) = line_length(text, is_last) else { return false };
         if self.format == Format::Json {
@@ -160,10 +211,28 @@ impl Layout {
         } else {
             cut.start(false);
             let end = text[..length].trim_end_matches(['\r', '\n']).len();
-            cut.spans.push(super::record::Span { start: 0, end, form: super::record::Form::Text });
+            cut.spans.push(Span { start: 0, end, form: Form::Text });
             cut.bytes = length;
         }
         true
+    }
+
+    /// Tab-separated files are often written with no quoting at all, so that two stray quotes enclose whole rows.
+    fn refuse_swallowed_rows(&self, text: &str, cut: &mut Cut) {
+        let mut lines = text[..cut.bytes].lines().filter(|line| !line.is_empty());
+        if lines.all(|line| line.matches('\t').count() + 1 == self.names.len()) {
+            cut.flaw = Some(format!("a quoted cell makes one row of {} lines, which each have all columns", cut.lines));
+            (cut.bytes, cut.lines) = (line_length(text, true).unwrap_or(cut.bytes), 1);
+        }
+    }
+
+    /// Whether a row repeats the header, as in files that were joined end to end.
+    #[inline(always)]
+    pub fn is_repeated_by(&self, record: Record<'_>, is_same: impl Fn(&str, &str) -> bool) -> bool {
+        self.has_header
+            && record.width() == self.names.len()
+            && is_same(uncommented(record.cell(0).text), &self.names[0])
+            && record.cells().zip(&self.names).skip(1).all(|(cell, name)| is_same(unpadded(cell.text), name))
     }
 
     /// The positions of the columns of that name. One that is spelled exactly so hides the others.
@@ -222,17 +291,34 @@ impl Needs {
 }
 
 /// Whether the next line has the needed columns among others, which makes a single word above it a title.
-fn is_wider_header(text: &mut Text, needs: &Needs) -> Result<bool, Error> {
+fn is_wider_header(text: &mut Text, needs: &Needs, quotes: Quotes) -> Result<bool, Error> {
     while let Some(length) = text.next_line()?.filter(|&length| unpadded(&text.rest()[..length]).is_empty()) {
         text.skip(length);
     }
     for separator in SEPARATORS.into_iter().filter(|_| !needs.columns.is_empty()) {
-        let names = cells(text, separator)?.map_or(Vec::new(), |(names, _)| names);
-        if names.iter().filter(|name| !name.is_empty()).count() > 1 && needs.are_met_by(&names) {
+        let names = cells(text, Dialect { separator, quotes })?.map_or(Vec::new(), |(names, _)| names);
+        if filled(&names) > 1 && needs.are_met_by(&names) {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+#[inline(always)]
+fn uncommented(name: &str) -> &str {
+    name.strip_prefix("# ").map_or(name, str::trim)
+}
+
+fn filled(names: &[String]) -> usize {
+    names.iter().filter(|name| !name.is_empty()).count()
+}
+
+/// Whether each comma of a line could be a decimal mark, or punctuation.
+fn has_commas_only_inside_cells(line: &str) -> bool {
+    let is_inside = |at: usize| {
+        matches!(line.as_bytes()[at.saturating_sub(1)..], [b'0'..=b'9', b',', b'0'..=b'9', ..] | [_, b',', b' ', ..])
+    };
+    line.match_indices(',').all(|(at, _)| is_inside(at))
 }
 
 fn opens_json_object(line: &str) -> bool {
@@ -240,19 +326,19 @@ fn opens_json_object(line: &str) -> bool {
 }
 
 /// The cells of the next row, as names, and its length; `None` if it is malformed with this separator.
-fn cells(text: &mut Text, separator: u8) -> Result<Option<(Vec<String>, usize)>, Error> {
+fn cells(text: &mut Text, dialect: Dialect) -> Result<Option<(Vec<String>, usize)>, Error> {
     /// A title with a stray quote must not make the whole file one row.
     const LONGEST_WAIT: usize = 64 << 10;
     let mut cut = Cut::default();
-    while !delimited::cut(text.rest(), text.is_finished, separator, &mut cut) {
+    while !delimited::cut(text.rest(), text.is_finished, dialect, &mut cut) {
         if text.is_finished || text.rest().len() > LONGEST_WAIT {
             return Ok(None);
         }
         text.fill()?;
     }
     let mut names: Vec<_> = cut.record(text.rest()).cells().map(|cell| unpadded(cell.text).to_string()).collect();
-    if let Some(commented) = names.first().and_then(|first| first.strip_prefix("# ")) {
-        names[0] = commented.trim().to_string();
+    if let Some(first) = names.first_mut() {
+        *first = uncommented(first).to_string();
     }
     Ok(cut.flaw.is_none().then_some((names, cut.bytes)))
 }

@@ -104,7 +104,7 @@ impl Object<'_> {
             _ => Match::Once { is_exact },
         };
         self.cut.spans[index] = match value.as_bytes() {
-            b"null" => Span::MISSING,
+            b"null" => Span::EMPTY,
             [b'"', inside @ .., _] if !inside.contains(&b'\\') => self.cut.copy(&value[1..value.len() - 1], Form::Text),
             [b'"', ..] => self.cut.copy(&serde_json::from_str::<String>(value)?, Form::Text),
             [b'{' | b'[', ..] => self.cut.copy(value, Form::Text),

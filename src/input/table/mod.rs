@@ -1,8 +1,8 @@
 //! Tables and logs: CSV and its relatives, JSON Lines, and raw lines.
 //!
 //! `header` finds the layout, `delimited` and `json` cut a row into a `record`, and a `binding` makes a fact of that
-//! as a declaration says, with `cells` for single values and `terms` for the rest. `rows` runs them over an input,
-//! except where `plain` can take a short cut.
+//! as a declaration says, with `cells` and `times` for single values and `terms` for the rest. `parser` runs them over
+//! a text, except where `plain` has a fast path.
 
 mod binding;
 mod cells;
@@ -10,20 +10,24 @@ mod delimited;
 mod header;
 mod json;
 mod numbers;
+mod parser;
+mod patterns;
 mod plain;
 mod record;
-mod rows;
 mod terms;
+mod times;
 mod timing;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use rows::TableRows;
+pub(super) use parser::{Carry, TableParser};
+pub(super) use patterns::Patterns;
 
-use super::batch::{BACKGROUND, Batch};
-use super::reader::{Content, Job, Pass, Rows, Setup};
+use super::job::{Content, Job, Setup, TableKind, Target};
+use super::rows::{Pass, Rows};
 use super::{Error, Notes, Options, source};
+use crate::block::{BACKGROUND, Block};
 use crate::diagnostic::{Span, nearest};
 use crate::program::{Column, Kind, Program, Relation, RelationId, Source, Term, Type, VariableId};
 use crate::value::{Clock, Tick, Value};
@@ -53,24 +57,26 @@ pub fn read_table(
         mapping.sources.push(Source::Column("node".into()));
         relation.columns.push(Column { name: "node".into(), type_: Type::Text });
     }
-    let (relations, clock, options) = (vec![relation], clock.cloned(), options.clone());
-    let setup = Arc::new(Setup { relations, clock, timeline: None, options, keeps_lines: true });
-    let (relations, mut found) = (vec![(RelationId(0), 0)], Vec::new());
-    for source in source::Source::matching(path)? {
-        let content = Content::Table { is_log: false, relations: relations.clone() };
-        let job = Job { source, lane: 0, content, setup: setup.clone() };
-        let (mut rows, mut batch) = (TableRows::open(&job, false, &relations, Pass::Whole)?, Batch::default());
-        batch.keeps_lines = true;
-        let mut has_more = true;
+    let setup = Arc::new(Setup { keeps_lines: true, ..Setup::new(vec![relation], clock.cloned(), options) });
+    let (mut found, mut block) = (Vec::new(), Block::default());
+    for (earlier_inputs, mut source) in source::Source::matching(path)?.into_iter().enumerate() {
+        source.stays_open = true;
+        let targets = vec![Target { relation: RelationId(0), lane: 0, earlier_inputs }];
+        let job = Job {
+            source,
+            lane: 0,
+            content: Content::Table { kind: TableKind::Columns, targets },
+            setup: setup.clone(),
+        };
+        let (mut rows, mut has_more) = (Rows::open(&job, Pass::Whole)?, true);
         while has_more {
-            batch.clear();
-            has_more = rows.read(&mut batch)?;
-            notes.absorb(&mut batch.notes, &mut Vec::new());
-            found.extend(batch.runs.iter().map(|run| {
-                let mut values = batch.values(run);
+            has_more = rows.read(&mut block, notes)?;
+            for run in &block.runs {
+                let mut values = block.values(run);
                 let node = values.pop_if(|_| has_node).and_then(|node| node.as_text().map(Arc::from));
-                TableRow { node, tick: Some(run.label.tick).filter(|&tick| tick != BACKGROUND), values, line: run.line }
-            }));
+                let tick = Some(run.label.tick).filter(|&tick| tick != BACKGROUND);
+                found.push(TableRow { node, tick, values, line: run.line });
+            }
         }
     }
     Ok(found)

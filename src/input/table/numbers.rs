@@ -50,7 +50,7 @@ pub enum Misfit {
 }
 
 /// What each [`Mark`] has been seen to do.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Marks {
     is_decimal: [bool; 2],
     groups: [bool; 2],
@@ -71,6 +71,19 @@ impl Marks {
 
     pub fn learn(&mut self, other: &Marks) {
         (self.is_decimal, self.groups) = (other.is_decimal, other.groups);
+    }
+
+    /// Learns from a cell that need not be a number. Groups alone show nothing there: `192.168.100.200` has them too.
+    pub fn learn_decimal_mark(&mut self, cell: &str) {
+        if !cell.starts_with(char::is_alphabetic) && cell.contains(['.', ',']) {
+            let mut alone = Marks::default();
+            if alone.standard(cell, false).is_ok() && alone.is_decimal != [false; 2] {
+                for mark in 0..2 {
+                    self.is_decimal[mark] |= alone.is_decimal[mark];
+                    self.groups[mark] |= alone.groups[mark];
+                }
+            }
+        }
     }
 
     /// Whether a number with a point can be parsed as it stands.
@@ -106,8 +119,12 @@ impl Marks {
             return Err(Misfit::Contradictory);
         }
         if !is_ambiguous(mantissa) || !exponent.is_empty() {
-            decimal.into_iter().for_each(|mark| self.is_decimal[mark as usize] = true);
-            group.and_then(mark_of).into_iter().for_each(|mark| self.groups[mark as usize] = true);
+            if let Some(mark) = decimal {
+                self.is_decimal[mark as usize] = true;
+            }
+            if let Some(mark) = group.and_then(mark_of) {
+                self.groups[mark as usize] = true;
+            }
         }
         Ok(standard)
     }

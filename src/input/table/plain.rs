@@ -1,119 +1,150 @@
-//! The quick way through a table: simple lines of the right width, whose cells go straight into columns.
+//! The fast path through a table: simple lines of the right width, whose cells go straight into columns.
 //!
 //! It stops at the first row with anything unusual about it, such as an escape, padding, a null or a mistake, and leaves
 //! that row to the general path. So it decides nothing, and can only agree with it.
 
-use super::cells::{Cells, Datum, remark_on};
-use super::delimited::{skip_lines, split_simple};
+use super::binding::Binding;
+use super::cells::{Cells, Datum, Reading, remark_on};
+use super::delimited::{Dialect, skip_lines, split_simple};
 use super::record::{Cell, Form, Span};
-use crate::input::batch::{Batch, Label};
-use crate::program::Type;
+use super::times::SiteId;
+use crate::block::{Block, Label};
+use crate::input::rows::Pass;
 
 #[derive(Clone, Copy)]
 pub enum Field {
-    Cell(usize, Type),
-    RowNumber,
+    Cell { index: usize, reading: Reading, is_needed: bool },
+    RowNumber { offset: i64 },
 }
 
+#[derive(Clone)]
 pub struct Plain {
-    separator: u8,
-    time: Option<usize>,
+    dialect: Dialect,
+    time: Option<(usize, SiteId)>,
     fields: Vec<Field>,
+    /// In a table without a time: a column that is read, and its name, by which a repeated header shows.
+    header_cell: Option<(usize, String)>,
     /// Only the times are wanted, so a line that starts with the time of the one before needs no closer look.
     is_skimming: bool,
     /// The cells of the line at hand.
     spans: Vec<Span>,
 }
 
-/// Where the quick way starts.
+/// Where the fast path starts.
 pub struct Start<'a> {
     pub text: &'a str,
-    /// Where the batch has a copy of `text`.
-    pub copy: usize,
-    pub label: Label,
     pub line: u64,
     pub rows_before: u64,
 }
 
 impl Plain {
-    pub fn new(separator: u8, width: usize, time: Option<usize>, fields: Vec<Field>, is_skimming: bool) -> Plain {
-        Plain { separator, time, fields, is_skimming, spans: vec![Span::MISSING; width] }
-    }
-
-    pub fn reads_text(&self) -> bool {
-        self.fields.iter().any(|field| matches!(field, Field::Cell(_, Type::Text | Type::Any)))
+    /// `None` if no cell is read, since only that tells a blank row from another.
+    pub fn new(
+        dialect: Dialect,
+        names: &[String],
+        time: Option<(usize, SiteId)>,
+        fields: Vec<Field>,
+        pass: Pass,
+    ) -> Option<Plain> {
+        let mut header_cell = None;
+        if time.is_none() {
+            let index = fields.iter().find_map(|field| match field {
+                Field::Cell { index, .. } => Some(*index),
+                Field::RowNumber { .. } => None,
+            })?;
+            header_cell = Some((index, names[index].clone()));
+        }
+        let spans = vec![Span::MISSING; names.len()];
+        Some(Plain { dialect, time, fields, header_cell, is_skimming: pass == Pass::Times, spans })
     }
 
     /// Returns how many bytes and rows it has read.
     #[inline(never)]
-    pub fn read(&mut self, start: Start<'_>, cells: &mut Cells, batch: &mut Batch) -> (usize, u64) {
-        let Start { text, copy, mut label, line, rows_before } = start;
+    pub fn read(&mut self, start: Start<'_>, binding: &mut Binding, block: &mut Block) -> (usize, u64) {
+        let Start { text, line, rows_before } = start;
         let (bytes, spans, fields) = (text.as_bytes(), &mut self.spans[..], &self.fields[..]);
-        let has_nulls = !cells.setup.options.nulls.is_empty();
+        let (cells, mut label) = (&mut binding.cells, binding.label);
+        let has_nulls = cells.has_null_spellings;
         let (mut at, mut rows, mut last_time) = (0, 0, &[][..]);
-        // The first cell and the first row of the run at hand.
-        let mut run = (batch.next_row(), 0);
-        'rows: while let Some(next) = split_simple(bytes, at, self.separator, spans) {
-            if let Some(index) = self.time {
+        'rows: while let Some(next) = split_simple(bytes, at, self.dialect, spans) {
+            if let Some((index, site)) = self.time {
                 let Span { start: from, end: to, .. } = spans[index];
-                if !is_same(last_time, &bytes[from..to]) {
-                    let Some(Datum::Int(tick)) = read_tight(&text[from..to], Type::Time, cells) else { break };
-                    if tick != label.tick {
-                        batch.end_rows(run.0, (rows - run.1) as usize, label, line + run.1);
-                        (label.tick, run) = (tick, (batch.next_row(), rows));
-                    }
-                    last_time = &bytes[from..to];
+                if !has_nulls
+                    && let Some(int) = digits(bytes, from, to - from)
+                    && let Some(tick) = cells.times.of_int(int)
+                {
+                    (label.tick, last_time) = (tick, &[]);
+                } else if !is_same(last_time, &bytes[from..to]) {
+                    let Some(Datum::Int(tick)) = read_tight(&text[from..to], Reading::Time(site), cells) else { break };
+                    (label.tick, last_time) = (tick, &bytes[from..to]);
                 }
+            } else if let Some((index, name)) = &self.header_cell
+                && text[spans[*index].start..spans[*index].end].ends_with(name.as_str())
+            {
+                break;
             }
-            let row = batch.next_row();
+            let row = block.next_row();
             for &field in fields {
-                let Field::Cell(index, type_) = field else {
-                    batch.push_int((rows_before + rows + 1) as i64);
-                    continue;
+                let (index, reading, is_needed) = match field {
+                    Field::Cell { index, reading, is_needed } => (index, reading, is_needed),
+                    Field::RowNumber { offset } => {
+                        block.push_int(offset + (rows_before + rows + 1) as i64);
+                        continue;
+                    }
                 };
                 let Span { start: from, end: to, .. } = spans[index];
                 let cell = &bytes[from..to];
-                match type_ {
-                    Type::Int | Type::Any if !has_nulls && let Some(int) = digits(bytes, from, cell.len()) => {
-                        batch.push_int(int)
+                match reading {
+                    Reading::Int | Reading::Any if !has_nulls && let Some(int) = digits(bytes, from, cell.len()) => {
+                        block.push_int(int)
                     }
-                    Type::Text | Type::Any if !has_nulls && is_word(cell) => {
-                        batch.push_copied(&text[from..to], copy + from)
+                    Reading::Text | Reading::Any if !has_nulls && is_word(cell) => {
+                        if is_needed {
+                            block.push_text(&text[from..to])
+                        } else {
+                            block.push_null()
+                        }
                     }
-                    _ => match read_tight(&text[from..to], type_, cells) {
-                        Some(Datum::Int(int)) => batch.push_int(int),
-                        Some(Datum::Text(text)) => batch.push_copied(text, copy + from),
-                        Some(other) => batch.push_value(&other.into()),
+                    _ => match read_tight(&text[from..to], reading, cells) {
+                        Some(Datum::Int(int)) => block.push_int(int),
+                        Some(Datum::Text(text)) => block.push_text(text),
+                        Some(other) => block.push_value(&other.into()),
                         None => {
-                            batch.drop_row(row);
+                            block.drop_row(row);
                             break 'rows;
                         }
                     },
                 }
             }
+            if binding.demand.apply(block, row) {
+                block.end_row(row, label, line + rows);
+            } else {
+                binding.intake.dropped += 1;
+                block.end_row(row, Label { relation: None, ..label }, line + rows);
+            }
             let line_start = at;
             (at, rows) = (next, rows + 1);
-            if self.is_skimming && self.time == Some(0) {
+            if self.is_skimming && matches!(self.time, Some((0, _))) {
                 let start = &bytes[line_start..=spans[0].end];
                 let (next, skipped) =
                     skip_lines(bytes, at, |line| line.get(..start.len()).is_some_and(|own| is_same(own, start)));
                 (at, rows) = (next, rows + skipped);
             }
         }
-        batch.end_rows(run.0, (rows - run.1) as usize, label, line + run.1);
+        binding.intake.rows += rows;
         (at, rows)
     }
 }
 
 /// A cell that has no padding and calls for no note.
 #[inline(never)]
-fn read_tight<'a>(text: &'a str, type_: Type, cells: &mut Cells) -> Option<Datum<'a>> {
+fn read_tight<'a>(text: &'a str, reading: Reading, cells: &mut Cells) -> Option<Datum<'a>> {
     if text.is_empty() || super::record::unpadded(text).len() < text.len() {
         return None;
     }
-    match cells.read(Cell { text, form: Form::Bare }, type_).ok()? {
+    match cells.read(Cell { text, form: Form::Bare }, reading).ok()? {
         Datum::Null => None,
-        Datum::Text(text) if remark_on(text, type_).is_some() => None,
+        Datum::Text(text) if remark_on(text, reading).is_some() => None,
         datum => Some(datum),
     }
 }

@@ -8,6 +8,8 @@ pub enum Form {
     Quoted,
     /// Text even if it looks like a number or is empty: a JSON string, or a line of a log.
     Text,
+    /// Not at all: the row lacks the key, or is too short.
+    Missing,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -18,11 +20,12 @@ pub struct Span {
 }
 
 impl Span {
-    pub const MISSING: Span = Span { start: 0, end: 0, form: Form::Bare };
+    pub const MISSING: Span = Span { start: 0, end: 0, form: Form::Missing };
+    pub const EMPTY: Span = Span { start: 0, end: 0, form: Form::Bare };
 }
 
 /// What a format makes of a row. It is used again for the next.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cut {
     pub spans: Vec<Span>,
     /// The cells without their escapes, if `is_copied`. Otherwise the spans point into the input.
@@ -74,6 +77,11 @@ pub struct Cell<'a> {
 impl<'a> Record<'a> {
     pub fn width(self) -> usize {
         self.spans.len()
+    }
+
+    #[inline]
+    pub fn has(self, index: usize) -> bool {
+        self.spans.get(index).is_some_and(|span| span.form != Form::Missing)
     }
 
     /// Without its padding; empty if the row is too short to have it.

@@ -3,6 +3,8 @@
 use super::cells::{Cells, Problem, Read, is_null_word};
 use super::header::{Format, Layout, TIME_NAMES};
 use super::record::Record;
+use super::terms::Row;
+use super::times::SiteId;
 use crate::input::{Error, quoted};
 use crate::value::Tick;
 
@@ -55,24 +57,26 @@ impl TimeColumns {
 
     /// `None` if the row has no time.
     #[inline(always)]
-    pub fn read(&self, record: Record<'_>, names: &[String], cells: &mut Cells) -> Read<Option<Tick>> {
+    pub fn read(&self, row: Row<'_>, site: SiteId, cells: &mut Cells) -> Read<Option<Tick>> {
+        let Row { record, names, .. } = row;
         match *self {
             TimeColumns::One(index) => match time_text(record, index, cells) {
-                Some(text) => cells.time(text, None).map(Some).map_err(|problem| problem.in_column(&names[index])),
+                Some(text) => cells.time(site, text).map(Some).map_err(|problem| problem.in_column(&names[index])),
                 None => Ok(None),
             },
-            _ => self.read_several(record, names, cells),
+            _ => self.read_several(row, site, cells),
         }
     }
 
-    fn read_several(&self, record: Record<'_>, names: &[String], cells: &mut Cells) -> Read<Option<Tick>> {
+    fn read_several(&self, row: Row<'_>, site: SiteId, cells: &mut Cells) -> Read<Option<Tick>> {
+        let Row { record, names, .. } = row;
         match self {
             &TimeColumns::DateAndTime(date, time) => {
                 let Some((date_text, time_text)) = time_text(record, date, cells).zip(time_text(record, time, cells))
                 else {
                     return Ok(None);
                 };
-                let tick = cells.time(&format!("{date_text} {time_text}"), None);
+                let tick = cells.time(site, &format!("{date_text} {time_text}"));
                 tick.map(Some).map_err(|problem| problem.in_column(&format!("{}` with `{}", names[date], names[time])))
             }
             TimeColumns::AnyOf(candidates) => {
@@ -80,14 +84,15 @@ impl TimeColumns {
                 let present: smallvec::SmallVec<[_; 6]> = candidates.iter().copied().filter(is_there).collect();
                 let columns =
                     TimeColumns::among(&present, names).map_err(|message| Problem::new(message).help(REMEDY))?;
-                columns.read(record, names, cells)
+                columns.read(row, site, cells)
             }
             _ => Ok(None),
         }
     }
 
     /// Says why a row has no time.
-    pub fn explain_lack(&self, record: Record<'_>, names: &[String]) -> Box<Problem> {
+    pub fn explain_lack(&self, row: Row<'_>) -> Box<Problem> {
+        let Row { record, names, .. } = row;
         let describe = |index: usize| match record.cell(index).text {
             "" => format!("column `{}` is empty", names[index]),
             text => format!("column `{}` is {}", names[index], quoted(text)),

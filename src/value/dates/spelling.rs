@@ -4,66 +4,29 @@
 //! a time of day, and every reading of the numbers is kept.
 
 use jiff::civil::{Date, Time};
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::Offset;
 use smallvec::SmallVec;
 
-use super::{Day, ORDERS, Trouble, Written};
+use super::cursor::{Cursor, MONTHS, WEEKDAYS, full_year};
+use super::zones::usual_offset;
+use super::{Day, ORDERS, Trouble, Written, Zone};
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const FILLERS: [&str; 7] = ["t", "at", "of", "st", "nd", "rd", "th"];
 
-/// The zones of RFC 2822, and European ones that have a single meaning, in hours east of Greenwich.
-const ZONES: [(&str, i8); 18] = [
-    ("z", 0),
-    ("ut", 0),
-    ("utc", 0),
-    ("gmt", 0),
-    ("est", -5),
-    ("edt", -4),
-    ("cst", -6),
-    ("cdt", -5),
-    ("mst", -7),
-    ("mdt", -6),
-    ("pst", -8),
-    ("pdt", -7),
-    ("wet", 0),
-    ("west", 1),
-    ("cet", 1),
-    ("cest", 2),
-    ("eet", 2),
-    ("eest", 3),
-];
-
-pub fn zone_offset(name: &str) -> Option<Offset> {
-    ZONES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, hours)| Offset::constant(hours))
-}
-
-#[derive(Default)]
 struct Parts<'a> {
-    rest: &'a str,
-    numbers: SmallVec<[&'a str; 3]>,
+    cursor: Cursor<'a>,
+    numbers: SmallVec<[&'a str; 4]>,
     month: Option<i8>,
     /// Hour, minute, second and nanosecond.
     time: Option<(i8, i8, i8, i32)>,
     offset: Option<Offset>,
+    abbreviation: Option<&'a str>,
 }
 
-pub(super) fn read(text: &str) -> Result<Written, Trouble> {
-    let mut parts = Parts { rest: text, ..Parts::default() };
+pub(super) fn read(text: &str) -> Result<Written<'_>, Trouble> {
+    let cursor = Cursor::new(text);
+    let mut parts =
+        Parts { cursor, numbers: SmallVec::new(), month: None, time: None, offset: None, abbreviation: None };
     parts.scan().ok_or(Trouble::Unreadable)?;
     let time = match parts.time.unwrap_or_default() {
         (24, 0, 0, 0) => None,
@@ -72,115 +35,137 @@ pub(super) fn read(text: &str) -> Result<Written, Trouble> {
             Some(Time::new(hour, minute, second, nanosecond).map_err(|_| Trouble::Unreadable)?)
         }
     };
-    let has_dots = parts.numbers.first().is_some_and(|first| text.starts_with(&format!("{first}.")));
-    Ok(Written { day: parts.day(has_dots)?, time, zone: parts.offset.map(TimeZone::fixed) })
+    let zone = match (parts.offset, parts.abbreviation) {
+        (Some(offset), _) => Zone::Offset(offset),
+        (None, Some(name)) => Zone::Abbreviation(name),
+        (None, None) => Zone::Unsaid,
+    };
+    Ok(Written { day: parts.day(text)?, time, zone })
 }
 
 impl<'a> Parts<'a> {
     fn scan(&mut self) -> Option<()> {
-        while let Some(next) = self.rest.chars().next() {
+        while let Some(next) = self.cursor.peek() {
             match next {
-                '0'..='9' => self.number()?,
-                'a'..='z' | 'A'..='Z' => self.word()?,
-                '+' | '-' if self.time.is_some() && self.offset.is_none_or(|offset| offset.is_zero()) => {
+                b'0'..=b'9' => self.number()?,
+                b'a'..=b'z' | b'A'..=b'Z' => self.word()?,
+                b'+' | b'-' if self.time.is_some() && self.offset.is_none() => {
+                    self.offset = Some(self.numeric_offset()?)
+                }
+                // Go prints the offset again for a zone that has no abbreviation.
+                b'+' | b'-' if self.offset.is_some() && self.offset == self.peek_offset() => {
                     self.numeric_offset()?;
                 }
-                '(' if self.offset.is_some() && self.rest.ends_with(')') => break,
-                '/' | '-' | '.' | ',' | ':' => self.rest = &self.rest[1..],
-                space if space.is_whitespace() => self.rest = self.rest.trim_start(),
+                b'(' if self.has_zone() && self.cursor.rest().ends_with(')') => break,
+                b'/' | b'-' | b'.' | b',' | b':' | b' ' => self.cursor.expect(next)?,
+                _ if self.cursor.rest().starts_with(char::is_whitespace) => self.cursor.skip_space(),
                 _ => return None,
             }
         }
         Some(())
     }
 
-    fn take(&mut self, belongs: fn(&u8) -> bool) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.bytes().take_while(belongs).count());
-        taken
+    fn has_zone(&self) -> bool {
+        self.offset.is_some() || self.abbreviation.is_some()
     }
 
-    /// The digits after one of `marks`, if that is what comes next.
-    fn digits_after(&mut self, marks: &[char]) -> Option<&'a str> {
-        self.rest =
-            self.rest.strip_prefix(marks).filter(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))?;
-        Some(self.take(u8::is_ascii_digit))
+    /// Gets past one of `marks`, if that and a digit come next.
+    fn eat_before_digit(&mut self, marks: &[u8]) -> bool {
+        match self.cursor.rest().as_bytes() {
+            [mark, b'0'..=b'9', ..] if marks.contains(mark) => self.cursor.eat(*mark),
+            _ => false,
+        }
+    }
+
+    fn digits(&mut self) -> &'a str {
+        self.cursor.take(|byte| byte.is_ascii_digit())
     }
 
     fn number(&mut self) -> Option<()> {
-        let digits = self.take(u8::is_ascii_digit);
-        if digits.len() > 2 || !self.rest.starts_with(':') {
+        let digits = self.digits();
+        if digits.len() > 2 || !self.cursor.eat(b':') {
             self.numbers.push(digits);
             return (self.numbers.len() <= 4 && matches!(digits.len(), 1 | 2 | 4)).then_some(());
         }
-        let minute = self.digits_after(&[':'])?.parse().ok()?;
-        let second = self.digits_after(&[':']);
-        let fraction = second.and_then(|_| self.digits_after(&['.', ','])).unwrap_or("");
-        let nanosecond =
-            fraction.bytes().chain([b'0'; 9]).take(9).fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0'));
-        let time = (digits.parse().ok()?, minute, second.unwrap_or("0").parse().ok()?, nanosecond);
-        self.time.replace(time).is_none().then_some(())
+        let (hour, minute) = (digits.parse().ok()?, self.digits().parse().ok()?);
+        let (mut second, mut nanosecond) = (0, 0);
+        if self.eat_before_digit(b":") {
+            second = self.digits().parse().ok()?;
+            if self.eat_before_digit(b".,") {
+                nanosecond = self.cursor.fraction()?;
+            }
+        }
+        self.time.replace((hour, minute, second, nanosecond)).is_none().then_some(())
     }
 
     fn word(&mut self) -> Option<()> {
-        let word = self.take(|byte| byte.is_ascii_alphabetic() || *byte == b'.').replace('.', "").to_ascii_lowercase();
-        let abbreviates = |name: &&str| word.len() >= 3 && name.starts_with(&word);
+        let word = self.cursor.take(|byte| byte.is_ascii_alphabetic() || byte == b'.').trim_end_matches('.');
+        let is = |other: &&str| word.eq_ignore_ascii_case(other);
+        let abbreviates = |name: &&str| word.len() >= 3 && name.get(..word.len()).is_some_and(|start| is(&start));
         if let Some(month) = MONTHS.iter().position(abbreviates) {
-            self.month.replace(month as i8 + 1).is_none().then_some(())
-        } else if word == "am" || word == "pm" {
+            return self.month.replace(month as i8 + 1).is_none().then_some(());
+        }
+        if ["am", "a.m", "pm", "p.m"].iter().any(is) {
             if self.time.is_none() {
                 self.time = Some((self.numbers.pop()?.parse().ok()?, 0, 0, 0));
             }
             let (hour, ..) = self.time.as_mut().filter(|(hour, ..)| *hour <= 12)?;
-            *hour = *hour % 12 + if word == "pm" { 12 } else { 0 };
-            Some(())
-        } else if let Some(offset) = zone_offset(&word) {
-            self.offset.get_or_insert(offset);
-            Some(())
-        } else {
-            (WEEKDAYS.iter().any(abbreviates) || FILLERS.contains(&word.as_str())).then_some(())
+            *hour = *hour % 12 + if word.starts_with(['p', 'P']) { 12 } else { 0 };
+        } else if !WEEKDAYS.iter().any(abbreviates) && !FILLERS.iter().any(is) {
+            let looks_like_a_zone = matches!(word.len(), 3..=5) && word.starts_with(char::is_uppercase);
+            if usual_offset(word).is_none() && !(looks_like_a_zone && self.time.is_some()) {
+                return None;
+            }
+            self.abbreviation.get_or_insert(word);
         }
+        Some(())
     }
 
-    fn numeric_offset(&mut self) -> Option<()> {
-        let sign = if self.rest.starts_with('-') { -1 } else { 1 };
-        let digits = self.digits_after(&['+', '-'])?;
+    fn peek_offset(&self) -> Option<Offset> {
+        self.cursor.clone().offset()
+    }
+
+    fn numeric_offset(&mut self) -> Option<Offset> {
+        let sign = if self.cursor.next_byte()? == b'-' { -1 } else { 1 };
+        let digits = self.digits();
         let (hours, minutes) = match digits.len() {
-            1 | 2 => (digits, self.digits_after(&[':']).unwrap_or("0")),
+            1 | 2 if self.eat_before_digit(b":") => (digits, self.digits()),
+            1 | 2 => (digits, "0"),
             4 => digits.split_at(2),
             _ => return None,
         };
         let (hours, minutes) =
             (hours.parse::<i32>().ok()?, minutes.parse::<i32>().ok().filter(|&minutes| minutes < 60)?);
-        self.offset = Some(Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok()?);
-        Some(())
+        Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok()
     }
 
-    fn day(&self, has_dots: bool) -> Result<Day, Trouble> {
+    fn day(&self, text: &str) -> Result<Day, Trouble> {
         let known = |date: Option<Date>| date.map(Day::Known).ok_or(Trouble::NoSuchDate);
         match (self.month, &self.numbers[..]) {
             (Some(month), [day]) => Ok(Day::WithoutYear { month, day: day.parse().map_err(|_| Trouble::Unreadable)? }),
             (Some(month), [year, day]) if year.len() == 4 => known(date(year, Some(month), day)),
             // RFC 2822, which has a zone, starts its century earlier.
-            (Some(month), [day, year]) if self.offset.is_some() && year.len() == 2 && *year >= "50" => {
+            (Some(month), [day, year]) if self.has_zone() && year.len() == 2 && *year >= "50" => {
                 known(date(&format!("19{year}"), Some(month), day))
             }
             (Some(month), [day, year]) => known(date(year, Some(month), day)),
             (None, [year, month, day]) if year.len() == 4 => known(date(year, month.parse().ok(), day)),
-            (None, numbers @ [_, _, _]) => Ok(Day::OneOf(ORDERS.map(|[year, month, day]| {
-                date(numbers[year], numbers[month].parse().ok(), numbers[day]).filter(|_| year != 0 || !has_dots)
-            }))),
+            (None, numbers @ [first, _, _]) => {
+                // Nobody who writes dots puts a short year first.
+                let has_dots = text.strip_prefix(first).is_some_and(|rest| rest.starts_with('.'));
+                Ok(Day::OneOf(ORDERS.map(|[year, month, day]| {
+                    date(numbers[year], numbers[month].parse().ok(), numbers[day]).filter(|_| year != 0 || !has_dots)
+                })))
+            }
             _ => Err(Trouble::Unreadable),
         }
     }
 }
 
-/// A year of two digits lies between 1969 and 2068, as in POSIX.
 fn date(year: &str, month: Option<i8>, day: &str) -> Option<Date> {
-    let year = match (year.len(), year.parse::<i16>().ok()?) {
-        (4, year) => year,
-        (2, year @ 69..) => 1900 + year,
-        (2, year) => 2000 + year,
+    let year = match year.len() {
+        4 => year.parse().ok()?,
+        2 => full_year(year.parse().ok()?),
         _ => return None,
     };
     Date::new(year, month?, day.parse().ok().filter(|_| day.len() <= 2)?).ok()

@@ -7,49 +7,113 @@ use hashbrown::HashMap;
 use super::located;
 use super::scan::{Argument, Scanner, comment_length, statement_length};
 use super::statements::{Flaw, Statement, Statements, is_space};
+use crate::block::{BACKGROUND, Block, Label};
 use crate::diagnostic::counted;
-use crate::input::batch::{BACKGROUND, Batch, Label};
-use crate::input::notes::Note;
-use crate::input::reader::{Job, Pass, Rows};
+use crate::input::job::Job;
+use crate::input::notes::{Intake, Note, Notes};
+use crate::input::rows::Pass;
 use crate::input::text::Text;
-use crate::input::{Error, quoted};
+use crate::input::{Demand, Error, Policy, quoted};
 use crate::program::{Kind, Relation, RelationId, Type};
 use crate::value::Value;
 
-pub struct FactRows {
-    text: Text,
+#[derive(Clone)]
+pub struct FactParser {
     statements: Statements,
     target: Target,
     pass: Pass,
+    bad_rows: Policy,
 }
 
+#[derive(Clone)]
 struct Target {
     job: Job,
-    by_name: HashMap<Arc<str>, Vec<RelationId>>,
+    by_name: Arc<HashMap<Arc<str>, Vec<RelationId>>>,
+    /// These two are by relation.
+    demands: Arc<[Demand]>,
+    counts: Vec<Count>,
     has_ticks: bool,
     /// The last flaw lay with the program, so skipping the row would not help.
     is_hopeless: bool,
 }
 
-impl FactRows {
-    pub fn open(job: &Job, pass: Pass) -> Result<FactRows, Error> {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
+/// The rows that have not been reported yet.
+#[derive(Clone, Copy, Default)]
+struct Count {
+    rows: u64,
+    dropped: u64,
+}
+
+impl FactParser {
+    pub fn new(job: &Job, pass: Pass) -> FactParser {
+        let (options, mut by_name, mut demands) = (&job.setup.options, HashMap::<_, Vec<_>>::new(), Vec::new());
         for (index, relation) in job.setup.relations.iter().enumerate() {
             by_name.entry(relation.name.clone()).or_default().push(RelationId(index as u32));
+            demands.push(options.pushdown.demand(RelationId(index as u32)));
         }
-        let target = Target { job: job.clone(), by_name, has_ticks: false, is_hopeless: false };
-        Ok(FactRows {
-            text: Text::open(&job.source)?,
-            statements: Statements::new(job.setup.clock.as_ref()),
+        let target = Target {
+            job: job.clone(),
+            by_name: Arc::new(by_name),
+            counts: vec![Count::default(); demands.len()],
+            demands: demands.into(),
+            has_ticks: false,
+            is_hopeless: false,
+        };
+        FactParser {
+            statements: Statements::new(job.setup.clock.as_ref(), options),
             target,
             pass,
-        })
+            bad_rows: options.bad_rows,
+        }
+    }
+
+    /// Makes it fail at the first statement that is not made of literals.
+    pub fn make_speculative(&mut self) {
+        (self.statements.evaluator, self.bad_rows) = (None, Policy::Error);
+    }
+
+    pub fn has_ticks(&self) -> bool {
+        self.target.has_ticks
+    }
+
+    pub fn set_has_ticks(&mut self, has_ticks: bool) {
+        self.target.has_ticks = has_ticks;
+    }
+
+    /// Parses the whole statements at hand.
+    pub fn parse(&mut self, text: &mut Text, block: &mut Block, notes: &mut Notes) -> Result<(), Error> {
+        if self.pass == Pass::Times {
+            return self.skim(text, block);
+        }
+        let outcome = self.parse_statements(text, block, notes);
+        for (relation, count) in self.target.job.setup.relations.iter().zip(&mut self.target.counts) {
+            if count.rows > 0 {
+                let Count { rows, dropped } = std::mem::take(count);
+                notes.add_intake(relation.name.clone(), Intake { rows, dropped, ..Intake::default() });
+            }
+        }
+        outcome
+    }
+
+    fn parse_statements(&mut self, text: &mut Text, block: &mut Block, notes: &mut Notes) -> Result<(), Error> {
+        loop {
+            let mut add = |statement: Statement<'_>| self.target.add(&statement, text.line, block, notes);
+            let Some(step) = self.statements.step(text.rest(), text.is_finished, &mut add) else { return Ok(()) };
+            if let Err(flaw) = step.outcome {
+                let error = located(flaw, text);
+                if std::mem::take(&mut self.target.is_hopeless) {
+                    return Err(error);
+                }
+                notes.bad_row(error, self.bad_rows)?;
+            }
+            text.consume(step.bytes, step.lines);
+        }
     }
 
     /// Reads only the times, and fails at a fact that has none and stands after one that has.
-    fn skim(&mut self, batch: &mut Batch) -> Result<(), Error> {
+    fn skim(&mut self, text: &mut Text, block: &mut Block) -> Result<(), Error> {
         loop {
-            let (rest, is_last) = (self.text.rest(), self.text.is_finished);
+            let (rest, is_last) = (text.rest(), text.is_finished);
             let length = match rest.chars().next() {
                 None => return Ok(()),
                 Some(space) if is_space(space) => Some(space.len_utf8()),
@@ -58,63 +122,41 @@ impl FactRows {
             };
             let Some(length) = length else { return Ok(()) };
             let mut scanner = Scanner::new(&rest[..length], self.target.job.setup.clock.as_ref());
-            if let Some(tick) = scanner.eat(b'@').then(|| scanner.tick()).flatten() {
+            if scanner.eat(b'@')
+                && let Some(tick) = scanner.tick()
+            {
                 self.target.has_ticks = true;
-                batch.end_row(0, Label { tick, lane: 0, relation: None }, 0);
+                block.end_row(0, Label { tick, lane: 0, relation: None }, 0);
             } else if rest.starts_with('@')
                 || (self.target.has_ticks && !rest.starts_with(|first| is_space(first) || first == '%'))
             {
-                return Err(Error::unreadable(&self.text.source.name, "its order cannot be told from its times alone"));
+                return Err(Error::unreadable(&text.source.name, "its order cannot be told from its times alone"));
             }
-            self.text.consume(length, 0);
+            text.consume(length, 0);
         }
-    }
-}
-
-impl Rows for FactRows {
-    fn read(&mut self, batch: &mut Batch) -> Result<bool, Error> {
-        self.text.fill()?;
-        if self.pass == Pass::Times {
-            return self.skim(batch).map(|()| !self.text.is_finished);
-        }
-        loop {
-            let mut add = |statement: Statement<'_>| self.target.add(&statement, self.text.line, batch);
-            let Some(step) = self.statements.step(self.text.rest(), self.text.is_finished, &mut add) else { break };
-            if let Err(flaw) = step.outcome {
-                let error = located(flaw, &self.text);
-                if self.target.is_hopeless {
-                    return Err(error);
-                }
-                batch.notes.bad_row(error, self.target.job.setup.options.bad_rows)?;
-            }
-            self.text.consume(step.bytes, step.lines);
-        }
-        if self.text.is_finished {
-            self.text.note_encoding(&mut batch.notes);
-        }
-        Ok(!self.text.is_finished)
-    }
-
-    fn is_quick(&self) -> bool {
-        true
     }
 }
 
 impl Target {
     #[inline]
-    fn add(&mut self, statement: &Statement<'_>, line: u64, batch: &mut Batch) -> Result<(), Flaw> {
-        let start = batch.next_row();
-        let relation = self.relation(statement).inspect_err(|_| self.is_hopeless = true)?;
+    fn add(&mut self, statement: &Statement<'_>, line: u64, block: &mut Block, notes: &mut Notes) -> Result<(), Flaw> {
+        let start = block.next_row();
+        let mut relation = self.relation(statement).inspect_err(|_| self.is_hopeless = true)?;
         if let Some(id) = relation {
-            let relation = &self.job.setup.relations[id.index()];
-            self.check_time(statement, relation)?;
-            push_arguments(statement, relation, batch).inspect_err(|_| batch.drop_row(start))?;
+            let declared = &self.job.setup.relations[id.index()];
+            self.check_time(statement, declared)?;
+            push_arguments(statement, declared, block).inspect_err(|_| block.drop_row(start))?;
+            self.counts[id.index()].rows += 1;
+            if !self.demands[id.index()].apply(block, start) {
+                self.counts[id.index()].dropped += 1;
+                relation = None;
+            }
         } else if !statement.name.is_empty() {
             let note = Note::UnknownRelation { name: statement.name.into(), arity: statement.arguments.len() };
-            batch.notes.add(note, 1, || format!("{}:{line}", self.job.source.name));
+            notes.add(note, 1, || format!("{}:{line}", self.job.source.name));
         }
         self.has_ticks |= statement.tick.is_some();
-        batch.end_row(start, Label { tick: statement.tick.unwrap_or(BACKGROUND), lane: self.job.lane, relation }, line);
+        block.end_row(start, Label { tick: statement.tick.unwrap_or(BACKGROUND), lane: self.job.lane, relation }, line);
         Ok(())
     }
 
@@ -167,16 +209,16 @@ fn undeclared(relation: &Relation, statement: &Statement<'_>) -> Flaw {
 }
 
 #[inline]
-fn push_arguments(statement: &Statement<'_>, relation: &Relation, batch: &mut Batch) -> Result<(), Flaw> {
+fn push_arguments(statement: &Statement<'_>, relation: &Relation, block: &mut Block) -> Result<(), Flaw> {
     if statement.arguments.len() != relation.arity() {
         let (declared, given) = (counted(relation.arity(), "column"), statement.arguments.len());
         return Err(Flaw::new(format!("`{}` has {declared}, but this fact has {given}", relation.name)));
     }
     for (argument, column) in statement.arguments.iter().zip(&relation.columns) {
         match (argument, column.type_) {
-            (Argument::Text(range), Type::Text | Type::Any) => batch.push_text(&statement.text[range.clone()]),
-            (Argument::Value(Value::Int(int)), Type::Int | Type::Time | Type::Any) => batch.push_int(*int),
-            (_, type_) => batch.push_value(&type_.fit(argument.value(statement.text)).ok_or_else(|| {
+            (Argument::Text(range), Type::Text | Type::Any) => block.push_text(&statement.text[range.clone()]),
+            (Argument::Value(Value::Int(int)), Type::Int | Type::Time | Type::Any) => block.push_int(*int),
+            (_, type_) => block.push_value(&type_.fit(argument.value(statement.text)).ok_or_else(|| {
                 let value = quoted(&argument.value(statement.text).to_string());
                 Flaw::new(format!(
                     "{value} does not fit the column `{}: {}` of `{}`",

@@ -1,0 +1,113 @@
+//! What the caller says about the inputs: which they are, and how to read them.
+
+use std::path::PathBuf;
+
+use encoding_rs::Encoding;
+
+use super::Pushdown;
+use super::facts::Evaluator;
+use crate::budget::Budget;
+use crate::value::Tick;
+
+/// One input, as the command line names it. `-` is standard input, and the path of a table may be a glob.
+#[derive(Clone, Debug)]
+pub enum Request {
+    Facts(PathBuf),
+    Table { relation: String, path: PathBuf },
+    Lines { relation: String, path: PathBuf },
+}
+
+/// How all inputs are read.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// `None` for UTF-16, or else UTF-8 with any other line in Windows-1252.
+    pub encoding: Option<&'static Encoding>,
+    /// Tables have no header.
+    pub by_position: bool,
+    pub quotes: Quotes,
+    /// More spellings of null.
+    pub nulls: Vec<String>,
+    pub time_unit: TimeUnit,
+    pub year: Option<i16>,
+    pub bad_rows: Policy,
+    /// The lateness bound: no row is more than so many ticks older than one before it in its input.
+    pub lateness: Option<Tick>,
+    pub late_rows: Policy,
+    pub live: bool,
+    pub pushdown: Pushdown,
+    pub budget: Budget,
+    /// Without one, a facts file can have only literals.
+    pub evaluator: Option<Evaluator>,
+    /// The most text that is parsed at once. It changes no result.
+    pub chunk_bytes: usize,
+    /// How many threads parse files, the caller's included; `None` for one on each core. It changes no result.
+    pub threads: Option<usize>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            encoding: None,
+            by_position: false,
+            quotes: Quotes::Double,
+            nulls: Vec::new(),
+            time_unit: TimeUnit::Seconds,
+            year: None,
+            bad_rows: Policy::Error,
+            lateness: None,
+            late_rows: Policy::Error,
+            live: false,
+            pushdown: Pushdown::default(),
+            budget: Budget::default(),
+            evaluator: None,
+            chunk_bytes: 64 << 10,
+            threads: None,
+        }
+    }
+}
+
+/// How a quote is written inside a quoted cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quotes {
+    Double,
+    /// As `\"`, or doubled. A backslash is `\\`.
+    Backslash,
+    /// There are no quoted cells.
+    None,
+}
+
+impl Quotes {
+    pub const NAMED: [(&'static str, Quotes); 3] =
+        [("double", Quotes::Double), ("backslash", Quotes::Backslash), ("none", Quotes::None)];
+}
+
+/// What a number in a time column counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
+    Ticks,
+}
+
+impl TimeUnit {
+    pub const NAMED: [(&'static str, TimeUnit); 5] = [
+        ("s", TimeUnit::Seconds),
+        ("ms", TimeUnit::Milliseconds),
+        ("us", TimeUnit::Microseconds),
+        ("ns", TimeUnit::Nanoseconds),
+        ("tick", TimeUnit::Ticks),
+    ];
+}
+
+/// What to do with a row that cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    Error,
+    Skip,
+}
+
+impl Policy {
+    pub const NAMED: [(&'static str, Policy); 2] = [("error", Policy::Error), ("skip", Policy::Skip)];
+}
