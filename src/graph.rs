@@ -36,6 +36,11 @@ pub fn components(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
     found
 }
 
+/// Whether a component has a cycle, as all do but a single node without an edge to itself.
+pub fn is_cycle(component: &[usize], successors: &[Vec<usize>]) -> bool {
+    component.len() > 1 || successors[component[0]].contains(&component[0])
+}
+
 /// For each node, the position of its component in `components`.
 pub fn membership(components: &[Vec<usize>]) -> Vec<usize> {
     let mut component_of = vec![0; components.iter().map(Vec::len).sum()];

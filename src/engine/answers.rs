@@ -4,7 +4,7 @@ use super::{Activity, Cause, Engine, Error};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::Place;
 use crate::ir::{Definition, Expr, RelationId, TableId, Witness};
-use crate::solve::Solver;
+use crate::solve::{AtomId, Effort, Origin, Solver};
 use crate::store::Word;
 use crate::value::{Tick, Value};
 
@@ -55,7 +55,7 @@ impl Engine {
             return Ok(());
         }
         let mut changed = Vec::new();
-        let outcome = solver.choose(&state.interner, |table, row, holds| {
+        let outcome = solver.choose(|table, row, holds| {
             if holds {
                 state.tables[table.index()].insert(row);
             } else {
@@ -76,6 +76,21 @@ impl Engine {
 
     fn solver_error(&self, exceeded: LimitExceeded) -> Error {
         Error { cause: Cause::Limit(exceeded), tick: self.reached, activity: Activity::Searching }
+    }
+
+    /// What all searches so far have cost; `None` for a program that needs none.
+    pub fn search_effort(&self) -> Option<Effort> {
+        self.solver.as_ref().map(|solver| solver.effort())
+    }
+
+    fn solver_for_this_tick(&mut self, explores: bool) -> Solver {
+        Solver::for_one_tick(&self.program, explores, &self.state.tables, &mut self.state.interner, self.meter.budget())
+    }
+
+    fn count_effort(&mut self, other: &Solver) {
+        if let Some(solver) = &mut self.solver {
+            solver.add_effort(other.effort());
+        }
     }
 
     /// `row` is from the relation's content, and so has its tick last if the relation is placed.
@@ -106,10 +121,8 @@ impl Engine {
 
     /// A solver of its own for listing answers, which leaves the choices of the run undisturbed. With it come the
     /// shown facts that all answers have, and the others with their atoms.
-    fn explorer(&mut self, ticks: Ticks) -> (Solver, Vec<Found>, Vec<(Found, u32)>) {
-        let mut solver =
-            Solver::new(&self.program, true, self.meter.budget(), |table| self.state.layout.is_fixed(table));
-        solver.take_all(&self.program, &self.state.tables, &mut self.state.interner);
+    fn explorer(&mut self, ticks: Ticks) -> (Solver, Vec<Found>, Vec<(Found, AtomId)>) {
+        let solver = self.solver_for_this_tick(true);
         let (mut fixed, mut open) = (Vec::new(), Vec::new());
         for &relation in self.program.shown.iter() {
             let tables = &self.program.relations[relation.index()];
@@ -135,14 +148,15 @@ impl Engine {
         }
         let (mut solver, fixed, open) = self.explorer(ticks);
         let chosen: hashbrown::HashSet<Found> = chosen.into_iter().collect();
-        let mut last: Vec<(u32, bool)> = open.iter().map(|(found, atom)| (*atom, chosen.contains(found))).collect();
-        while solver.differ_from(&last, &self.state.interner).map_err(|exceeded| self.solver_error(exceeded))? {
+        let mut last: Vec<(AtomId, bool)> = open.iter().map(|(found, atom)| (*atom, chosen.contains(found))).collect();
+        while solver.differ_from(&last).map_err(|exceeded| self.solver_error(exceeded))? {
             last.iter_mut().for_each(|(atom, holds)| *holds = solver.holds(*atom));
             let facts = open.iter().filter(|(_, atom)| solver.holds(*atom)).map(|(found, _)| found);
             if !visit(fixed.iter().chain(facts).cloned().collect()) {
                 break;
             }
         }
+        self.count_effort(&solver);
         Ok(())
     }
 
@@ -156,15 +170,16 @@ impl Engine {
         let (mut solver, mut facts, open) = self.explorer(ticks);
         let chosen: hashbrown::HashSet<Found> = chosen.into_iter().collect();
         // The facts that every answer so far has, if cautious, or lacks. Each further answer must differ in one.
-        let mut agreed: Vec<(u32, bool)> = open
+        let mut agreed: Vec<(AtomId, bool)> = open
             .iter()
             .filter(|(found, _)| chosen.contains(found) == cautious)
             .map(|(_, atom)| (*atom, cautious))
             .collect();
-        while solver.differ_from(&agreed, &self.state.interner).map_err(|exceeded| self.solver_error(exceeded))? {
+        while solver.differ_from(&agreed).map_err(|exceeded| self.solver_error(exceeded))? {
             agreed.retain(|&(atom, holds)| solver.holds(atom) == holds);
         }
-        let agreed: hashbrown::HashSet<u32> = agreed.into_iter().map(|(atom, _)| atom).collect();
+        self.count_effort(&solver);
+        let agreed: hashbrown::HashSet<AtomId> = agreed.into_iter().map(|(atom, _)| atom).collect();
         facts.extend(open.into_iter().filter(|(_, atom)| agreed.contains(atom) == cautious).map(|(found, _)| found));
         Ok(facts)
     }
@@ -184,7 +199,7 @@ impl Engine {
     }
 
     /// At a tick without an answer: rule instances that cannot all be satisfied. It is empty if the cause is not a
-    /// constraint but a cycle through `not`, or if finding out passes a limit.
+    /// constraint but a cycle through `not`, or if finding out takes too many conflicts or passes a limit.
     pub fn unsatisfiable_core(&mut self) -> Vec<Conflict> {
         let violations = self
             .program
@@ -196,13 +211,13 @@ impl Engine {
         if !violated.is_empty() || self.has_answer() {
             return violated;
         }
-        let mut solver =
-            Solver::new(&self.program, false, self.meter.budget(), |table| self.state.layout.is_fixed(table));
-        solver.take_all(&self.program, &self.state.tables, &mut self.state.interner);
-        let instance = |(rule, id): (usize, u32)| {
+        let mut solver = self.solver_for_this_tick(false);
+        let core = solver.unsatisfiable_core().unwrap_or_default();
+        self.count_effort(&solver);
+        let instance = |Origin { rule, row }| {
             let rule = &self.program.ground[rule];
-            self.witnessed(&rule.witness, self.state.tables[rule.instances.index()].row(id))
+            self.witnessed(&rule.witness, self.state.tables[rule.instances.index()].row(row))
         };
-        solver.conflict(&self.state.interner).unwrap_or_default().into_iter().map(instance).collect()
+        core.into_iter().map(instance).collect()
     }
 }

@@ -120,7 +120,7 @@ impl Engine {
             arrivals: arrivals::Arrivals::new(&program),
             schedule: tick::Schedule::new(count, layout.components.len(), layout.readers.len()),
             solver: has(|definition| matches!(definition, Definition::Unsolved(_)))
-                .map(|_| Box::new(Solver::new(&program, false, budget, |table| layout.is_fixed(table)))),
+                .map(|_| Box::new(Solver::new(&program, budget, |table| layout.is_fixed(table)))),
             clock: has(|definition| *definition == Definition::Clock),
             shows: shows.into(),
             is_outcome: is_outcome.into(),

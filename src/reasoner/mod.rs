@@ -19,6 +19,7 @@ use crate::engine::Engine;
 pub use crate::engine::{Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
 pub use crate::ir::Options;
 use crate::program::RelationId;
+use crate::solve::Effort;
 use crate::store::{Interner, Word};
 use crate::value::{MAX_TICK, Tick, Value};
 
@@ -247,7 +248,7 @@ impl Reasoner {
     }
 
     /// At a tick without an answer: rule instances that cannot all be satisfied. It is empty if the cause is not a
-    /// constraint but a cycle through `not`, or if finding out passes a limit.
+    /// constraint but a cycle through `not`, or if finding out takes too many conflicts or passes a limit.
     pub fn unsatisfiable_core(&mut self) -> Vec<Conflict> {
         self.engine.unsatisfiable_core()
     }
@@ -256,6 +257,11 @@ impl Reasoner {
     /// the same from then on, as long as each tick has at most one answer.
     pub fn fingerprint(&self) -> Result<Vec<u8>, Unshiftable> {
         self.engine.fingerprint()
+    }
+
+    /// What all searches so far have cost; `None` for a program that needs none.
+    pub fn search_effort(&self) -> Option<Effort> {
+        self.engine.search_effort()
     }
 
     /// The time spent on each rule, costliest first.

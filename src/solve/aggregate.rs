@@ -1,160 +1,191 @@
-//! Encodes tests on aggregates.
+//! Encodes comparisons of aggregates.
 //!
-//! Counts and sums of ints become circuits for "at least k", which all tests on one group share. For the
-//! others, each value that the aggregate can take gets a literal.
+//! A count or a sum of ints is a native sum of the SAT solver, which all comparisons on one group share. For the other
+//! aggregates, each value that they can take gets a literal.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use hashbrown::HashMap;
-
-use super::arithmetic::Sum;
-use super::ground::{Ground, Test};
+use super::circuit::Lits;
+use super::ground::AggregateAtom;
 use crate::budget::LimitExceeded;
-use crate::sat::{Lit, Solver};
-use crate::store::{Interner, Total};
+use crate::sat::{Lit, Solver, SumId};
+use crate::store::Total;
 use crate::value::{Aggregator, Comparison, Value};
 
-enum Encoded {
-    Sum(Sum),
-    /// `None` stands for an aggregate over nothing.
-    Outcomes(Vec<(Option<Value>, Lit)>),
+/// No sum of 64-bit ints gets this far, and it leaves room to compute.
+const BEYOND: i128 = 1 << 120;
+
+/// A value that an aggregate can take, and the literal that says it does.
+struct Outcome {
+    /// `None` for an aggregate that has no result.
+    value: Option<Value>,
+    lit: Lit,
 }
 
-/// What has been encoded for each group, while the groups do not change.
-#[derive(Default)]
-pub struct Aggregates(HashMap<(usize, Aggregator), Encoded>);
+/// An aggregator over the tuples of one group. Its parts are made when they are first needed.
+pub struct Aggregate {
+    pub aggregator: Aggregator,
+    /// The first term of each tuple, and the literal that says that the tuple is there.
+    tuples: Vec<(Value, Lit)>,
+    /// By the number that is taken from each weight, which is 0 other than for averages.
+    sums: BTreeMap<i64, SumId>,
+    outcomes: Vec<Outcome>,
+    has_a_tuple: Option<Lit>,
+}
 
-impl Aggregates {
-    /// A literal that is true exactly when the test holds.
-    pub fn encode(
-        &mut self,
-        test: &Test,
-        ground: &Ground,
-        lits: &[Lit],
-        interner: &Interner,
-        sat: &mut Solver,
-    ) -> Result<Lit, LimitExceeded> {
-        let tuples = || {
-            let live = ground.groups[test.group]
-                .tuples
-                .iter()
-                .filter(|(atom, _)| ground.atoms[*atom as usize].live_supports > 0);
-            live.map(|&(atom, term)| (interner.value(term).into_owned(), lits[atom as usize]))
-        };
-        let guards: Vec<(Comparison, Value)> =
-            test.guards.iter().map(|&(comparison, bound)| (comparison, interner.value(bound).into_owned())).collect();
-        if test.aggregator == Aggregator::Avg
-            && let Some(lit) = average_as_sum(&tuples().collect::<Vec<_>>(), &guards, sat)?
-        {
-            return Ok(lit);
+impl Aggregate {
+    pub fn new(aggregator: Aggregator, tuples: Vec<(Value, Lit)>) -> Aggregate {
+        Aggregate { aggregator, tuples, sums: BTreeMap::new(), outcomes: Vec::new(), has_a_tuple: None }
+    }
+
+    pub fn release(self, sat: &mut Solver) {
+        for sum in self.sums.into_values() {
+            sat.drop_sum(sum);
         }
-        let encoded = match self.0.entry((test.group, test.aggregator)) {
-            hashbrown::hash_map::Entry::Occupied(known) => known.into_mut(),
-            hashbrown::hash_map::Entry::Vacant(place) => {
-                place.insert(encode_group(test.aggregator, tuples().collect(), sat)?)
+    }
+
+    /// Literals that are all true exactly when `atom` holds.
+    pub fn conditions(&mut self, atom: &AggregateAtom, sat: &mut Solver) -> Result<Lits, LimitExceeded> {
+        let mut conditions = Lits::new();
+        let mut needs_a_tuple = atom.needs_a_tuple;
+        if let Some(sum) = self.as_sum(sat) {
+            for (comparison, bound) in &atom.guards {
+                conditions.extend(compare(sum, *comparison, bound, sat));
             }
+        } else if let Some(bounds) = self.scaled_bounds_of_average(&atom.guards) {
+            // An average is above a bound if the differences from that bound add up to more than 0.
+            for (comparison, bound) in bounds {
+                let differences =
+                    self.tuples.iter().filter_map(|(term, lit)| Some((i128::from(scaled(term)? - bound), *lit)));
+                let sum = *self.sums.entry(bound).or_insert_with(|| sat.sum(differences));
+                conditions.extend(compare(sum, comparison, &Value::Int(0), sat));
+            }
+            needs_a_tuple = true;
+        } else {
+            conditions.push(self.has_passing_outcome(&atom.guards, sat)?);
+        }
+        if needs_a_tuple {
+            conditions.push(*self.has_a_tuple.get_or_insert_with(|| sat.or(self.tuples.iter().map(|&(_, lit)| lit))));
+        }
+        Ok(conditions)
+    }
+
+    /// The native sum, for a count or a sum without floats.
+    fn as_sum(&mut self, sat: &mut Solver) -> Option<SumId> {
+        let weight: fn(&Value) -> Option<i64> = match self.aggregator {
+            Aggregator::Count => |_| Some(1),
+            Aggregator::Sum => Value::as_int,
+            _ => return None,
         };
-        let mut parts = Vec::new();
-        match encoded {
-            Encoded::Sum(sum) => {
-                for (comparison, bound) in &guards {
-                    parts.push(sum.compare(*comparison, bound, sat)?);
+        if self.sums.is_empty() {
+            if self.aggregator == Aggregator::Sum && self.tuples.iter().any(|(term, _)| matches!(term, Value::Float(_)))
+            {
+                return None;
+            }
+            let weighted = self.tuples.iter().filter_map(|(term, lit)| Some((i128::from(weight(term)?), *lit)));
+            self.sums.insert(0, sat.sum(weighted));
+        }
+        Some(self.sums[&0])
+    }
+
+    /// `None` unless this is an average whose terms and bounds can all be [`scaled`].
+    fn scaled_bounds_of_average(&self, guards: &[(Comparison, Value)]) -> Option<Vec<(Comparison, i64)>> {
+        if self.aggregator != Aggregator::Avg
+            || self.tuples.iter().any(|(term, _)| scaled(term).is_none())
+            || guards.iter().any(|(comparison, _)| comparison.tests_identity())
+        {
+            return None;
+        }
+        guards.iter().map(|(comparison, bound)| Some((*comparison, scaled(bound)?))).collect()
+    }
+
+    fn has_passing_outcome(&mut self, guards: &[(Comparison, Value)], sat: &mut Solver) -> Result<Lit, LimitExceeded> {
+        if self.outcomes.is_empty() {
+            self.outcomes = match self.aggregator {
+                Aggregator::Min | Aggregator::Max => self.extremes(sat),
+                _ => self.totals(sat)?,
+            };
+        }
+        let mut passing = Vec::new();
+        for outcome in &self.outcomes {
+            let passes = |(comparison, bound): &(Comparison, Value)| match (&outcome.value, self.aggregator) {
+                (Some(value), _) => comparison.holds(value, bound),
+                (None, Aggregator::Min) => comparison.accepts(Ordering::Greater),
+                (None, Aggregator::Max) => comparison.accepts(Ordering::Less),
+                (None, _) => false,
+            };
+            if guards.iter().all(passes) {
+                passing.push(outcome.lit);
+            }
+        }
+        Ok(sat.or(passing))
+    }
+
+    /// A term is the minimum or maximum if its tuple is there and no better one is.
+    fn extremes(&self, sat: &mut Solver) -> Vec<Outcome> {
+        let mut best_first: Vec<&(Value, Lit)> = self.tuples.iter().filter(|(term, _)| *term != Value::Null).collect();
+        best_first.sort_by(|a, b| if self.aggregator == Aggregator::Min { a.0.cmp(&b.0) } else { b.0.cmp(&a.0) });
+        let mut outcomes = Vec::new();
+        let mut none_so_far = sat.constant(true);
+        for (term, lit) in best_first {
+            outcomes.push(Outcome { value: Some(term.clone()), lit: sat.and([none_so_far, *lit]) });
+            none_so_far = sat.and([none_so_far, !*lit]);
+        }
+        outcomes.push(Outcome { value: None, lit: none_so_far });
+        outcomes
+    }
+
+    /// A decision diagram with a layer for each tuple, and a node for each exact total of the tuples so far. There can
+    /// be exponentially many.
+    fn totals(&self, sat: &mut Solver) -> Result<Vec<Outcome>, LimitExceeded> {
+        let is_average = self.aggregator == Aggregator::Avg;
+        let mut layer = vec![(Total::default(), sat.constant(true))];
+        for (term, lit) in &self.tuples {
+            let mut next = BTreeMap::new();
+            for (without, is_reached) in layer {
+                sat.check_limits()?;
+                let mut with = without.clone();
+                with.change(term, 1);
+                for (total, branch) in [(without, !*lit), (with, *lit)] {
+                    let (_, edges) = next.entry(total.key(is_average)).or_insert_with(|| (total, Vec::new()));
+                    edges.push(sat.and([is_reached, branch]));
                 }
             }
-            Encoded::Outcomes(outcomes) => {
-                let passes = |outcome: &Option<Value>, (comparison, bound): &(Comparison, Value)| match (
-                    outcome,
-                    test.aggregator,
-                ) {
-                    (Some(value), _) => comparison.holds(value, bound),
-                    (None, Aggregator::Min) => comparison.accepts(Ordering::Greater),
-                    (None, Aggregator::Max) => comparison.accepts(Ordering::Less),
-                    (None, _) => false,
-                };
-                parts.push(
-                    sat.or(outcomes
-                        .iter()
-                        .filter(|(outcome, _)| guards.iter().all(|guard| passes(outcome, guard)))
-                        .map(|&(_, lit)| lit)),
-                );
-            }
+            layer = next.into_values().map(|(total, edges)| (total, sat.or(edges))).collect();
         }
-        parts.extend(test.needs_a_tuple.then(|| sat.or(tuples().map(|(_, lit)| lit))));
-        Ok(sat.and(parts))
+        let value = |total: Total| if is_average { total.average() } else { total.sum().ok().flatten() };
+        Ok(layer.into_iter().map(|(total, lit)| Outcome { value: value(total), lit }).collect())
     }
 }
 
-fn encode_group(
-    aggregator: Aggregator,
-    mut terms: Vec<(Value, Lit)>,
-    sat: &mut Solver,
-) -> Result<Encoded, LimitExceeded> {
-    Ok(match aggregator {
-        Aggregator::Count => Encoded::Sum(Sum::new(terms.into_iter().map(|(_, lit)| (1, lit)))),
-        Aggregator::Sum if terms.iter().all(|(term, _)| !matches!(term, Value::Float(_))) => {
-            Encoded::Sum(Sum::new(terms.into_iter().filter_map(|(term, lit)| Some((term.as_int()?, lit)))))
-        }
-        Aggregator::Sum | Aggregator::Avg => Encoded::Outcomes(totals(&terms, aggregator == Aggregator::Avg, sat)?),
-        Aggregator::Min | Aggregator::Max => {
-            terms.retain(|(term, _)| *term != Value::Null);
-            terms.sort_by(|a, b| if aggregator == Aggregator::Min { a.0.cmp(&b.0) } else { b.0.cmp(&a.0) });
-            let (mut outcomes, mut none_so_far) = (Vec::new(), sat.constant(true));
-            for (term, lit) in terms {
-                outcomes.push((Some(term), sat.and([none_so_far, lit])));
-                none_so_far = sat.and([none_so_far, !lit]);
-            }
-            outcomes.push((None, none_so_far));
-            Encoded::Outcomes(outcomes)
-        }
-    })
+/// A number in units of 1/1024, if that is exact and so small that rounding an average cannot change a comparison.
+fn scaled(value: &Value) -> Option<i64> {
+    let number = value.as_number()? * 1024.0;
+    if number.fract() == 0.0 && number.abs() < 1e9 { Some(number as i64) } else { None }
 }
 
-/// An average is above a bound if the differences from it add up to more than 0. `None` unless the numbers are short
-/// enough for that to be exact.
-fn average_as_sum(
-    terms: &[(Value, Lit)],
-    guards: &[(Comparison, Value)],
-    sat: &mut Solver,
-) -> Result<Option<Lit>, LimitExceeded> {
-    let scaled = |value: &Value| {
-        let number = value.as_number()? * 1024.0;
-        (number.fract() == 0.0 && number.abs() < 1e9).then_some(number as i64)
+/// Literals that are all true exactly when the sum compares with `bound` in this way.
+fn compare(sum: SumId, comparison: Comparison, bound: &Value, sat: &mut Solver) -> Lits {
+    // The least sum that reaches the bound, and the least that passes it.
+    let (reaching, passing) = match *bound {
+        Value::Int(int) => (i128::from(int), i128::from(int) + 1),
+        Value::Float(float) if !comparison.tests_identity() => {
+            let whole = |float: f64| (float as i128).clamp(-BEYOND, BEYOND);
+            (whole(float.ceil()), whole(float.floor()) + 1)
+        }
+        _ => return Lits::from_slice(&[sat.constant(comparison == Comparison::NotEqual)]),
     };
-    let terms: Option<Vec<_>> = terms.iter().map(|(term, lit)| Some((scaled(term)?, *lit))).collect();
-    let bounds = guards.iter().map(|(comparison, bound)| scaled(bound).filter(|_| !comparison.tests_identity()));
-    let Some((terms, bounds)) = terms.zip(bounds.collect::<Option<Vec<_>>>()) else { return Ok(None) };
-    let mut parts = vec![sat.or(terms.iter().map(|&(_, lit)| lit))];
-    for ((comparison, _), bound) in guards.iter().zip(bounds) {
-        let mut differences = Sum::new(terms.iter().map(|&(term, lit)| (term - bound, lit)));
-        parts.push(differences.compare(*comparison, &Value::Int(0), sat)?);
-    }
-    Ok(Some(sat.and(parts)))
-}
-
-fn totals(
-    terms: &[(Value, Lit)],
-    averaged: bool,
-    sat: &mut Solver,
-) -> Result<Vec<(Option<Value>, Lit)>, LimitExceeded> {
-    let mut states = vec![(Total::default(), sat.constant(true))];
-    for (term, lit) in terms {
-        let mut ways = BTreeMap::new();
-        for (without, reached) in states {
-            sat.check_limits()?;
-            let mut with = without.clone();
-            with.change(term, 1);
-            for (total, choice) in [(without, !*lit), (with, *lit)] {
-                ways.entry(total.key(averaged))
-                    .or_insert_with(|| (total, Vec::new()))
-                    .1
-                    .push(sat.and([reached, choice]));
-            }
+    let only = match comparison {
+        Comparison::GreaterOrEqual => sat.at_least(sum, reaching),
+        Comparison::Less => !sat.at_least(sum, reaching),
+        Comparison::Greater => sat.at_least(sum, passing),
+        Comparison::LessOrEqual => !sat.at_least(sum, passing),
+        Comparison::Equal => return Lits::from_slice(&[sat.at_least(sum, reaching), !sat.at_least(sum, passing)]),
+        Comparison::NotEqual => {
+            let differs = [!sat.at_least(sum, reaching), sat.at_least(sum, passing)];
+            sat.or(differs)
         }
-        states = ways.into_values().map(|(total, ways)| (total, sat.or(ways))).collect();
-    }
-    Ok(states
-        .into_iter()
-        .map(|(total, lit)| (if averaged { total.average() } else { total.sum().ok().flatten() }, lit))
-        .collect())
+    };
+    Lits::from_slice(&[only])
 }

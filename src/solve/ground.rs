@@ -1,4 +1,4 @@
-//! The ground program: atoms and rule instances, kept in step with the engine's tables of instances.
+//! The ground program: atoms and rule instances, kept in step with the tables of instances.
 //!
 //! Nothing is freed here. An instance that has gone is marked dead, and when too much is dead the whole is made anew.
 
@@ -7,43 +7,80 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::schema::{Properties, Schema, derived_atoms};
 use crate::ir::{self, Expr, GroundHead, GroundRule, TableId};
 use crate::store::{Interner, RowId, RowSet, Word};
-use crate::value::{Aggregator, Comparison};
+use crate::value::{Aggregator, Comparison, Value};
 
-pub type AtomId = u32;
-pub type InstanceId = u32;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct AtomId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct InstanceId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GroupId(u32);
+
+impl AtomId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl InstanceId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Literal {
+    pub atom: AtomId,
+    /// Whether it says that the atom holds.
+    pub sign: bool,
+}
 
 #[derive(Clone)]
 pub enum Meaning {
-    /// A derived fact, by its table of possible facts and its row in `Ground::rows`.
-    Fact(TableId, RowId),
-    /// A part of a formula. It holds exactly if the body of one of its supports does.
-    Defined(TableId, RowId),
-    Test(Arc<Test>),
+    /// A derived fact, by its row among the atoms of its table.
+    Fact(RowId),
+    /// A part of a formula, or a tuple of an aggregate. It holds exactly if the body of one of its supports does.
+    Defined(RowId),
+    Aggregate(Arc<AggregateAtom>),
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Test {
+/// A comparison of an aggregate with values.
+#[derive(PartialEq, Eq, Hash)]
+pub struct AggregateAtom {
     pub aggregator: Aggregator,
-    /// A position in `Ground::groups`.
-    pub group: usize,
-    pub guards: Vec<(Comparison, Word)>,
+    pub group: GroupId,
+    pub guards: SmallVec<[(Comparison, Value); 2]>,
     pub needs_a_tuple: bool,
 }
 
 #[derive(Clone)]
 pub struct Atom {
     pub meaning: Meaning,
-    /// The instances with it in their head, and those with it in their body. Some may be dead.
-    pub supports: Vec<InstanceId>,
-    pub uses: Vec<InstanceId>,
-    pub live_supports: u32,
-    /// Whether it held in the last answer that was chosen, if it was known then.
+    /// For an aggregate atom, the table of its tuples.
+    pub table: TableId,
+    /// The instances that can make it true. Dead ones are taken out by [`Ground::take_changes`].
+    supports: SmallVec<[InstanceId; 4]>,
+    /// Whether the fact held in the last answer that was chosen; `None` if it had no support then.
     pub held: Option<bool>,
     is_changed: bool,
 }
 
+impl Atom {
+    pub fn is_fact(&self) -> bool {
+        matches!(self.meaning, Meaning::Fact(_))
+    }
+
+    pub fn has_support(&self) -> bool {
+        !self.supports.is_empty()
+    }
+}
+
+/// The variant of [`GroundHead`] that an instance has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     OneOf,
@@ -53,264 +90,359 @@ pub enum Kind {
     Defines,
 }
 
+/// Where an instance comes from: the position of its ground rule, and the row in that rule's table.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub rule: usize,
+    pub row: RowId,
+}
+
 #[derive(Clone)]
 pub struct Instance {
-    /// The ground rule, and the row of its table.
-    pub origin: (usize, RowId),
+    pub origin: Origin,
     pub kind: Kind,
-    pub head: SmallVec<[AtomId; 2]>,
-    /// Each with whether it must hold.
-    pub body: SmallVec<[(AtomId, bool); 3]>,
+    pub head: SmallVec<[AtomId; 4]>,
+    pub body: SmallVec<[Literal; 3]>,
     pub is_live: bool,
+}
+
+impl Instance {
+    pub fn is_constraint(&self) -> bool {
+        self.head.is_empty() || self.kind == Kind::Formula
+    }
 }
 
 /// The tuples of an aggregate for one value of its keys.
 #[derive(Clone, Default)]
-pub struct Group {
+struct Group {
     /// Each with its first term.
-    pub tuples: Vec<(AtomId, Word)>,
-    tests: Vec<AtomId>,
-    is_lasting: bool,
+    tuples: Vec<(AtomId, Value)>,
+    aggregate_atoms: Vec<AtomId>,
+    is_changed: bool,
 }
 
 /// What has to be encoded, or encoded again.
 #[derive(Clone, Default)]
 pub struct Changes {
+    /// New ones, and those whose supports or tuples have changed.
     pub atoms: Vec<AtomId>,
-    /// Both new and dead ones.
+    /// New ones and dead ones.
     pub instances: Vec<InstanceId>,
+    pub groups: Vec<GroupId>,
 }
 
-/// What stays as the first tick makes it.
-#[derive(Clone, Default)]
-pub struct Lasting {
-    /// By ground rule: its instances.
-    pub rules: Vec<bool>,
-    /// By table: the supports of its atoms.
-    tables: Vec<bool>,
+/// The atoms of one table.
+#[derive(Clone)]
+struct Rows {
+    rows: RowSet,
+    /// By row.
+    atoms: Vec<AtomId>,
 }
 
-impl Lasting {
-    pub fn new(program: &ir::Program, is_fixed: impl Fn(TableId) -> bool) -> Lasting {
-        let rules: Vec<bool> = program.ground.iter().map(|rule| is_fixed(rule.instances)).collect();
-        let mut tables = vec![true; program.tables.len()];
-        for (rule, _) in program.ground.iter().zip(&rules).filter(|(_, is_lasting)| !**is_lasting) {
-            rule.head.clone().atoms_mut().iter().for_each(|atom| tables[atom.table.index()] = false);
-        }
-        Lasting { rules, tables }
+type Key = SmallVec<[Word; 6]>;
+
+#[derive(Clone)]
+pub struct Ground {
+    pub schema: Arc<Schema>,
+    atoms: Vec<Atom>,
+    instances: Vec<Instance>,
+    groups: Vec<Group>,
+    changes: Changes,
+    live_instances: usize,
+    /// By table.
+    rows: Vec<Option<Box<Rows>>>,
+    /// By ground rule, then by the row of its table.
+    instance_at: Vec<Vec<InstanceId>>,
+    group_at: HashMap<(TableId, Key), GroupId>,
+    aggregate_at: HashMap<Arc<AggregateAtom>, AtomId>,
+}
+
+impl std::ops::Index<AtomId> for Ground {
+    type Output = Atom;
+
+    fn index(&self, atom: AtomId) -> &Atom {
+        &self.atoms[atom.index()]
     }
 }
 
-#[derive(Clone, Default)]
-pub struct Ground {
-    pub lasting: Lasting,
-    pub atoms: Vec<Atom>,
-    pub instances: Vec<Instance>,
-    pub groups: Vec<Group>,
-    pub changes: Changes,
-    pub live_instances: usize,
-    rows: HashMap<TableId, (RowSet, Vec<AtomId>)>,
-    /// By ground rule, then by the row of its table.
-    instance_at: Vec<Vec<InstanceId>>,
-    group_at: HashMap<(TableId, Vec<Word>), usize>,
-    test_at: HashMap<Arc<Test>, AtomId>,
-    /// For each table of defined atoms, how many keys the aggregates over it have.
-    defined: HashMap<TableId, Vec<usize>>,
+impl std::ops::Index<InstanceId> for Ground {
+    type Output = Instance;
+
+    fn index(&self, instance: InstanceId) -> &Instance {
+        &self.instances[instance.index()]
+    }
 }
 
 impl Ground {
-    pub fn new(rules: &[GroundRule], lasting: Lasting) -> Ground {
-        let mut ground = Ground { lasting, instance_at: vec![Vec::new(); rules.len()], ..Ground::default() };
-        for rule in rules {
-            if let GroundHead::Defines(atom) = &rule.head {
-                ground.defined.entry(atom.table).or_default();
-            }
-            for ir::Atom { table, arguments } in rule.aggregates.iter().map(|aggregate| &aggregate.group) {
-                let lengths = ground.defined.entry(*table).or_default();
-                lengths.extend((!lengths.contains(&arguments.len())).then_some(arguments.len()));
-            }
+    pub fn new(schema: Arc<Schema>) -> Ground {
+        Ground {
+            atoms: Vec::new(),
+            instances: Vec::new(),
+            groups: Vec::new(),
+            changes: Changes::default(),
+            live_instances: 0,
+            rows: vec![None; schema.table_count()],
+            instance_at: vec![Vec::new(); schema.is_lasting_rule.len()],
+            group_at: HashMap::new(),
+            aggregate_at: HashMap::new(),
+            schema,
         }
-        ground
     }
 
-    pub fn row(&self, table: TableId, id: RowId) -> &[Word] {
-        self.rows[&table].0.row(id)
+    pub fn atom_count(&self) -> usize {
+        self.atoms.len()
+    }
+
+    /// Dead ones included.
+    pub fn instance_count(&self) -> usize {
+        self.instances.len()
+    }
+
+    pub fn live_count(&self) -> usize {
+        self.live_instances
+    }
+
+    pub fn atom_ids(&self) -> impl Iterator<Item = AtomId> + use<> {
+        (0..self.atoms.len() as u32).map(AtomId)
+    }
+
+    pub fn live_instances(&self) -> impl Iterator<Item = InstanceId> {
+        (0..self.instances.len() as u32).map(InstanceId).filter(|&id| self[id].is_live)
+    }
+
+    pub fn properties(&self, atom: AtomId) -> &Properties {
+        &self.schema[self[atom].table]
+    }
+
+    /// The instances that can make `atom` true.
+    pub fn supports(&self, atom: AtomId) -> impl Iterator<Item = &Instance> {
+        debug_assert!(!self[atom].is_changed, "the changes have been taken");
+        self[atom].supports.iter().map(|&id| &self[id])
+    }
+
+    /// The tuples that have a support, each with its first term.
+    pub fn tuples(&self, group: GroupId) -> impl Iterator<Item = &(AtomId, Value)> {
+        self.groups[group.0 as usize].tuples.iter().filter(|(atom, _)| self[*atom].has_support())
+    }
+
+    /// The arguments of a fact or a defined atom.
+    pub fn row(&self, atom: AtomId) -> &[Word] {
+        match (&self[atom].meaning, &self.rows[self[atom].table.index()]) {
+            (Meaning::Fact(row) | Meaning::Defined(row), Some(rows)) => rows.rows.row(*row),
+            _ => unreachable!("an aggregate atom has no row"),
+        }
     }
 
     pub fn find(&self, table: TableId, row: &[Word]) -> Option<AtomId> {
-        let (rows, atoms) = self.rows.get(&table)?;
-        rows.find(row).map(|id| atoms[id as usize])
+        let Rows { rows, atoms } = self.rows[table.index()].as_deref()?;
+        Some(atoms[rows.find(row)? as usize])
     }
 
-    pub fn is_lasting_atom(&self, atom: AtomId) -> bool {
-        match &self.atoms[atom as usize].meaning {
-            Meaning::Fact(table, _) | Meaning::Defined(table, _) => self.lasting.tables[table.index()],
-            Meaning::Test(test) => self.groups[test.group].is_lasting,
+    pub fn set_held(&mut self, atom: AtomId, held: Option<bool>) {
+        self.atoms[atom.index()].held = held;
+    }
+
+    /// Takes over the last answer from the ground program that this one replaces.
+    pub fn inherit_answer(&mut self, old: &Ground, interner: &Interner) {
+        for id in old.atom_ids() {
+            let own = match old[id].held {
+                // Even without a support it is needed, so that the next answer can take it back.
+                Some(true) => Some(self.atom(old[id].table, old.row(id), interner)),
+                Some(false) => self.find(old[id].table, old.row(id)),
+                None => None,
+            };
+            if let Some(own) = own {
+                self.set_held(own, old[id].held);
+            }
         }
     }
 
-    /// The one literal that defines `atom`, if that will never change.
-    pub fn synonym(&self, atom: AtomId) -> Option<(AtomId, bool)> {
-        let [support] = self.atoms[atom as usize].supports[..] else { return None };
-        let Instance { kind: Kind::Defines, body, .. } = &self.instances[support as usize] else { return None };
-        body.first().copied().filter(|_| body.len() == 1 && self.is_lasting_atom(atom))
+    fn new_atom(&mut self, table: TableId, meaning: Meaning) -> AtomId {
+        let id = AtomId(self.atoms.len() as u32);
+        self.atoms.push(Atom { meaning, table, supports: SmallVec::new(), held: None, is_changed: true });
+        self.changes.atoms.push(id);
+        id
     }
 
-    /// The live instances with `atom` in their head.
-    pub fn supports(&self, atom: AtomId) -> impl Iterator<Item = (InstanceId, &Instance)> {
-        self.atoms[atom as usize]
-            .supports
-            .iter()
-            .map(|&id| (id, &self.instances[id as usize]))
-            .filter(|(_, instance)| instance.is_live)
-    }
-
-    pub fn live(&self) -> impl Iterator<Item = (InstanceId, &Instance)> {
-        (0..).zip(&self.instances).filter(|(_, instance)| instance.is_live)
-    }
-
-    fn new_atom(&mut self, meaning: Meaning) -> AtomId {
-        self.atoms.push(Atom {
-            meaning,
-            supports: Vec::new(),
-            uses: Vec::new(),
-            live_supports: 0,
-            held: None,
-            is_changed: false,
-        });
-        self.change(self.atoms.len() as AtomId - 1);
-        self.atoms.len() as AtomId - 1
-    }
-
-    fn change(&mut self, atom: AtomId) {
-        if !std::mem::replace(&mut self.atoms[atom as usize].is_changed, true) {
-            self.changes.atoms.push(atom);
+    fn mark_changed(&mut self, id: AtomId) {
+        let atom = &mut self.atoms[id.index()];
+        if !atom.is_changed {
+            atom.is_changed = true;
+            self.changes.atoms.push(id);
         }
     }
 
-    pub fn atom(&mut self, table: TableId, row: &[Word]) -> AtomId {
-        let (rows, atoms) = self.rows.entry(table).or_insert_with(|| (RowSet::new(row.len()), Vec::new()));
-        let (id, is_new) = rows.insert(row);
+    /// Finds or makes a fact or a defined atom.
+    fn atom(&mut self, table: TableId, row: &[Word], interner: &Interner) -> AtomId {
+        let new_rows = || Box::new(Rows { rows: RowSet::new(row.len()), atoms: Vec::new() });
+        let Rows { rows, atoms } = &mut **self.rows[table.index()].get_or_insert_with(new_rows);
+        let (row_id, is_new) = rows.insert(row);
         if !is_new {
-            return atoms[id as usize];
+            return atoms[row_id as usize];
         }
-        atoms.push(self.atoms.len() as AtomId);
-        let Some(lengths) = self.defined.get(&table).cloned() else { return self.new_atom(Meaning::Fact(table, id)) };
-        let atom = self.new_atom(Meaning::Defined(table, id));
-        for length in lengths {
-            let group = self.group(table, &row[..length]);
-            self.groups[group].tuples.push((atom, row[length]));
+        debug_assert_eq!(row_id as usize, atoms.len(), "no row is ever removed");
+        atoms.push(AtomId(self.atoms.len() as u32));
+        if !self.schema[table].is_defined {
+            return self.new_atom(table, Meaning::Fact(row_id));
+        }
+        let atom = self.new_atom(table, Meaning::Defined(row_id));
+        for at in 0..self.schema[table].key_lengths.len() {
+            let (key, tuple) = row.split_at(self.schema[table].key_lengths[at]);
+            let first_term = tuple.first().map_or(Value::Null, |&word| interner.value(word).into_owned());
+            let group = self.group(table, Key::from_slice(key));
+            self.groups[group.0 as usize].tuples.push((atom, first_term));
         }
         atom
     }
 
-    fn group(&mut self, table: TableId, key: &[Word]) -> usize {
-        *self.group_at.entry((table, key.to_vec())).or_insert_with(|| {
-            self.groups.push(Group { is_lasting: self.lasting.tables[table.index()], ..Group::default() });
-            self.groups.len() - 1
+    fn group(&mut self, table: TableId, key: Key) -> GroupId {
+        *self.group_at.entry((table, key)).or_insert_with(|| {
+            self.groups.push(Group::default());
+            GroupId(self.groups.len() as u32 - 1)
         })
     }
 
-    fn test(&mut self, test: Test) -> AtomId {
-        self.test_at.get(&test).copied().unwrap_or_else(|| {
-            let test = Arc::new(test);
-            let atom = self.new_atom(Meaning::Test(test.clone()));
-            self.groups[test.group].tests.push(atom);
-            self.test_at.insert(test, atom);
-            atom
-        })
+    fn instantiate(&mut self, atom: &ir::Atom, row: &[Word], interner: &mut Interner) -> AtomId {
+        let arguments = arguments(atom, row, interner);
+        self.atom(atom.table, &arguments, interner)
     }
 
-    pub fn add(&mut self, position: usize, rule: &GroundRule, row_id: RowId, row: &[Word], interner: &mut Interner) {
-        let mut words = |atom: &ir::Atom| -> SmallVec<[Word; 6]> {
-            let word = |argument: &Expr| match argument {
-                Expr::Value(value) => interner.word(value),
-                _ => argument.as_var().map_or(Word::NULL, |column| row[column.index()]),
-            };
-            atom.arguments.iter().map(word).collect()
-        };
+    fn instantiate_aggregate(&mut self, atom: &ir::AggregateAtom, row: &[Word], interner: &mut Interner) -> AtomId {
+        let group = self.group(atom.group.table, arguments(&atom.group, row, interner));
+        let mut guards = SmallVec::new();
+        for &(comparison, bound) in &atom.guards {
+            guards.push((comparison, interner.value(row[bound.index()]).into_owned()));
+        }
+        let aggregate = AggregateAtom { aggregator: atom.aggregator, group, guards, needs_a_tuple: atom.needs_a_tuple };
+        if let Some(&known) = self.aggregate_at.get(&aggregate) {
+            return known;
+        }
+        let aggregate = Arc::new(aggregate);
+        let id = self.new_atom(atom.group.table, Meaning::Aggregate(aggregate.clone()));
+        self.groups[group.0 as usize].aggregate_atoms.push(id);
+        self.aggregate_at.insert(aggregate, id);
+        id
+    }
+
+    /// Adds the instance of `rule` that `row` stands for.
+    pub fn add(&mut self, origin: Origin, rule: &GroundRule, row: &[Word], interner: &mut Interner) {
         let (kind, head) = match &rule.head {
-            GroundHead::OneOf(atoms) => (Kind::OneOf, &atoms[..]),
-            GroundHead::Choice(atom) => (Kind::Choice, std::slice::from_ref(atom)),
-            GroundHead::Supports(atom) => (Kind::Supports, std::slice::from_ref(atom)),
             GroundHead::Formula(atom) => (Kind::Formula, std::slice::from_ref(atom)),
-            GroundHead::Defines(atom) => (Kind::Defines, std::slice::from_ref(atom)),
+            head @ GroundHead::OneOf(_) => (Kind::OneOf, derived_atoms(head)),
+            head @ GroundHead::Choice(_) => (Kind::Choice, derived_atoms(head)),
+            head @ GroundHead::Supports(_) => (Kind::Supports, derived_atoms(head)),
+            head @ GroundHead::Defines(_) => (Kind::Defines, derived_atoms(head)),
         };
-        let mut instance =
-            Instance { origin: (position, row_id), kind, head: SmallVec::new(), body: SmallVec::new(), is_live: true };
-        instance.head.extend(head.iter().map(|atom| self.atom(atom.table, &words(atom))));
-        for (atoms, must_hold) in [(&rule.present, true), (&rule.absent, false)] {
-            instance.body.extend(atoms.iter().map(|atom| (self.atom(atom.table, &words(atom)), must_hold)));
+        let mut instance = Instance { origin, kind, head: SmallVec::new(), body: SmallVec::new(), is_live: true };
+        for atom in head {
+            instance.head.push(self.instantiate(atom, row, interner));
+        }
+        for (atoms, sign) in [(&rule.present, true), (&rule.absent, false)] {
+            for atom in atoms {
+                instance.body.push(Literal { atom: self.instantiate(atom, row, interner), sign });
+            }
         }
         for aggregate in &rule.aggregates {
-            let group = self.group(aggregate.group.table, &words(&aggregate.group));
-            let guards = aggregate.guards.iter().map(|&(comparison, bound)| (comparison, row[bound.index()])).collect();
-            instance.body.push((
-                self.test(Test {
-                    aggregator: aggregate.aggregator,
-                    group,
-                    guards,
-                    needs_a_tuple: aggregate.needs_a_tuple,
-                }),
-                true,
-            ));
+            instance.body.push(Literal { atom: self.instantiate_aggregate(aggregate, row, interner), sign: true });
         }
         instance.head.sort_unstable();
         instance.head.dedup();
         instance.body.sort_unstable();
         instance.body.dedup();
 
-        let id = self.instances.len() as InstanceId;
-        instance.body.iter().for_each(|&(atom, _)| self.atoms[atom as usize].uses.push(id));
+        let id = InstanceId(self.instances.len() as u32);
         if kind != Kind::Formula {
-            instance.head.iter().for_each(|&atom| self.atoms[atom as usize].supports.push(id));
+            for &atom in &instance.head {
+                self.atoms[atom.index()].supports.push(id);
+                self.mark_changed(atom);
+            }
         }
-        let by_row = &mut self.instance_at[position];
-        by_row.resize(by_row.len().max(row_id as usize + 1), 0);
-        by_row[row_id as usize] = id;
+        let by_row = &mut self.instance_at[origin.rule];
+        if by_row.len() <= origin.row as usize {
+            by_row.resize(origin.row as usize + 1, id);
+        }
+        by_row[origin.row as usize] = id;
         self.instances.push(instance);
         self.live_instances += 1;
-        self.note(id, 1);
-    }
-
-    pub fn remove(&mut self, position: usize, row_id: RowId) {
-        let id = self.instance_at[position][row_id as usize];
-        self.instances[id as usize].is_live = false;
-        self.live_instances -= 1;
-        self.note(id, -1);
-    }
-
-    fn note(&mut self, id: InstanceId, change: i32) {
         self.changes.instances.push(id);
-        let Instance { kind, head, .. } = self.instances[id as usize].clone();
-        for atom in head.into_iter().filter(|_| kind != Kind::Formula) {
-            self.change(atom);
-            let own = &mut self.atoms[atom as usize];
-            own.live_supports = own.live_supports.wrapping_add_signed(change);
-            // An aggregate is encoded over the tuples that have a support.
-            if let (Meaning::Defined(table, row), true) =
-                (own.meaning.clone(), own.live_supports == u32::from(change > 0))
-            {
-                for length in self.defined[&table].clone() {
-                    let group = self.group_at[&(table, self.row(table, row)[..length].to_vec())];
-                    self.groups[group].tests.clone().into_iter().for_each(|test| self.change(test));
+    }
+
+    pub fn remove(&mut self, origin: Origin) {
+        let id = self.instance_at[origin.rule][origin.row as usize];
+        let instance = &mut self.instances[id.index()];
+        debug_assert!(instance.is_live);
+        instance.is_live = false;
+        if instance.kind != Kind::Formula {
+            for atom in instance.head.clone() {
+                self.mark_changed(atom);
+            }
+        }
+        self.live_instances -= 1;
+        self.changes.instances.push(id);
+    }
+
+    /// What has changed since the last call.
+    pub fn take_changes(&mut self) -> Changes {
+        // An aggregate atom changes with any of its tuples.
+        for at in 0..self.changes.atoms.len() {
+            let atom = self.changes.atoms[at];
+            if matches!(self[atom].meaning, Meaning::Defined(_)) {
+                self.mark_groups_changed(atom);
+            }
+        }
+        let changes = std::mem::take(&mut self.changes);
+        for id in &changes.atoms {
+            let atom = &mut self.atoms[id.index()];
+            atom.is_changed = false;
+            atom.supports.retain(|support| self.instances[support.index()].is_live);
+        }
+        for group in &changes.groups {
+            self.groups[group.0 as usize].is_changed = false;
+        }
+        changes
+    }
+
+    fn mark_groups_changed(&mut self, tuple: AtomId) {
+        // Dead supports are still listed here. So this atom has only been named by a body, and is no tuple yet.
+        if !self[tuple].has_support() {
+            return;
+        }
+        let table = self[tuple].table;
+        for at in 0..self.schema[table].key_lengths.len() {
+            let key = Key::from_slice(&self.row(tuple)[..self.schema[table].key_lengths[at]]);
+            let id = self.group_at[&(table, key)];
+            let group = &mut self.groups[id.0 as usize];
+            if !group.is_changed {
+                group.is_changed = true;
+                self.changes.groups.push(id);
+                for atom in group.aggregate_atoms.clone() {
+                    self.mark_changed(atom);
                 }
             }
         }
     }
 
-    pub fn take_changes(&mut self) -> Changes {
-        for &id in &self.changes.atoms {
-            let atom = &mut self.atoms[id as usize];
-            atom.is_changed = false;
-            atom.supports.retain(|&support| self.instances[support as usize].is_live);
-        }
-        std::mem::take(&mut self.changes)
+    /// The changes that lead from an empty program to this one.
+    pub fn everything(&self) -> Changes {
+        Changes { atoms: self.atom_ids().collect(), instances: self.live_instances().collect(), groups: Vec::new() }
     }
 
     pub fn visit_words(&self, visit: &mut dyn FnMut(&[Word])) {
-        self.rows.values().for_each(|(rows, _)| visit(rows.words()));
-        self.group_at.keys().for_each(|(_, key)| visit(key));
-        self.test_at.keys().flat_map(|test| &test.guards).for_each(|&(_, bound)| visit(&[bound]));
+        for rows in self.rows.iter().flatten() {
+            visit(rows.rows.words());
+        }
+        for (_, key) in self.group_at.keys() {
+            visit(key);
+        }
     }
+}
+
+/// The arguments that `atom` has in the instance `row`.
+fn arguments(atom: &ir::Atom, row: &[Word], interner: &mut Interner) -> Key {
+    let word = |argument: &Expr| match argument {
+        Expr::Var(column) => row[column.index()],
+        Expr::Value(value) => interner.word(value),
+        _ => unreachable!("the arguments of an atom are variables and values"),
+    };
+    atom.arguments.iter().map(word).collect()
 }

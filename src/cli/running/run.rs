@@ -250,6 +250,9 @@ fn statistics(session: &Session, reasoner: &Reasoner, rows: u64, ticks: &str, el
     text.extend(
         machine::peak_memory().map(|bytes| format!("peak memory  {:.1} MiB\n", bytes as f64 / f64::from(1 << 20))),
     );
+    if let Some(effort) = reasoner.search_effort() {
+        text += &format!("solver       {:.3} s, {} conflicts\n", effort.time.as_secs_f64(), effort.conflicts);
+    }
     text += "costliest rules\n";
     for (rule, cost) in reasoner.costs().into_iter().take(RULES) {
         let start = session.sources.snippet(rule).lines().next().unwrap_or("");
