@@ -144,7 +144,11 @@ impl Meter {
         &self.budget
     }
 
+    #[inline]
     pub fn set(&mut self, bytes: usize) {
+        if self.budget.0.gauge.is_some() {
+            return;
+        }
         // The difference wraps around when the structure has shrunk, and so does the sum.
         self.budget.0.metered_bytes.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
         self.bytes = bytes;

@@ -269,7 +269,7 @@ impl Reasoner {
 
     /// Steps to the next tick that shows a difference.
     fn next_changes(&mut self, through: Tick) -> Result<Option<Changes>, Error> {
-        while let Some(tick) = self.inner.step(through).map_err(|error| self.program.describe(&error))? {
+        while let Some(tick) = self.inner.step_in_blocks(through).map_err(|error| self.program.describe(&error))? {
             let has_answer = self.inner.has_answer();
             let mut changes = Changes { tick, has_answer, added: Vec::new(), removed: Vec::new() };
             self.inner.changes(|relation, is_added, row| {

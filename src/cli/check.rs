@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{Exit, Outcome, load};
 use crate::check::{Options, Unit};
+use crate::cli::blocking::stdout;
 use crate::diagnostic::{Diagnostic, Sources, to_json};
 use crate::input::read_text;
 use crate::reasoner::Compiled;
@@ -59,7 +60,7 @@ enum Form {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let options = Options { simple: arguments.simple, ..arguments.constants.options() };
-    let mut out = io::stdout().lock();
+    let mut out = stdout();
     let mut exit = Exit::Success;
     for path in &arguments.files {
         if hyper::is_hyperstream(path) {

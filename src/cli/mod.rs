@@ -1,6 +1,7 @@
 //! The command line: the only code that prints or exits. It is not part of the library's API.
 
 mod allocator;
+mod blocking;
 mod check;
 mod editing;
 mod limits;
@@ -116,7 +117,7 @@ fn report(stop: Stop) -> Exit {
 
 /// Writes to standard error. If that is closed, there is nobody left to tell.
 fn tell(text: &str) {
-    let _ = io::Write::write_all(&mut io::stderr(), text.as_bytes());
+    let _ = io::Write::write_all(&mut blocking::Blocking(io::stderr()), text.as_bytes());
 }
 
 fn stderr_has_colour() -> bool {

@@ -1,17 +1,20 @@
 //! Holds the stream facts that were pushed until the evaluation that first sees them.
 
-use std::collections::VecDeque;
-
 use crate::ir::{Definition, Program, TableId};
-use crate::store::{RowSet, Table, Word, with_arity};
+use crate::store::{Doubling, RowSet, Table, Word, remove_repeats, with_arity};
 use crate::value::Tick;
 
 #[derive(Clone, Default)]
 pub struct Stream {
-    /// Rows with their tick and their position in it. Those before `taken` have been handed on.
-    pub waiting: Vec<Word>,
-    pub taken: usize,
+    /// How many values a fact has. Its row has two more words: its tick, and its position in that tick.
+    values: usize,
+    /// The words before `taken` have been handed over.
+    words: Vec<Word>,
+    taken: usize,
     last_tick: Option<Tick>,
+    /// How many rows the last tick has.
+    last_count: usize,
+    doubling: Doubling,
     /// The facts of the last tick, if a `rows` window counts them. Other readers do not mind repeats.
     seen: Option<RowSet>,
     spare: Vec<Word>,
@@ -23,21 +26,75 @@ impl Stream {
         self.seen.is_some()
     }
 
+    /// The rows that have not been handed over, one after the other.
+    pub fn waiting(&self) -> &[Word] {
+        &self.words[self.taken..]
+    }
+
+    fn width(&self) -> usize {
+        self.values + 2
+    }
+
+    fn tick_of_waiting(&self, row: usize) -> Option<Tick> {
+        self.waiting().get(row * self.width() + self.values).map(|tick| tick.tick())
+    }
+
     /// Returns how many of the rows were new. The first of those gets `position`.
     #[inline(always)]
-    fn append(&mut self, rows: &[Word], count: usize, tick: Tick, position: i64, arity: usize) -> i64 {
-        let (start, mut added) = (self.waiting.len(), 0);
-        self.waiting.resize(start + count * (arity + 2), Word::small(tick));
-        for row in (0..count).map(|at| &rows[at * arity..][..arity]) {
-            if self.seen.as_mut().is_none_or(|seen| seen.insert(row).1) {
-                let own = &mut self.waiting[start + added * (arity + 2)..][..arity + 2];
-                own[..arity].copy_from_slice(row);
-                own[arity + 1] = Word::small(position + added as i64);
+    fn append(&mut self, rows: &[Word], count: usize, tick: Tick, position: i64, values: usize) -> usize {
+        let mut added = 0;
+        self.words.reserve(count * (values + 2));
+        for at in 0..count {
+            let row = &rows[at * values..][..values];
+            if self.seen.is_none() || self.is_new(row, added) {
+                self.words.extend_from_slice(row);
+                self.words.extend_from_slice(&[Word::small(tick), Word::small(position + added as i64)]);
                 added += 1;
             }
         }
-        self.waiting.truncate(start + added * (arity + 2));
-        added as i64
+        added
+    }
+
+    /// Whether the last tick lacks the row. Its first row is hashed only if a second comes.
+    fn is_new(&mut self, row: &[Word], added: usize) -> bool {
+        let (earlier, width) = (self.last_count + added, self.width());
+        let Some(seen) = self.seen.as_mut().filter(|_| earlier > 0) else { return true };
+        if earlier == 1 {
+            seen.clear();
+            seen.insert(&self.words[self.words.len() - width..][..self.values]);
+        }
+        seen.insert(row).1
+    }
+
+    #[cold]
+    fn remove_repeats_of_last_tick(&mut self) {
+        let width = self.width();
+        let start = self.words.len() - self.last_count * width;
+        self.last_count = remove_repeats(&mut self.words[start..], width, self.values);
+        self.words.truncate(start + self.last_count * width);
+        self.doubling = Doubling::leaving(self.last_count);
+    }
+
+    /// Puts the rows through a tick in the table. Returns whether there were any.
+    fn hand_over(&mut self, through: Tick, table: &mut Table) -> bool {
+        if self.tick_of_waiting(0).is_none_or(|first| first > through) {
+            return false;
+        }
+        self.spare.clear();
+        if self.taken == 0 && self.last_tick <= Some(through) {
+            std::mem::swap(&mut self.words, &mut self.spare);
+        } else {
+            let rows = self.waiting().chunks_exact(self.width());
+            let end = self.taken + rows.take_while(|row| row[self.values].tick() <= through).count() * self.width();
+            self.spare.extend_from_slice(&self.words[self.taken..end]);
+            self.taken = end;
+            if 2 * self.taken >= self.words.len() {
+                self.words.drain(..self.taken);
+                self.taken = 0;
+            }
+        }
+        table.replace_list(&mut self.spare);
+        true
     }
 }
 
@@ -45,11 +102,11 @@ impl Stream {
 pub struct Arrivals {
     /// By table; `None` for other tables, and for a stream that nothing reads.
     pub streams: Vec<Option<Box<Stream>>>,
-    /// Each tick with waiting facts, once for each of its streams.
-    order: VecDeque<(Tick, TableId)>,
+    /// The streams with waiting rows.
+    active: Vec<TableId>,
+    /// The tick of the last fact, and the position of the next one in it.
     tick: Tick,
     position: i64,
-    waiting_words: usize,
 }
 
 impl Arrivals {
@@ -57,74 +114,67 @@ impl Arrivals {
         let mut streams: Vec<Option<Box<Stream>>> = vec![None; program.tables.len()];
         for source in program.table_ids().flat_map(|table| program.sources(table)) {
             if program[source].definition == Definition::Arrivals {
-                streams[source.index()].get_or_insert_default();
+                streams[source.index()] =
+                    Some(Box::new(Stream { values: program[source].values(), ..Stream::default() }));
             }
         }
-        for table in
-            program.relations.iter().filter(|relation| relation.is_counted).filter_map(|relation| relation.entry)
-        {
-            streams[table.index()]
-                .iter_mut()
-                .for_each(|stream| stream.seen = Some(RowSet::new(program[table].arity - 2)));
+        for relation in program.relations.iter().filter(|relation| relation.is_counted) {
+            if let Some(stream) = relation.entry.and_then(|table| streams[table.index()].as_mut()) {
+                stream.seen = Some(RowSet::new(stream.values));
+            }
         }
-        Arrivals { streams, order: VecDeque::new(), tick: Tick::MIN, position: 0, waiting_words: 0 }
+        Arrivals { streams, active: Vec::new(), tick: Tick::MIN, position: 0 }
     }
 
     /// Takes `count` rows that lie one after the other.
+    #[inline]
     pub fn push(&mut self, table: TableId, tick: Tick, rows: &[Word], count: usize) {
-        let Some(stream) = &mut self.streams[table.index()] else { return };
+        let Some(stream) = self.streams[table.index()].as_mut().filter(|_| count > 0) else { return };
+        if stream.waiting().is_empty() {
+            self.active.push(table);
+        }
         if stream.last_tick != Some(tick) {
-            stream.last_tick = Some(tick);
-            stream.seen.iter_mut().for_each(RowSet::clear);
-            self.order.push_back((tick, table));
-            if std::mem::replace(&mut self.tick, tick) != tick {
-                self.position = 0;
+            (stream.last_tick, stream.last_count, stream.doubling) = (Some(tick), 0, Doubling::default());
+            if self.tick != tick {
+                (self.tick, self.position) = (tick, 0);
             }
         }
-        let arity = rows.len() / count.max(1);
-        let added = with_arity!(arity, stream.append(rows, count, tick, self.position));
-        self.position += added;
-        self.waiting_words += added as usize * (arity + 2);
+        let added = with_arity!(stream.values, stream.append(rows, count, tick, self.position));
+        self.position += added as i64;
+        stream.last_count += added;
+        if stream.doubling.is_due(stream.last_count) {
+            stream.remove_repeats_of_last_tick();
+        }
+    }
+
+    fn active(&self) -> impl Iterator<Item = &Stream> {
+        self.active.iter().filter_map(|table| self.streams[table.index()].as_deref())
     }
 
     pub fn bytes(&self) -> usize {
-        self.waiting_words * size_of::<Word>()
+        self.active().map(|stream| size_of_val(stream.waiting())).sum()
     }
 
-    pub fn first_tick(&self) -> Option<Tick> {
-        self.order.front().map(|&(tick, _)| tick)
+    /// The earliest tick that a stream has after skipping so many of its waiting rows.
+    pub fn tick_after(&self, rows: usize) -> Option<Tick> {
+        self.active().filter_map(|stream| stream.tick_of_waiting(rows)).min()
     }
 
     /// Puts the facts up to `through` in their tables, and lists those in `filled`.
     pub fn hand_over(&mut self, through: Tick, tables: &mut [Table], filled: &mut Vec<TableId>) {
-        while let Some((_, id)) = self.order.pop_front_if(|(tick, _)| *tick <= through) {
-            let (Some(stream), table) = (&mut self.streams[id.index()], &mut tables[id.index()]) else { continue };
-            if !table.delta.is_empty() {
-                continue;
+        self.active.retain(|&table| {
+            let stream = self.streams[table.index()].as_mut().expect("only streams are active");
+            if stream.hand_over(through, &mut tables[table.index()]) {
+                filled.push(table);
             }
-            stream.spare.clear();
-            if stream.taken == 0 && stream.last_tick <= Some(through) {
-                std::mem::swap(&mut stream.waiting, &mut stream.spare);
-            } else {
-                let arity = table.rows.arity();
-                let rows =
-                    stream.waiting[stream.taken..].chunks(arity).take_while(|row| row[arity - 2].tick() <= through);
-                rows.for_each(|row| stream.spare.extend_from_slice(row));
-                stream.taken += stream.spare.len();
-                if stream.taken * 2 >= stream.waiting.len() {
-                    stream.waiting.drain(..std::mem::take(&mut stream.taken));
-                }
-            }
-            self.waiting_words -= stream.spare.len();
-            table.replace_list(&mut stream.spare);
-            filled.push(id);
-        }
+            !stream.waiting().is_empty()
+        });
     }
 
     pub fn visit_words(&self, visit: &mut dyn FnMut(&[Word])) {
-        for stream in self.streams.iter().flatten() {
-            visit(&stream.waiting[stream.taken..]);
-            stream.seen.iter().for_each(|seen| visit(seen.words()));
+        // What a stream has seen matters only while its last tick is waiting.
+        for stream in self.active() {
+            visit(stream.waiting());
         }
     }
 }

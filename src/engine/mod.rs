@@ -1,29 +1,35 @@
-//! Evaluates a program tick by tick, paying for what changes and not for what a window holds.
+//! Evaluates a program along its ticks, paying for what changes and not for what a window holds.
 //!
-//! The engine runs the tables of [`crate::ir`]. `rules` keeps joins up to date, `operators` everything else, and `tick`
-//! visits those that have something to do. Each operator knows the next tick at which it has, so the engine can jump
-//! over any stretch in which nothing is due.
+//! The engine runs the tables of [`crate::ir`]. `rules` keeps joins up to date, and `operators` everything else. `tick`
+//! visits the tables that have something to do at one tick, and `block` at many. Each operator knows the next tick at
+//! which it has, so the engine can jump over any stretch in which nothing is due.
 
 mod agenda;
+mod alarms;
 mod answers;
 mod arrivals;
+mod block;
 mod error;
 mod fingerprint;
 mod layout;
 mod operators;
 mod rules;
+mod schedule;
+mod shown;
 mod tick;
+mod update;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use agenda::earlier;
 pub use answers::{Conflict, Consequences, Found, Ticks};
 use error::Activity;
 pub use error::{Cause, Error};
 pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;
 use layout::Layout;
-use operators::Operator;
+use operators::Node;
 
 use crate::budget::{Budget, LimitExceeded, Meter};
 use crate::diagnostic::Place;
@@ -39,8 +45,7 @@ struct State {
     interner: Interner,
     time: Timebase,
     layout: Arc<Layout>,
-    /// A buffer that joins share.
-    heads: rules::Heads,
+    probes: rules::Probes,
     /// For the tables and the interner.
     meter: Meter,
     /// How many rows have been derived since the meter was set.
@@ -66,24 +71,29 @@ pub struct Engine {
     program: Arc<ir::Program>,
     state: State,
     /// By table.
-    operators: Vec<Operator>,
+    nodes: Vec<Node>,
     arrivals: arrivals::Arrivals,
-    schedule: tick::Schedule,
+    schedule: schedule::Schedule,
+    shown: shown::Shown,
+    block_size: block::BlockSize,
+    /// An error at a later tick, which a block has run into.
+    failure: Option<Error>,
     solver: Option<Box<Solver>>,
+    /// The table of the clock that all rules share.
     clock: Option<TableId>,
-    /// By table: the relations that it shows.
-    shows: Arc<[Vec<RelationId>]>,
-    /// By table: whether it holds derived facts, or what is to become of the state.
-    is_outcome: Arc<[bool]>,
-    /// The last tick that changed such a table, or at which anything but the clock was due. The clock may rest only
-    /// when a whole period has passed without either.
+    /// The rank of the row that a recursion derived last.
+    last_rank: u64,
+    /// The last tick that changed derived facts or the state, or at which anything but the clock was due. The clock may
+    /// rest only when a whole period has passed without either.
     last_change: Tick,
+    /// The last tick that was evaluated.
     evaluated: Option<Tick>,
     /// The last tick that was evaluated or jumped over.
     reached: Tick,
     /// A last tick that the next evaluation is to take in.
     new_end: Option<Tick>,
     costs: Option<HashMap<Place, Duration>>,
+    evaluated_ticks: u64,
     /// For all but the state.
     meter: Meter,
     /// Worked out for the first fingerprint, and shared with all copies.
@@ -100,51 +110,44 @@ impl Engine {
     pub fn new(program: Arc<ir::Program>, budget: &Budget) -> Engine {
         let mut interner = Interner::default();
         let layout = Arc::new(Layout::new(&program, &mut interner));
-        let count = program.tables.len();
-        let (mut shows, mut is_outcome) = (vec![Vec::new(); count], vec![false; count]);
-        for (id, relation) in (0..).map(RelationId).zip(&program.relations) {
-            relation.visible.iter().for_each(|table| shows[table.index()].push(id));
-            [relation.content, relation.visible, relation.possible, program.failure]
-                .iter()
-                .flatten()
-                .for_each(|table| is_outcome[table.index()] = true);
-        }
-        program
-            .table_ids()
-            .filter(|table| !layout.carriers[table.index()].is_empty())
-            .for_each(|table| is_outcome[table.index()] = true);
-        let has =
-            |wanted: fn(&Definition) -> bool| program.table_ids().find(|&table| wanted(&program[table].definition));
-        Engine {
-            operators: program.tables.iter().map(|table| Operator::new(&table.definition, table.arity)).collect(),
+        let new_table = |id| Table::new(program[id].arity, layout[id].support, layout.hashing(&program, id));
+        let needs_solver = program.tables.iter().any(|table| matches!(table.definition, Definition::Unsolved(_)));
+        let mut engine = Engine {
+            nodes: program.table_ids().map(|table| Node::new(&program, table)).collect(),
             arrivals: arrivals::Arrivals::new(&program),
-            schedule: tick::Schedule::new(count, layout.components.len(), layout.readers.len()),
-            solver: has(|definition| matches!(definition, Definition::Unsolved(_)))
-                .map(|_| Box::new(Solver::new(&program, budget, |table| layout.is_fixed(table)))),
-            clock: has(|definition| *definition == Definition::Clock),
-            shows: shows.into(),
-            is_outcome: is_outcome.into(),
+            schedule: schedule::Schedule::new(&layout),
+            shown: shown::Shown::default(),
+            block_size: block::BlockSize::default(),
+            failure: None,
+            solver: needs_solver.then(|| Box::new(Solver::new(&program, budget, |table| layout.is_fixed(table)))),
+            clock: None,
+            last_rank: 0,
             last_change: 0,
             evaluated: None,
             reached: 0,
-            new_end: has(|definition| *definition == Definition::Last).map(|_| FOREVER),
+            new_end: None,
+            costs: None,
+            evaluated_ticks: 0,
             meter: budget.meter(),
             shifts: Arc::default(),
-            costs: None,
             state: State {
-                tables: program
-                    .table_ids()
-                    .map(|id| Table::new(program[id].arity, layout.support[id.index()], layout.hashing(&program, id)))
-                    .collect(),
+                tables: program.table_ids().map(new_table).collect(),
                 interner,
                 time: Timebase { now: 0, start: 0, clock: program.clock.clone() },
                 layout,
-                heads: Default::default(),
+                probes: rules::Probes::default(),
                 meter: budget.meter(),
                 unmeasured: 0,
             },
             program,
-        }
+        };
+        engine.clock = engine.table_defined_as(&Definition::Clock);
+        engine.new_end = engine.table_defined_as(&Definition::Last).map(|_| FOREVER);
+        engine
+    }
+
+    fn table_defined_as(&self, definition: &Definition) -> Option<TableId> {
+        self.program.table_ids().find(|&table| self.program[table].definition == *definition)
     }
 
     pub fn set_budget(&mut self, budget: &Budget) {
@@ -159,7 +162,7 @@ impl Engine {
         self.costs = Some(HashMap::new());
     }
 
-    /// Words are valid until the next [`Engine::advance`].
+    /// Words are valid until the engine next advances.
     pub fn interner(&self) -> &Interner {
         &self.state.interner
     }
@@ -203,14 +206,112 @@ impl Engine {
             self.reached = self.reached.max(through);
             return Ok(None);
         };
-        if let Some(last) = self.new_end.take()
-            && let Some(table) =
-                self.program.table_ids().find(|&table| self.program[table].definition == Definition::Last)
-        {
-            self.replace_row(table, Word::small(last));
-        }
+        self.settle();
+        self.check_time()?;
         self.reached = tick;
-        with_stack(|| self.evaluate(tick)).map(|()| Some(tick))
+        let layout = self.state.layout.clone();
+        with_stack(|| self.evaluate_tick(&layout, tick))?;
+        Ok(Some(tick))
+    }
+
+    pub fn takes_blocks(&self) -> bool {
+        self.state.layout.takes_blocks
+    }
+
+    /// Like [`Engine::advance`], but it may evaluate many ticks at once, and then returns those that show a change, one
+    /// at each call. Until it returns `None`, only [`Engine::changes`] and [`Engine::has_answer`] may be asked.
+    #[inline]
+    pub fn advance_in_blocks(&mut self, through: Tick) -> Result<Option<Tick>, Error> {
+        match self.shown.next_tick() {
+            Some(tick) => Ok(Some(tick)),
+            None if self.takes_blocks() && self.evaluated.is_some() => self.next_block(through),
+            None => self.advance(through),
+        }
+    }
+
+    fn next_block(&mut self, mut through: Tick) -> Result<Option<Tick>, Error> {
+        self.shown.clear();
+        match &self.failure {
+            // The table that failed is in the middle of a tick, and cannot be settled.
+            Some(failure) => through = through.min(failure.tick - 1),
+            None => self.settle(),
+        }
+        let stamps = self.schedule.unsettled.iter().map(|table| self.state.tables[table.index()].delta.last_stamp());
+        let ahead_until = stamps.flatten().filter(|&stamp| stamp > self.reached).min();
+        let first = if ahead_until.is_some() { Some(self.reached + 1) } else { self.next_due() };
+        let Some(first) = first.filter(|&first| first <= through) else {
+            self.reached = self.reached.max(through);
+            return self.failure.clone().map_or(Ok(None), Err);
+        };
+        let last = ahead_until.unwrap_or_else(|| self.end_of_block(first)).min(through);
+        if first == last && ahead_until.is_none() && self.failure.is_none() {
+            return self.advance(first);
+        }
+        self.check_time()?;
+        let layout = self.state.layout.clone();
+        let last = with_stack(|| self.evaluate_block(&layout, first, last));
+        if last < first {
+            return Err(self.failure.clone().expect("only an error cuts a block to nothing"));
+        }
+        (self.reached, self.evaluated) = (last, Some(last));
+        Ok(Some(self.shown.next_tick().unwrap_or(last)))
+    }
+
+    /// Forgets the changes of the ticks that have been reached, and frees what only they needed.
+    fn settle(&mut self) {
+        self.shown.clear();
+        self.schedule.unsettled.retain(|id| {
+            let table = &mut self.state.tables[id.index()];
+            if table.delta.last_stamp() > Some(self.reached) {
+                return true;
+            }
+            if self.arrivals.streams[id.index()].is_some() {
+                table.delta.clear();
+            } else {
+                table.settle();
+            }
+            false
+        });
+        if self.state.interner.is_due_for_collection() {
+            self.collect_garbage();
+        }
+    }
+
+    fn collect_garbage(&mut self) {
+        let State { interner, tables, layout, .. } = &mut self.state;
+        interner.collect(|visit| {
+            visit(&layout.constants);
+            for (table, node) in tables.iter().zip(&self.nodes) {
+                visit(table.rows.words());
+                node.visit_words(visit);
+            }
+            self.arrivals.visit_words(visit);
+            if let Some(solver) = &self.solver {
+                solver.visit_words(visit);
+            }
+        });
+    }
+
+    /// Checks the limits between ticks. Memory is left to the rules, which can say what is growing.
+    fn check_time(&mut self) -> Result<(), Error> {
+        self.meter.set(self.arrivals.bytes());
+        match (self.evaluated, self.state.check_room_for(0, 0)) {
+            (Some(tick), Err(exceeded @ (LimitExceeded::Time(_) | LimitExceeded::Cancelled))) => {
+                Err(Error { cause: exceeded.into(), tick, activity: Activity::Resting })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The first evaluation tick that sees a stream fact with this tick.
+    fn first_seen(&self, tick: Tick) -> Tick {
+        tick.saturating_sub(self.program.look_ahead.unwrap_or(Tick::MAX))
+    }
+
+    /// Fills the tables of the streams with the facts that the ticks through `last` see, and lists them as unsettled.
+    fn hand_over_arrivals(&mut self, last: Tick) {
+        let through = self.program.look_ahead.map_or(Tick::MAX, |ahead| last.saturating_add(ahead));
+        self.arrivals.hand_over(through, &mut self.state.tables, &mut self.schedule.unsettled);
     }
 
     /// `None` if without further input nothing will ever change.
@@ -221,10 +322,11 @@ impl Engine {
             waker.tables.iter().all(has_rows)
                 && waker.rest.is_none_or(|rest| has_rows(&rest.restless) || now - self.last_change < rest.period)
         };
-        let arrival =
-            self.arrivals.first_tick().map(|tick| tick.saturating_sub(self.program.look_ahead.unwrap_or(Tick::MAX)));
-        let next = (self.new_end.is_some() || self.program.wakers.iter().any(is_awake)).then_some(now);
-        let due = [next, arrival, self.schedule.next_alarm()].into_iter().flatten().min()?;
+        let due = if self.new_end.is_some() || self.program.wakers.iter().any(is_awake) {
+            now
+        } else {
+            earlier(self.arrivals.tick_after(0).map(|tick| self.first_seen(tick)), self.schedule.alarms.earliest())?
+        };
         Some(due.max(self.reached + 1)).filter(|&due| due <= MAX_TICK)
     }
 
@@ -235,18 +337,19 @@ impl Engine {
     /// What is shown of a relation at the evaluation tick. For a message, that is what the tick sends, with the
     /// addressee as one more column.
     pub fn facts(&self, relation: RelationId) -> impl Iterator<Item = &[Word]> {
-        self.program.relations[relation.index()]
-            .visible
-            .into_iter()
-            .flat_map(|table| self.state.tables[table.index()].iter())
+        let visible = self.program.relations[relation.index()].visible;
+        visible.into_iter().flat_map(|table| self.state.tables[table.index()].iter())
     }
 
-    /// How `facts` differs from the tick that was evaluated before, with whether each row was added.
+    /// How the tick that was returned last differs from the one before it, with whether each row was added.
+    #[inline]
     pub fn changes(&self, mut visit: impl FnMut(RelationId, bool, &[Word])) {
-        for changed in &self.schedule.changed {
-            let table = &self.state.tables[changed.index()];
-            for &relation in &self.shows[changed.index()] {
-                table.delta.iter().for_each(|(id, is_added)| visit(relation, is_added, table.row(id)));
+        for part in self.shown.current() {
+            let table = &self.state.tables[part.table.index()];
+            for &relation in &self.state.layout[part.table].shows {
+                for (id, is_added) in table.delta.between(part.start, part.end).iter() {
+                    visit(relation, is_added, table.row(id));
+                }
             }
         }
     }
@@ -256,5 +359,10 @@ impl Engine {
         let mut costs: Vec<_> = self.costs.iter().flatten().map(|(place, time)| (*place, *time)).collect();
         costs.sort_by_key(|&(place, time)| (std::cmp::Reverse(time), place));
         costs
+    }
+
+    /// With [`Engine::profile`]: how many ticks were not jumped over.
+    pub fn evaluated_ticks(&self) -> u64 {
+        self.evaluated_ticks
     }
 }

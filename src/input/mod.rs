@@ -39,9 +39,7 @@ pub use facts::{Flaw, WrittenFact, parse_fact, read_facts};
 pub use merge::{Event, Input};
 pub use notes::Notes;
 pub use options::{Options, Policy, Quotes, Request, TimeUnit};
-#[cfg_attr(not(test), expect(unused_imports))]
-pub use pushdown::Test;
-pub use pushdown::{Demand, Pushdown};
+pub use pushdown::{Demand, Pushdown, Test};
 pub use source::Progress;
 pub use table::read_table;
 

@@ -6,14 +6,21 @@
 
 mod lower;
 mod moment;
+mod optimise;
 mod print;
+mod selection;
+mod step;
 mod tidy;
+mod variables;
 
 use std::sync::Arc;
 
-pub use moment::{Base, Before, FOREVER, Grid, Moment, Timebase};
+pub use moment::{Base, Before, FOREVER, Grid, Moment, Side, Timebase};
+pub use selection::Selection;
+pub use step::Step;
 
 use crate::diagnostic::Place;
+use crate::graph;
 pub use crate::program::RelationId;
 use crate::value::{Aggregator, Clock, Comparison, Function, Operator, Tick, Value};
 
@@ -46,6 +53,8 @@ pub struct Options {
     pub ends_later: bool,
     /// So many columns of what is shown only put the rest in order, so a fingerprint need not mind ticks in them.
     pub ordering_columns: usize,
+    /// Its states will be compared by their fingerprints. That leaves out the operators which only add speed.
+    pub fingerprints: bool,
 }
 
 #[derive(Debug, Default)]
@@ -104,12 +113,25 @@ pub enum Definition {
     Arrivals,
     /// One row: the evaluation tick.
     Clock,
+    /// One row while each of the `guards` has one: the evaluation tick, as it was at the latest of the `steps`.
+    GuardedClock {
+        guards: Vec<TableId>,
+        steps: Vec<Step>,
+    },
     /// One row: the timeline's last tick, or [`FOREVER`] until that is known.
     Last,
     Rules(Vec<Rule>),
-    /// The rule has one atom. Each row that is added to that atom's table gives a head, which holds for the lifetime,
-    /// whatever becomes of the row.
+    /// The rule starts with an atom, and its others are over tables that never change. Each row that is added to the
+    /// table of that atom gives a head, which holds for the lifetime, whatever becomes of the row.
     Expiring(Rule, Lifetime),
+    /// Of the rows that `Expiring` would have, those with the least or greatest value in column `keys` among all that
+    /// agree in the columns before it. The atom is that of a stream, and only its tick decides the lifetime.
+    Extreme {
+        rule: Rule,
+        lifetime: Lifetime,
+        keys: usize,
+        aggregator: Aggregator,
+    },
     /// The rows of the source during their lifetime, in which variable `i` is column `i`.
     TemporalFilter(TableId, Lifetime),
     /// Groups the source by its first `keys` columns, and adds the aggregate of the next. With `possible`, it gives
@@ -122,6 +144,7 @@ pub enum Definition {
         possible: bool,
         having: Vec<(Comparison, Value)>,
     },
+    Ranking(Ranking),
     /// The source's last column is a tick between the bounds. Gives the other columns where no tick is missing.
     Full {
         source: TableId,
@@ -156,6 +179,40 @@ pub enum Definition {
     Chosen(TableId),
     /// Has its one row when the solver finds no answer. It does not try while the given table has a row.
     Unsolved(TableId),
+}
+
+/// An aggregate under an inequality. Both tables start with `keys` columns and one to compare. An item *counts* for a
+/// probe if their keys agree and `item comparison probe` holds. It gives each probe for which any item counts, with the
+/// measure of those items as one more column.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Ranking {
+    pub probes: TableId,
+    pub items: TableId,
+    pub keys: usize,
+    pub comparison: Comparison,
+    pub measure: Measure,
+    /// As for an aggregate.
+    pub having: Vec<(Comparison, Value)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Measure {
+    Count,
+    /// These two are of the column after the compared one.
+    Sum,
+    Average,
+    /// The compared column of the item that is nearest to the probe, or of each if several are equally near.
+    Nearest,
+}
+
+/// What a column stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Whatever its rules or its source put there.
+    Value,
+    Tick,
+    /// The place of a fact among those of its tick.
+    Position,
 }
 
 /// What a `rows` window counts.
@@ -210,6 +267,13 @@ pub enum Expr {
     Chain(Box<Expr>, Vec<(Operator, Expr)>),
     /// Without a result if its variable is no int.
     Moment(Moment),
+    /// The first tick at which a test holds that stays true from then on, or [`FOREVER`]. The test takes the tick
+    /// through the operations, which cannot overflow here, and compares the outcome with the last expression.
+    Onset(Vec<(Operator, Expr)>, Comparison, Box<Expr>),
+    /// Null where the expression would overflow.
+    OrNull(Box<Expr>),
+    /// An int that is the same for values that compare with each other. Null has none.
+    Kind(Box<Expr>),
 }
 
 /// A rule for the solver. The engine keeps its instances as the rows of a table; variable `i` is column `i`, and the
@@ -274,10 +338,34 @@ pub struct Rest {
 
 /// The tables of `source`.
 pub fn lower(source: &crate::program::Program, options: &Options) -> Program {
-    Program {
-        shown: source.shown.iter().map(|shown| shown.relation).collect(),
-        ordering_columns: options.ordering_columns,
-        ..lower::lower(source, &options.observe, options.explore, options.ends_later)
+    let mut program = lower::lower(source, options);
+    tidy::tidy(&mut program);
+    if !options.fingerprints && optimise::optimise(&mut program) {
+        tidy::tidy(&mut program);
+    }
+    program
+}
+
+impl Table {
+    /// The roles of the columns that its definition adds after the values.
+    fn last_roles(&self) -> &'static [Role] {
+        match self.definition {
+            Definition::Arrivals => &[Role::Tick, Role::Position],
+            Definition::RowsWindow { .. } => &[Role::Tick, Role::Position, Role::Tick],
+            Definition::Clock | Definition::GuardedClock { .. } | Definition::Last => &[Role::Tick],
+            Definition::Coalesce(_) | Definition::History { .. } => &[Role::Tick; 2],
+            Definition::RowsEdge(_) => &[Role::Tick; 3],
+            _ => &[],
+        }
+    }
+
+    /// How many columns have the role [`Role::Value`]. They come first, and a tick follows if anything does.
+    pub fn values(&self) -> usize {
+        self.arity - self.last_roles().len()
+    }
+
+    pub fn role(&self, column: usize) -> Role {
+        column.checked_sub(self.values()).map_or(Role::Value, |at| self.last_roles()[at])
     }
 }
 
@@ -292,6 +380,49 @@ impl std::ops::Index<TableId> for Program {
 impl Program {
     pub fn table_ids(&self) -> impl Iterator<Item = TableId> + use<> {
         (0..self.tables.len() as u32).map(TableId)
+    }
+
+    /// By table: those that it reads within a tick.
+    pub fn dependencies(&self) -> Vec<Vec<usize>> {
+        let within_tick =
+            |table: TableId| if self[table].definition.is_delayed() { Vec::new() } else { self.sources(table) };
+        self.table_ids().map(|table| within_tick(table).into_iter().map(TableId::index).collect()).collect()
+    }
+
+    /// By table: whether it depends on itself within a tick.
+    fn recursive_tables(&self) -> Vec<bool> {
+        let dependencies = self.dependencies();
+        let mut is_recursive = vec![false; self.tables.len()];
+        for members in graph::components(&dependencies) {
+            for &member in &members {
+                is_recursive[member] = members.len() > 1 || dependencies[member].contains(&member);
+            }
+        }
+        is_recursive
+    }
+
+    /// By table: whether it is the same at all ticks, because nothing that it depends on knows of time.
+    pub fn constant_tables(&self) -> Vec<bool> {
+        let mut readers = vec![Vec::new(); self.tables.len()];
+        for table in self.table_ids() {
+            for source in self.sources(table) {
+                readers[source.index()].push(table.index());
+            }
+        }
+        let knows_time = |table: &TableId| {
+            !matches!(
+                self[*table].definition,
+                Definition::Given | Definition::Rules(_) | Definition::Aggregate { .. } | Definition::Ranking(_)
+            )
+        };
+        let changing = graph::reachable(&readers, self.table_ids().filter(knows_time).map(TableId::index));
+        changing.into_iter().map(|changes| !changes).collect()
+    }
+
+    /// The variable for the tick of the stream fact that the rule of a view reads, if it reads one.
+    pub fn arrival_tick(&self, rule: &Rule) -> Option<Var> {
+        let atom = rule.body[0].as_atom().filter(|atom| self[atom.table].definition == Definition::Arrivals)?;
+        atom.arguments[self[atom.table].values()].as_var()
     }
 
     /// The tables that `table` reads, whether at this tick or the previous one.
@@ -315,7 +446,9 @@ impl Definition {
         match self {
             Definition::Given | Definition::Arrivals | Definition::Clock | Definition::Last => Vec::new(),
             Definition::Rules(rules) => of_rules(rules),
-            Definition::Expiring(rule, _) => of_rules(std::slice::from_mut(rule)),
+            Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } => of_rules(std::slice::from_mut(rule)),
+            Definition::GuardedClock { guards, .. } => guards.iter_mut().collect(),
+            Definition::Ranking(ranking) => vec![&mut ranking.probes, &mut ranking.items],
             Definition::TemporalFilter(source, _)
             | Definition::Aggregate { source, .. }
             | Definition::Full { source, .. }
@@ -330,6 +463,14 @@ impl Definition {
         }
     }
 
+    pub fn rules(&self) -> &[Rule] {
+        match self {
+            Definition::Rules(rules) => rules,
+            Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } => std::slice::from_ref(rule),
+            _ => &[],
+        }
+    }
+
     /// Whether it takes its sources as they were at the end of the previous tick.
     pub fn is_delayed(&self) -> bool {
         matches!(self, Definition::Previous(_) | Definition::Memory { .. })
@@ -339,6 +480,18 @@ impl Definition {
 impl Lifetime {
     pub fn is_unlimited(&self) -> bool {
         self.from.is_empty() && self.through.is_empty()
+    }
+
+    pub fn moments(&self) -> impl Iterator<Item = &Moment> {
+        self.from.iter().chain(&self.through)
+    }
+
+    /// Without repeats.
+    pub fn variables(&self) -> Vec<Var> {
+        let mut variables: Vec<Var> = self.moments().filter_map(Moment::variable).collect();
+        variables.sort_unstable();
+        variables.dedup();
+        variables
     }
 
     pub fn moments_mut(&mut self) -> impl Iterator<Item = &mut Moment> {
@@ -379,6 +532,19 @@ impl Literal {
         if let Literal::Atom(atom) | Literal::Absent(atom) = self { Some(atom) } else { None }
     }
 
+    /// The literal as a comparison of `variable`, on the left, with a constant.
+    pub fn as_test_of(&self, variable: Var) -> Option<(Comparison, Value)> {
+        match self {
+            Literal::Compare(Expr::Var(left), comparison, Expr::Value(bound)) if *left == variable => {
+                Some((*comparison, bound.clone()))
+            }
+            Literal::Compare(Expr::Value(bound), comparison, Expr::Var(right)) if *right == variable => {
+                Some((comparison.flipped(), bound.clone()))
+            }
+            _ => None,
+        }
+    }
+
     fn atom_mut(&mut self) -> Option<&mut Atom> {
         if let Literal::Atom(atom) | Literal::Absent(atom) = self { Some(atom) } else { None }
     }
@@ -406,16 +572,23 @@ impl Literal {
     fn visit_bases(&mut self, visit: &mut impl FnMut(&mut Base)) {
         match self {
             Literal::Atom(atom) | Literal::Absent(atom) => {
-                atom.arguments.iter_mut().for_each(|expr| expr.visit_bases(visit))
+                for argument in &mut atom.arguments {
+                    argument.visit_bases(visit);
+                }
             }
-            Literal::Compare(left, _, right) => [left, right].into_iter().for_each(|expr| expr.visit_bases(visit)),
+            Literal::Compare(left, _, right) => {
+                left.visit_bases(visit);
+                right.visit_bases(visit);
+            }
             Literal::Test(expr) => expr.visit_bases(visit),
             Literal::Within(variable, low, high) => {
                 variable.visit_as_base(visit);
-                [low, high].into_iter().for_each(|expr| expr.visit_bases(visit));
+                low.visit_bases(visit);
+                high.visit_bases(visit);
             }
             Literal::Before(Before(early, late)) => {
-                [early, late].into_iter().for_each(|moment| visit(&mut moment.base))
+                visit(&mut early.base);
+                visit(&mut late.base);
             }
         }
     }
@@ -444,7 +617,9 @@ impl Expr {
         match self {
             Expr::Compound(_, parts) | Expr::Call(_, parts) => parts.iter().collect(),
             Expr::Chain(first, rest) => [&**first].into_iter().chain(rest.iter().map(|(_, next)| next)).collect(),
-            _ => Vec::new(),
+            Expr::Onset(operations, _, bound) => operations.iter().map(|(_, next)| next).chain([&**bound]).collect(),
+            Expr::OrNull(inner) | Expr::Kind(inner) => vec![inner],
+            Expr::Var(_) | Expr::Value(_) | Expr::Moment(_) => Vec::new(),
         }
     }
 
@@ -462,7 +637,7 @@ impl Expr {
         match self {
             Expr::Var(_) | Expr::Value(_) | Expr::Compound(..) => true,
             Expr::Moment(moment) => moment.is_shifted(),
-            Expr::Call(..) | Expr::Chain(..) => false,
+            Expr::Call(..) | Expr::Chain(..) | Expr::Onset(..) | Expr::OrNull(_) | Expr::Kind(_) => false,
         }
     }
 
@@ -474,7 +649,7 @@ impl Expr {
         };
         matches!(self, Expr::Chain(_, rest) if !rest.iter().all(only_shrinks))
             || matches!(self, Expr::Call(Negate | Abs | Int | Floor | Ceil | Round, _))
-            || self.children().into_iter().any(Expr::can_overflow)
+            || (!matches!(self, Expr::OrNull(_)) && self.children().into_iter().any(Expr::can_overflow))
     }
 
     fn visit_bases(&mut self, visit: &mut impl FnMut(&mut Base)) {
@@ -482,12 +657,17 @@ impl Expr {
             Expr::Var(variable) => variable.visit_as_base(visit),
             Expr::Value(_) => {}
             Expr::Compound(_, parts) | Expr::Call(_, parts) => {
-                parts.iter_mut().for_each(|part| part.visit_bases(visit))
+                for part in parts {
+                    part.visit_bases(visit);
+                }
             }
-            Expr::Chain(first, rest) => {
-                first.visit_bases(visit);
-                rest.iter_mut().for_each(|(_, next)| next.visit_bases(visit));
+            Expr::Chain(operand, rest) | Expr::Onset(rest, _, operand) => {
+                operand.visit_bases(visit);
+                for (_, next) in rest {
+                    next.visit_bases(visit);
+                }
             }
+            Expr::OrNull(inner) | Expr::Kind(inner) => inner.visit_bases(visit),
             Expr::Moment(moment) => visit(&mut moment.base),
         }
     }

@@ -223,11 +223,28 @@ impl Moment {
             Base::Var(_) if variable.unsigned_abs() >= FOREVER as u64 => return FOREVER * variable.signum(),
             Base::Var(_) => variable,
         };
+        if self.roundings.is_empty()
+            && let Ok(shift) = Tick::try_from(self.shift)
+        {
+            return base.saturating_add(shift).clamp(-FOREVER, FOREVER);
+        }
         let mut tick = i128::from(base);
         for rounding in &self.roundings {
             tick = rounding.apply(tick, timebase);
         }
         (tick + self.shift).clamp((-FOREVER).into(), FOREVER.into()) as Tick
+    }
+
+    /// A value of its variable through which the moment stays what it is at `variable`.
+    pub fn constant_through(&self, variable: i64, timebase: &Timebase) -> i64 {
+        let Some(first) = self.roundings.first().filter(|_| variable.unsigned_abs() < FOREVER as u64) else {
+            return variable;
+        };
+        let next_block = match first.grid {
+            Grid::Every(size) => first.apply(variable.into(), timebase) + i128::from(size),
+            Grid::Calendar(..) => Rounding { blocks: 1, ..*first }.apply(variable.into(), timebase),
+        };
+        (next_block - first.add - 1).clamp(variable.into(), MAX_TICK.into()) as i64
     }
 }
 
@@ -301,12 +318,6 @@ impl Before {
         } else {
             None
         }
-    }
-
-    /// Like `solved_for`, with `true` for a lower bound.
-    pub fn bound_on(&self, base: Base) -> Option<(bool, Moment)> {
-        let Bound { side, moment } = self.solved_for(base)?;
-        Some((side == Side::Lower, moment))
     }
 }
 

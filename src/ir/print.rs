@@ -4,12 +4,17 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{
     AggregateAtom, Atom, Base, Before, Definition, Expr, Grid, GroundHead, GroundRule, Lifetime, Literal, Moment,
-    Program, Rows, Rule, TableId, Var,
+    Program, Ranking, Rows, Rule, TableId, Var,
 };
+use crate::value::{Comparison, Value};
 
 /// The items, with commas between them.
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn tests(having: &[(Comparison, Value)]) -> String {
+    having.iter().map(|(comparison, bound)| format!(", {} {bound}", comparison.symbol())).collect()
 }
 
 /// `text` plus a constant, without a needless 0.
@@ -64,6 +69,12 @@ impl Display for Expr {
                 }
                 f.write_str(")")
             }
+            Expr::Onset(operations, comparison, bound) => {
+                let tick = Expr::Chain(Box::new(Expr::Moment(Moment::now())), operations.clone());
+                write!(f, "onset({tick} {} {bound})", comparison.symbol())
+            }
+            Expr::OrNull(inner) => write!(f, "or_null({inner})"),
+            Expr::Kind(inner) => write!(f, "kind({inner})"),
         }
     }
 }
@@ -141,15 +152,28 @@ impl Program {
     fn operator(&self, definition: &Definition) -> String {
         let label = |table: &TableId| self.label(*table);
         match definition {
-            Definition::Rules(_) | Definition::Expiring(..) => "empty".into(),
+            Definition::Rules(_) | Definition::Expiring(..) | Definition::Extreme { .. } => "empty".into(),
+            Definition::GuardedClock { guards, steps } => {
+                format!(
+                    "the evaluation tick, {}, while there are rows in [{}]",
+                    list(steps),
+                    list(guards.iter().map(label))
+                )
+            }
+            Definition::Ranking(Ranking { probes, items, keys, comparison, measure, having }) => {
+                let (probes, items, symbol) = (label(probes), label(items), comparison.symbol());
+                format!(
+                    "{probes} with the {measure:?} of {items} that are {symbol} it, by its first {keys}{}",
+                    tests(having)
+                )
+            }
             Definition::Given => "given facts".into(),
             Definition::Arrivals => "arrivals, with tick and position".into(),
             Definition::Last => "the last tick".into(),
             Definition::Clock => "the evaluation tick".into(),
             Definition::TemporalFilter(source, lifetime) => format!("{}{lifetime}", label(source)),
             Definition::Aggregate { source, keys, aggregator, possible, having } => {
-                let tests: String =
-                    having.iter().map(|(comparison, bound)| format!(", {} {bound}", comparison.symbol())).collect();
+                let tests = tests(having);
                 format!(
                     "{}#{} of {} by its first {keys}{tests}",
                     if *possible { "possible " } else { "" },
@@ -191,6 +215,10 @@ impl Display for Program {
                     }
                 }
                 Definition::Expiring(rule, lifetime) => writeln!(f, "{}, kept{lifetime}.", self.rule(table, rule))?,
+                Definition::Extreme { rule, lifetime, keys, aggregator } => {
+                    let (rule, extreme) = (self.rule(table, rule), aggregator.name());
+                    writeln!(f, "{rule}, kept{lifetime} while it has the #{extreme} by its first {keys}.")?;
+                }
                 other => writeln!(f, "{}/{} = {}.", self.label(table), self[table].arity, self.operator(other))?,
             }
         }

@@ -6,10 +6,9 @@
 use super::{Base, Definition, Lifetime, Moment, Program, Rule, TableId};
 use crate::graph;
 
-pub fn tidy(mut program: Program) -> Program {
-    propagate_copies(&mut program);
-    remove_dead_tables(&mut program);
-    program
+pub fn tidy(program: &mut Program) {
+    propagate_copies(program);
+    remove_dead_tables(program);
 }
 
 /// For each table, one that has the same rows: a union-find forest whose roots are the tables that stay.
@@ -81,24 +80,30 @@ fn over_variables(moment: &Moment, rule: &Rule) -> Option<Moment> {
 
 /// The earliest evaluation tick that sees the stream fact which an expiring rule reads.
 fn first_seen(program: &Program, rule: &Rule) -> Option<Moment> {
-    let atom = rule.body[0].as_atom()?;
-    if program[atom.table].definition != Definition::Arrivals {
-        return None;
-    }
-    let [.., tick, _position] = &atom.arguments[..] else { unreachable!("arrivals have a tick and a position") };
-    Some(Moment::from(tick.as_var()?).plus(-program.look_ahead?))
+    Some(Moment::from(program.arrival_tick(rule)?).plus(-program.look_ahead?))
 }
 
-fn remove_dead_tables(program: &mut Program) {
+/// By table: how often the results, or the tables that those depend on, mention it.
+pub fn count_mentions(program: &mut Program) -> Vec<usize> {
     let mut roots: Vec<usize> = solver_tables(program).into_iter().map(|table| table.index()).collect();
     roots.extend(result_tables(program).into_iter().map(|table| table.index()));
     let sources: Vec<Vec<usize>> =
         program.table_ids().map(|table| program.sources(table).into_iter().map(TableId::index).collect()).collect();
-    let is_live = graph::reachable(&sources, roots);
+    let is_live = graph::reachable(&sources, roots.iter().copied());
+    let mut mentions = vec![0; sources.len()];
+    let read = sources.iter().zip(is_live).filter(|(_, is_live)| *is_live).flat_map(|(sources, _)| sources);
+    for &table in read.chain(&roots) {
+        mentions[table] += 1;
+    }
+    mentions
+}
+
+fn remove_dead_tables(program: &mut Program) {
+    let mentions = count_mentions(program);
 
     let mut new_ids = vec![None; program.tables.len()];
     for (index, table) in std::mem::take(&mut program.tables).into_iter().enumerate() {
-        if is_live[index] {
+        if mentions[index] > 0 {
             new_ids[index] = Some(TableId(program.tables.len() as u32));
             program.tables.push(table);
         }

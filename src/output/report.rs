@@ -21,12 +21,24 @@ pub enum Emit {
     All,
 }
 
+/// The order of the lines of one tick.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    AsDerived,
+    /// One that does not depend on where a pipe's pauses have cut the stream into blocks: sorted, with the facts of each
+    /// relation that end before those that start.
+    Repeatable,
+    /// By name, arity and values.
+    Sorted,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Style {
     pub emit: Emit,
     /// Where there are several answers: what counts as holding, if not the chosen one.
     pub consequences: Option<Consequences>,
-    pub is_sorted: bool,
+    pub order: Order,
     /// Earlier lines are hidden.
     pub from: Option<Tick>,
 }
@@ -89,15 +101,14 @@ impl Rows {
         self.heads.iter().map(|(relation, is_added, row)| (*relation, *is_added, &self.words[row.clone()]))
     }
 
-    fn sort(&mut self, program: &Program, interner: &Interner) {
-        let compare = |(&one, &other): (&Word, &Word)| match (one.as_int(), other.as_int()) {
-            (Some(one), Some(other)) => one.cmp(&other),
-            _ if one == other => Ordering::Equal,
-            _ => interner.value(one).cmp(&interner.value(other)),
-        };
-        self.heads.sort_unstable_by(|(relation, _, row), (other, _, other_row)| {
+    fn sort(&mut self, program: &Program, order: Order, interner: &Interner) {
+        let compare = |(&one, &other): (&Word, &Word)| interner.order(one, other);
+        self.heads.sort_unstable_by(|(relation, is_added, row), (other, is_other_added, other_row)| {
             if relation != other {
                 return (&program[*relation].name, row.len()).cmp(&(&program[*other].name, other_row.len()));
+            }
+            if order == Order::Repeatable && is_added != is_other_added {
+                return is_added.cmp(is_other_added);
             }
             let mut orders = self.words[row.clone()].iter().zip(&self.words[other_row.clone()]).map(compare);
             orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
@@ -135,6 +146,11 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Whether it needs more of a tick than its changes.
+    pub fn reads_state(&self) -> bool {
+        self.style.emit == Emit::All || self.style.consequences.is_some()
+    }
+
     pub fn flush(&mut self) -> io::Result<()> {
         self.lines.pipe.flush()
     }
@@ -154,8 +170,8 @@ impl<'a> Report<'a> {
             }
         }
         let rows = if self.style.emit == Emit::All { &mut self.holding } else { &mut self.changes };
-        if self.style.is_sorted {
-            rows.sort(self.program, reasoner.interner());
+        if self.style.order != Order::AsDerived {
+            rows.sort(self.program, self.style.order, reasoner.interner());
         }
         if self.style.emit == Emit::All && !self.program.timeless {
             let (text, ends) = &mut self.bodies;
@@ -216,8 +232,9 @@ impl<'a> Report<'a> {
             return self.gather_consequences(reasoner, kind);
         }
         if self.style.emit != Emit::All || self.plot.is_some() {
+            let wants_removals = self.style.emit == Emit::Changes || self.plot.is_some();
             reasoner.changes(|relation, is_added, row| {
-                if self.lines.printer.shows(relation) {
+                if (is_added || wants_removals) && self.lines.printer.shows(relation) {
                     self.changes.push(relation, is_added, row);
                 }
             });

@@ -5,6 +5,8 @@
 //! So whoever drives a reasoner says what it knows about its input, and never works out which tick is safe.
 
 mod compiled;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::time::Duration;
@@ -17,7 +19,7 @@ use crate::budget::Budget;
 use crate::diagnostic::Place;
 use crate::engine::Engine;
 pub use crate::engine::{Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
-pub use crate::ir::Options;
+pub use crate::ir::{Options, Selection};
 use crate::program::RelationId;
 use crate::solve::Effort;
 use crate::store::{Interner, Word};
@@ -69,6 +71,11 @@ impl Reasoner {
 
     pub fn timeline(&self) -> &Timeline {
         &self.timeline
+    }
+
+    /// What the program can look at in each stream. Leaving out the rest changes no result.
+    pub fn selections(&self) -> Vec<Selection> {
+        self.compiled.tables.selections()
     }
 
     /// `None` while only background facts have come.
@@ -174,6 +181,28 @@ impl Reasoner {
     /// Evaluates the next complete tick up to `through` at which anything can change, and returns it. The ticks that are
     /// jumped over hold what the last evaluated one held. After an error, every later call returns it too.
     pub fn step(&mut self, through: Tick) -> Result<Option<Tick>, Error> {
+        self.advance(through, Engine::advance)
+    }
+
+    /// Like [`Reasoner::step`], and much faster where ticks are small, because it may evaluate many at once. It then
+    /// returns only those that show a change. Call it with the same `through` until it returns no tick, and meanwhile ask
+    /// only for [`Reasoner::changes`] and [`Reasoner::has_answer`], and why there is none.
+    #[inline]
+    pub fn step_in_blocks(&mut self, through: Tick) -> Result<Option<Tick>, Error> {
+        self.advance(through, Engine::advance_in_blocks)
+    }
+
+    /// Whether it evaluates many ticks at once. Which those are then decides the order of the changes within a tick.
+    pub fn takes_blocks(&self) -> bool {
+        self.engine.takes_blocks()
+    }
+
+    #[inline]
+    fn advance(
+        &mut self,
+        through: Tick,
+        advance: impl FnOnce(&mut Engine, Tick) -> Result<Option<Tick>, Error>,
+    ) -> Result<Option<Tick>, Error> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
@@ -185,14 +214,14 @@ impl Reasoner {
             }
             self.engine.start(self.timeline.first());
         }
-        let evaluated = self.engine.advance(through).inspect_err(|error| self.failure = Some(error.clone()))?;
+        let evaluated = advance(&mut self.engine, through).inspect_err(|error| self.failure = Some(error.clone()))?;
         self.reached = self.reached.max(Some(evaluated.unwrap_or(through)));
         Ok(evaluated)
     }
 
     /// Takes all steps up to `through`.
     pub fn run_through(&mut self, through: Tick) -> Result<(), Error> {
-        while self.step(through)?.is_some() {}
+        while self.step_in_blocks(through)?.is_some() {}
         Ok(())
     }
 
@@ -267,5 +296,10 @@ impl Reasoner {
     /// The time spent on each rule, costliest first.
     pub fn costs(&self) -> Vec<(Place, Duration)> {
         self.engine.costs()
+    }
+
+    /// With [`Reasoner::profile`]: how many ticks were not jumped over.
+    pub fn evaluated_ticks(&self) -> u64 {
+        self.engine.evaluated_ticks()
     }
 }

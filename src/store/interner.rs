@@ -1,9 +1,10 @@
-//! The values that do not fit in a word: text, compounds, and the largest and smallest numbers.
+//! Interns the values that do not fit in a word: text, compounds, and the largest and smallest numbers.
 //!
-//! Each is stored once. Nothing counts references; when the interner has doubled, the engine marks the words that it still
-//! holds and the rest are freed. So a word is valid only until the engine next advances.
+//! Each is stored once. Nothing counts references; when the interner has doubled, its owner marks the words that it
+//! still holds and the rest are swept. So a word that is kept elsewhere is valid only until the next collection.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
@@ -135,6 +136,19 @@ impl Interner {
         }
     }
 
+    /// The order of the words' values.
+    #[inline]
+    pub fn order(&self, one: Word, other: Word) -> Ordering {
+        if let (Some(one), Some(other)) = (one.as_int(), other.as_int()) {
+            return one.cmp(&other);
+        }
+        match (one.as_float(), other.as_float()) {
+            (Some(one), Some(other)) => one.total_cmp(&other),
+            _ if one == other => Ordering::Equal,
+            _ => self.value(one).cmp(&self.value(other)),
+        }
+    }
+
     pub fn values(&self, row: &[Word]) -> Vec<Value> {
         row.iter().map(|&word| self.value(word).into_owned()).collect()
     }
@@ -164,7 +178,9 @@ impl Interner {
         let mut words_walked = 0;
         roots(&mut |words| {
             words_walked += words.len();
-            words.iter().filter_map(|word| word.interner_slot()).for_each(|slot| is_live[slot] = true);
+            for slot in words.iter().filter_map(|word| word.interner_slot()) {
+                is_live[slot] = true;
+            }
         });
         self.lookup.retain(|&mut (slot, _)| is_live[slot as usize]);
         // In the order of the slots, which is much the order in memory.

@@ -2,21 +2,29 @@
 //!
 //! Nothing here knows of rules or of time.
 
+mod delta;
 mod index;
 mod interner;
 mod packed;
+mod ranked;
+mod repeats;
 mod rows;
 mod slots;
 mod sum;
 mod table;
+#[cfg(test)]
+mod tests;
 mod word;
 
+pub use delta::{Changes, Cursor, Delta, Stamp};
 pub use index::ordinal_of_float;
 pub use interner::Interner;
+pub use ranked::{Forest, Tree};
+pub use repeats::{Doubling, remove_repeats};
 pub(crate) use rows::with_arity;
 use rows::{AHEAD, BATCH};
 pub use rows::{Hashing, RowId, RowSet};
 pub use slots::{Key, prefetch};
 pub use sum::Total;
-pub use table::{Delta, NEW, OLD, PREVIOUS, Support, Table};
+pub use table::{NEW, OLD, PREVIOUS, Support, Table};
 pub use word::Word;

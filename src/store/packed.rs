@@ -11,9 +11,9 @@ pub struct PackedIndex {
     others: Vec<u32>,
     /// For each key, a row that has it, and its block.
     slots: Slots<Block>,
-    /// Blocks with room for a power of two of rows. A full one moves to one of twice the size.
+    /// Blocks with a capacity of a power of two of rows. A full one moves to one of twice the size.
     blocks: Vec<Word>,
-    /// The starts of the blocks that were left, by the logarithm of their room.
+    /// The starts of the blocks that were left, by the logarithm of their capacity.
     spare: Vec<Vec<usize>>,
 }
 

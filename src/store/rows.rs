@@ -16,9 +16,11 @@ pub const BATCH: usize = 32;
 pub enum Hashing {
     #[default]
     All,
-    /// Those since [`RowSet::forget_hashes`]. That is enough to tell repeats where each row holds the tick of its
-    /// arrival, and it makes the cost of a row independent of how many there are.
+    /// Those since [`RowSet::forget_hashes`]. That is enough where a row can be repeated only soon after it
+    /// came, and it makes the cost of a row independent of how many there are.
     Recent,
+    /// None, for an owner that never repeats a row.
+    Never,
 }
 
 /// Calls a method whose last argument is the arity, with that a constant for the common ones.
@@ -56,20 +58,29 @@ impl RowSet {
         RowSet { hashing, ..RowSet::new(arity) }
     }
 
-    /// Promises that no row from now on repeats one that is here.
+    /// Promises that no row from now on repeats one that is or was here.
+    #[inline]
     pub fn forget_hashes(&mut self) {
-        if self.hashing == Hashing::Recent {
+        // Clearing has a price of its own, so a few old hashes may stay.
+        if self.hashing == Hashing::Recent && self.slots.len() >= 64 {
             self.slots.clear();
         }
     }
 
+    #[inline]
+    pub fn hashing(&self) -> Hashing {
+        self.hashing
+    }
+
     /// Changes to [`Hashing::All`], given the ids of all rows.
     pub fn hash_all(&mut self, ids: impl Iterator<Item = RowId>) {
-        if std::mem::take(&mut self.hashing) == Hashing::Recent {
+        if std::mem::take(&mut self.hashing) != Hashing::All {
             self.slots.clear();
             for id in ids {
                 let key = Key::of_row(self.row(id));
-                self.slots.search(key, |_| false).err().into_iter().for_each(|at| self.slots.fill(at, key, id, ()));
+                if let Err(at) = self.slots.search(key, |_| false) {
+                    self.slots.fill(at, key, id, ());
+                }
             }
         }
     }
@@ -143,19 +154,27 @@ impl RowSet {
     #[inline]
     pub fn insert_parts(&mut self, source: &RowSet, ids: &[RowId], columns: &[u32], found: &mut Vec<RowId>) {
         found.clear();
+        if let [id] = *ids {
+            let row = source.row(id);
+            found.push(self.insert_part(Key::of_part(row, columns), row, columns));
+            return;
+        }
         for ids in ids.chunks(BATCH) {
             let mut keys = [Key::default(); BATCH];
             for (key, &id) in keys.iter_mut().zip(ids) {
                 *key = Key::of_part(source.row(id), columns);
                 self.prefetch_slot(*key);
             }
-            found.extend(keys.iter().zip(ids).map(|(&key, &id)| {
-                let part = || columns.iter().map(|&column| source.row(id)[column as usize]);
-                match self.slots.search(key, |own| self.row(own).iter().copied().eq(part())) {
-                    Ok(at) => self.slots[at].row(),
-                    Err(at) => self.add(at, key, part()),
-                }
-            }));
+            found.extend(keys.iter().zip(ids).map(|(&key, &id)| self.insert_part(key, source.row(id), columns)));
+        }
+    }
+
+    #[inline(always)]
+    fn insert_part(&mut self, key: Key, row: &[Word], columns: &[u32]) -> RowId {
+        let part = || columns.iter().map(|&column| row[column as usize]);
+        match self.slots.search(key, |own| self.row(own).iter().copied().eq(part())) {
+            Ok(at) => self.slots[at].row(),
+            Err(at) => self.add(at, key, part()),
         }
     }
 
@@ -171,6 +190,9 @@ impl RowSet {
     #[inline(always)]
     pub fn insert_keyed(&mut self, row: &[Word], key: Key) -> (RowId, bool) {
         debug_assert_eq!(row.len(), self.arity);
+        if self.hashing == Hashing::Never {
+            return (self.allocate(row.iter().copied()), true);
+        }
         match self.search(row, key) {
             Ok(at) => (self.slots[at].row(), false),
             Err(at) => (self.add(at, key, row.iter().copied()), true),
@@ -180,10 +202,19 @@ impl RowSet {
     /// `at` is the empty slot for the row.
     #[inline(always)]
     fn add(&mut self, at: usize, key: Key, row: impl ExactSizeIterator<Item = Word>) -> RowId {
-        let id = match self.free.pop() {
+        let id = self.allocate(row);
+        self.slots.fill(at, key, id, ());
+        id
+    }
+
+    #[inline(always)]
+    fn allocate(&mut self, row: impl ExactSizeIterator<Item = Word>) -> RowId {
+        match self.free.pop() {
             Some(id) => {
                 let own = &mut self.words[id as usize * row.len()..][..row.len()];
-                own.iter_mut().zip(row).for_each(|(own, word)| *own = word);
+                for (own, word) in own.iter_mut().zip(row) {
+                    *own = word;
+                }
                 id
             }
             None => {
@@ -191,9 +222,7 @@ impl RowSet {
                 self.extent += 1;
                 (self.extent - 1) as RowId
             }
-        };
-        self.slots.fill(at, key, id, ());
-        id
+        }
     }
 
     #[inline]
@@ -202,23 +231,31 @@ impl RowSet {
     }
 
     pub fn remove_all(&mut self, ids: &[RowId]) {
+        if ids.is_empty() {
+            return;
+        }
         with_arity!(self.arity, self.remove_batches(ids));
         self.free.extend(ids.iter().rev());
     }
 
     #[inline(always)]
     fn remove_batches(&mut self, ids: &[RowId], arity: usize) {
-        for batch in ids.chunks(BATCH).filter(|_| self.hashing == Hashing::All) {
+        let hashed = if self.hashing == Hashing::All { ids } else { &[] };
+        for batch in hashed.chunks(BATCH) {
             let mut keys = [Key::default(); BATCH];
             for (key, &id) in keys.iter_mut().zip(batch) {
                 *key = Key::of_row(&self.words[id as usize * arity..][..arity]);
                 self.slots.prefetch(*key);
             }
             for (&key, &id) in keys.iter().zip(batch) {
-                self.slots.search(key, |other| other == id).into_iter().for_each(|at| self.slots.remove(at));
+                if let Ok(at) = self.slots.search(key, |other| other == id) {
+                    self.slots.remove(at);
+                }
             }
         }
-        ids.iter().for_each(|&id| self.words[id as usize * arity..][..arity].fill(Word::NULL));
+        for &id in ids {
+            self.words[id as usize * arity..][..arity].fill(Word::NULL);
+        }
     }
 
     pub fn clear(&mut self) {

@@ -111,6 +111,10 @@ impl<T: Copy + Default> Slots<T> {
         size_of_val(&self.slots[..])
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn capacity(&self) -> usize {
         self.capacity
     }

@@ -20,7 +20,9 @@ impl Expansion {
             *part = small - (carry - large);
             *part != 0.0
         });
-        self.0.extend((carry != 0.0).then_some(carry));
+        if carry != 0.0 {
+            self.0.push(carry);
+        }
     }
 
     /// The nearest float, with ties to even.
@@ -71,6 +73,13 @@ impl Total {
         self.numbers += change;
     }
 
+    /// Adds `count` ints whose sum is `sum`, or takes them out if both are negated.
+    #[inline]
+    pub fn change_ints(&mut self, sum: i128, count: i64) {
+        self.ints += sum;
+        self.numbers += count;
+    }
+
     pub fn sum(&self) -> Computed {
         if self.floats == 0 {
             return i64::try_from(self.ints).map(|int| Some(Value::Int(int))).map_err(|_| Fault::Overflow);
@@ -92,7 +101,9 @@ impl Total {
             return all.rounded() / divisor;
         }
         let mut scaled = self.huge.clone();
-        all.0.iter().for_each(|part| scaled.add(part / SCALE));
+        for part in &all.0 {
+            scaled.add(part / SCALE);
+        }
         scaled.rounded() / divisor * SCALE
     }
 

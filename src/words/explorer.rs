@@ -80,6 +80,7 @@ impl<'a> Explorer<'a> {
         let options = Options {
             explore: has_choices,
             ends_later: afterwards == Afterwards::Nothing && delay > 0,
+            fingerprints: true,
             ordering_columns: match &watched.shown[..] {
                 [word] if afterwards == Afterwards::Nothing => program[word.relation].arity().saturating_sub(1),
                 _ => 0,

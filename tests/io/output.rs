@@ -131,3 +131,22 @@ fn a_plot_has_a_bar_for_each_stretch() {
     let titles = document.descendants().filter(|node| node.has_tag_name("title")).filter_map(|node| node.text());
     assert_eq!(titles.collect::<Vec<_>>(), ["q(\"<b>\"): 1 to 2", "q(\"<b>\"): 6 to 6", "q(a): 2 to 3"]);
 }
+
+#[test]
+fn records_have_a_key_for_each_column() {
+    let program = "stream e(x, y). q(X, Y, f(X)) :- e(X, Y). #show q(time, name, c). @1 e(7, \"a b\").";
+    assert_snapshot!(
+        Folder::with(&[("p.lars", program)]).run("run p.lars --format records"),
+        @r#"{"time":1,"change":"+","relation":"q","time_":7,"name":"a b","c":"f(7)"}"#
+    );
+}
+
+#[test]
+fn a_note_says_how_to_complete_a_calendar_block() {
+    let program =
+        "#clock 1h. stream sale(shop). sold(S) :- [previous day] some sale(S). @2031-05-01T10:00 sale(north).";
+    assert_snapshot!(Folder::with(&[("p.lars", program)]).run("run p.lars"), @"
+    --- stderr
+    note: the input ends inside a calendar day; `--until 2031-05-02T00:00:00Z` completes it
+    ");
+}

@@ -128,3 +128,26 @@ fn the_wall_clock_waits_for_the_table_of_an_input() {
     drop(running.child.stdin.take());
     assert_eq!(running.line(), "@1970-01-01T00:00:00Z +seen(pump).");
 }
+
+#[test]
+fn a_non_blocking_output_waits_for_its_reader() {
+    let folder = Folder::with(&[("p.lars", "n(X) :- X = 1..200000.")]);
+    for command in ["run", "eval"] {
+        let (reader, writer) = std::os::unix::net::UnixStream::pair().unwrap();
+        writer.set_nonblocking(true).unwrap();
+        let mut child =
+            folder.command(&[command, "p.lars"]).stdout(std::os::fd::OwnedFd::from(writer)).spawn().unwrap();
+        // Reading a few bytes at a time is slow enough to let the socket fill up.
+        let lines = BufReader::with_capacity(16, reader).lines().map(Result::unwrap);
+        assert_eq!(lines.filter(|line| line.starts_with("n(")).count(), 200_000);
+        assert!(child.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn the_order_within_a_tick_does_not_depend_on_the_pauses_of_a_pipe() {
+    let mut running = Running::start("stream e(x). n(X) :- [range 1] some e(X).", "-");
+    running.send("@1 e(3). @1 e(1). @2 e(2). @3 e(0). @4.\n");
+    let lines: Vec<String> = (0..6).map(|_| running.line()).collect();
+    assert_eq!(lines, ["@1 +n(1).", "@1 +n(3).", "@2 +n(2).", "@3 -n(1).", "@3 -n(3).", "@3 +n(0)."]);
+}

@@ -184,11 +184,16 @@ impl Case {
         let mut reasoner = Reasoner::new(&tidelog::Program::compile(&self.to_string()).ok()?);
         self.known.iter().for_each(|&value| reasoner.add("k", &[value.into()]).unwrap());
         let mut changes = Vec::new();
+        // The reasoner evaluates what it is given at once as a block, so the stream is cut at random.
+        let mut random = fastrand::Rng::with_seed(self.stream.len() as u64 + self.to_string().len() as u64);
+        let ticks_in_a_block = [1, 3, 30][random.usize(..3)];
         for facts in self.stream.chunk_by(|a, b| a.0 == b.0) {
             for (tick, (name, values)) in facts {
                 reasoner.push(*tick, name, &values.iter().map(|&value| Value::Int(value)).collect::<Vec<_>>()).unwrap();
             }
-            changes.extend(reasoner.advance(facts[0].0).unwrap());
+            if random.usize(..ticks_in_a_block) == 0 {
+                changes.extend(reasoner.advance(facts[0].0).unwrap());
+            }
         }
         changes.extend(reasoner.advance(self.last).unwrap());
         changes.extend(reasoner.finish().unwrap());

@@ -1,7 +1,8 @@
 //! `tidelog explain`, which prints the sections of the manual's page on diagnostics.
 
-use std::io::{self, Write};
+use std::io::Write;
 
+use crate::cli::blocking::stdout;
 use crate::cli::{Exit, Outcome, Stop};
 use crate::diagnostic::{Code, nearest};
 
@@ -18,7 +19,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         None => Code::ALL.iter().map(|&code| heading(code)).collect(),
         Some(name) => explanation(Code::named(name).ok_or_else(|| unknown(name))?),
     };
-    io::stdout().write_all(text.as_bytes())?;
+    stdout().write_all(text.as_bytes())?;
     Ok(Exit::Success)
 }
 

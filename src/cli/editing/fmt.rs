@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::cli::blocking::stdout;
 use crate::cli::{Exit, Outcome, Stop, load, report};
 use crate::diagnostic::{Sources, printable};
 use crate::files::{self, programs_below};
@@ -59,10 +60,10 @@ fn format_file(path: &Path, only_check: bool) -> Outcome {
     match (only_check, formatted != text) {
         (true, true) => {
             let same = text.split_inclusive('\n').zip(formatted.split_inclusive('\n')).take_while(|(a, b)| a == b);
-            writeln!(io::stdout(), "{}:{}: not formatted", printable(&name), same.count() + 1)?;
+            writeln!(stdout(), "{}:{}: not formatted", printable(&name), same.count() + 1)?;
             return Ok(Exit::Negative);
         }
-        (false, _) if is_piped => io::stdout().write_all(formatted.as_bytes())?,
+        (false, _) if is_piped => stdout().write_all(formatted.as_bytes())?,
         (false, true) => {
             replace(path, &formatted).map_err(|error| Stop::Error(format!("cannot write `{name}`: {error}")))?
         }

@@ -3,11 +3,12 @@
 mod explain;
 mod fmt;
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use clap::CommandFactory;
 
 use super::{Exit, Outcome, Stop};
+use crate::cli::blocking::stdout;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,6 +51,6 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
     // The generator panics if it cannot write, so it does not get standard output.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut super::Arguments::command(), "tidelog", &mut script);
-    io::stdout().write_all(&script)?;
+    stdout().write_all(&script)?;
     Ok(Exit::Success)
 }

@@ -13,6 +13,7 @@ use indicatif::ProgressBar;
 
 use super::limits::Limits;
 use super::{Outcome, Stop, load, tell};
+use crate::cli::blocking::stdout;
 use crate::diagnostic::{Sources, printable};
 use crate::files::write_atomically;
 use crate::input::read_text;
@@ -120,7 +121,7 @@ fn remark(kind: &str, text: &str) {
 }
 
 fn print(text: &str) -> io::Result<()> {
-    let mut out = io::stdout().lock();
+    let mut out = stdout();
     out.write_all(text.as_bytes())?;
     out.flush()
 }

@@ -1,4 +1,4 @@
-//! Hands the input to a reasoner, and has each tick evaluated as soon as it is complete.
+//! Hands the input to a reasoner, and has the complete ticks evaluated whenever enough rows wait or no more are at hand.
 
 use super::inputs::warn;
 use super::progress::Bar;
@@ -8,8 +8,16 @@ use crate::input::{Event, Input};
 use crate::reasoner::Reasoner;
 use crate::value::Tick;
 
+/// So many rows are gathered for the reasoner's blocks, unless the input pauses.
+const ROWS_AT_ONCE: usize = 4096;
+
 /// Whoever wants the results as they come.
 pub trait Observer {
+    /// Whether it asks the reasoner for more than the changes of a tick.
+    fn reads_state(&self) -> bool {
+        false
+    }
+
     /// The reasoner has evaluated `tick`. Any ticks since the last call were like the one before them.
     fn evaluated(&mut self, _reasoner: &mut Reasoner, _tick: Tick) -> Result<(), Stop> {
         Ok(())
@@ -34,6 +42,9 @@ pub struct Driver<'a, O> {
     pub reasoner: &'a mut Reasoner,
     pub observer: &'a mut O,
     pub bar: &'a Bar,
+    /// A pause may last, so what is complete must not wait for its end. A file's pauses depend on the speed of threads,
+    /// and are kept from deciding the blocks.
+    pub is_live: bool,
 }
 
 impl<O: Observer> Driver<'_, O> {
@@ -42,24 +53,39 @@ impl<O: Observer> Driver<'_, O> {
     pub fn run(&mut self, input: &mut Input, until: Option<Tick>) -> Result<Option<Tick>, Stop> {
         let until = until.filter(|_| !self.session.program.timeless);
         let stop = until.into_iter().chain(self.reasoner.timeline().end()).min();
+        let through = stop.unwrap_or(Tick::MAX);
+        let mut waiting_rows = 0;
         loop {
             let event = input.next();
             for warning in input.warnings.drain(..) {
                 self.bar.aside(|| warn(&warning));
             }
-            let is_pause = matches!(event, Ok(Event::Pause { .. }));
-            match event? {
-                Event::Rows(run) => self.reasoner.push(input.block(), &[run]),
-                Event::Pause { watermark } => self.reasoner.raise_watermark(watermark),
-                Event::End => break,
+            match event {
+                Ok(Event::Rows(run)) => {
+                    self.reasoner.push(input.block(), &[run]);
+                    waiting_rows += run.rows;
+                    if waiting_rows >= ROWS_AT_ONCE {
+                        self.evaluate(through)?;
+                        waiting_rows = 0;
+                    }
+                }
+                Ok(Event::Pause { watermark }) => {
+                    self.reasoner.raise_watermark(watermark);
+                    if self.is_live {
+                        self.evaluate(through)?;
+                    }
+                    self.observer.pause()?;
+                }
+                Ok(Event::End) => break,
+                Err(error) => {
+                    // The ticks before a bad row are not lost.
+                    self.evaluate(through)?;
+                    return Err(error.into());
+                }
             }
-            self.evaluate(stop.unwrap_or(Tick::MAX))?;
             // The input may be endless, and the wall clock gets past the end of a `#timeline`.
             if stop.is_some() && self.reasoner.complete() >= stop {
                 break;
-            }
-            if is_pause {
-                self.observer.pause()?;
             }
         }
         self.reasoner.end_input();
@@ -71,7 +97,8 @@ impl<O: Observer> Driver<'_, O> {
     }
 
     fn evaluate(&mut self, through: Tick) -> Result<(), Stop> {
-        while let Some(tick) = self.reasoner.step(through).map_err(|error| self.session.failure(&error))? {
+        let step = if self.observer.reads_state() { Reasoner::step } else { Reasoner::step_in_blocks };
+        while let Some(tick) = step(self.reasoner, through).map_err(|error| self.session.failure(&error))? {
             self.observer.evaluated(self.reasoner, tick)?;
         }
         match self.reasoner.reached() {

@@ -1,11 +1,12 @@
 //! `tidelog eval`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 
 use super::drive::Driver;
 use super::inputs::{note, tick_argument};
 use super::progress::Bar;
 use super::session::{Common, Session};
+use crate::cli::blocking::stdout;
 use crate::cli::{Exit, Outcome, Stop};
 use crate::output::{show_fact, sort_facts};
 use crate::reasoner::{Consequences, Found, Options, Reasoner, Ticks};
@@ -34,7 +35,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let explore = consequences.is_some() || arguments.models != 1;
     let mut reasoner = session.reasoner(&Options { explore, ..Options::default() });
     let tick = advance(arguments, &session, &mut reasoner)?;
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut out = BufWriter::with_capacity(64 << 10, stdout());
     if !reasoner.has_answer() {
         writeln!(out, "% no answer")?;
         out.flush()?;
@@ -73,9 +74,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
 fn advance(arguments: &Arguments, session: &Session, reasoner: &mut Reasoner) -> Result<Tick, Stop> {
     let (program, inputs) = (&session.program, &arguments.common.inputs);
     let at = arguments.at.as_ref().map(|at| tick_argument("--at", at, program)).transpose()?;
-    let mut input = inputs.open(program, false)?;
+    let mut input = inputs.open(program, reasoner, false)?;
     let bar = Bar::start(&input.progress);
-    let last = Driver { session, reasoner, observer: &mut (), bar: &bar }.run(&mut input, at);
+    let last =
+        Driver { session, reasoner, observer: &mut (), bar: &bar, is_live: input.has_pipe() }.run(&mut input, at);
     drop(bar);
     input.notes.lines().iter().for_each(|line| note(line));
     let no_ticks =

@@ -11,9 +11,12 @@ use crate::cli::load::assignment;
 use crate::cli::reading::default_options;
 use crate::cli::{Stop, tell};
 use crate::diagnostic::printable;
-use crate::input::{self, Input, Policy, Quotes, Request, TimeUnit};
+use crate::input::{self, Demand, Input, Policy, Pushdown, Quotes, Request, Test, TimeUnit};
 use crate::program::Program;
+use crate::reasoner::{Reasoner, Selection};
 use crate::value::{MAX_TICK, Tick, dates, show_tick};
+
+const MOST_TESTING_READERS: usize = 8;
 
 /// Flatten this into a command's arguments, after the program.
 #[derive(Clone)]
@@ -140,8 +143,18 @@ impl Inputs {
         (self.requests, self.options)
     }
 
-    pub fn open(&self, program: &Program, live: bool) -> Result<Input, Stop> {
-        Ok(Input::open(program, &self.requests, &input::Options { live, ..self.options.clone() })?)
+    /// Opens the inputs, to read what `reasoner` can look at.
+    pub fn open(&self, program: &Program, reasoner: &Reasoner, live: bool) -> Result<Input, Stop> {
+        let mut pushdown = Pushdown::default();
+        for Selection { relation, unread, tests } in reasoner.selections() {
+            let test = |(column, comparison, constant)| Test { column, comparison, constant };
+            // With many readers, the engine's hash table finds those of a row sooner than trying each would.
+            let is_worth_it = tests.len() <= MOST_TESTING_READERS && tests.iter().all(|tests| !tests.is_empty());
+            let readers =
+                is_worth_it.then(|| tests.into_iter().map(|tests| tests.into_iter().map(test).collect()).collect());
+            pushdown.relations.insert(relation, Demand { unread, readers });
+        }
+        Ok(Input::open(program, &self.requests, &input::Options { live, pushdown, ..self.options.clone() })?)
     }
 
     /// Reads everything as [`Input::read_all`] does, and tells the warnings and notes.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::cli::blocking::stdout;
 use crate::input::Progress;
 
 const LEAST_BYTES: u64 = 1 << 20;
@@ -53,7 +54,7 @@ impl Bar {
     pub fn standard_output(&self) -> Box<dyn Write + Send> {
         match &self.0 {
             Some((bar, ..)) if io::stdout().is_terminal() => Box::new(AboveBar(bar.clone())),
-            _ => Box::new(io::stdout()),
+            _ => Box::new(stdout()),
         }
     }
 }
@@ -71,10 +72,10 @@ struct AboveBar(ProgressBar);
 
 impl Write for AboveBar {
     fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
-        self.0.suspend(|| io::stdout().write_all(lines)).map(|()| lines.len())
+        self.0.suspend(|| stdout().write_all(lines)).map(|()| lines.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
+        stdout().flush()
     }
 }

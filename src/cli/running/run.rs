@@ -13,7 +13,7 @@ use crate::diagnostic::{counted, printable};
 use crate::files;
 use crate::machine;
 use crate::output::plot::Plot;
-use crate::output::report::{Emit, Failure, Report, Style};
+use crate::output::report::{Emit, Failure, Order, Report, Style};
 use crate::output::{Format, Pipe, Printer};
 use crate::program::{Program, Rule, Shape, Window};
 use crate::reasoner::{Options, Reasoner};
@@ -81,6 +81,10 @@ impl Watcher<'_, '_> {
 }
 
 impl Observer for Watcher<'_, '_> {
+    fn reads_state(&self) -> bool {
+        self.report.reads_state()
+    }
+
     fn evaluated(&mut self, reasoner: &mut Reasoner, tick: Tick) -> Result<(), Stop> {
         self.report.evaluated(reasoner, tick).map_err(|failure| self.stop(failure))?;
         self.first.get_or_insert(tick);
@@ -117,16 +121,24 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let (from, until) = (tick("--from", &arguments.from)?, tick("--until", &arguments.until)?);
     check_usage(arguments, program)?;
 
-    let mut input = arguments.common.inputs.open(program, arguments.live)?;
-    if input.has_pipe() && until.is_none() {
-        warn_of_growth(&session);
-    }
     let mut reasoner = session.reasoner(&Options { explore: consequences.is_some(), ..Options::default() });
     if arguments.stats {
         reasoner.profile();
     }
+    let mut input = arguments.common.inputs.open(program, &reasoner, arguments.live)?;
+    if input.has_pipe() && until.is_none() {
+        warn_of_growth(&session);
+    }
+    let is_live = input.has_pipe() || arguments.live;
+    let order = if arguments.sorted {
+        Order::Sorted
+    } else if is_live && reasoner.takes_blocks() {
+        Order::Repeatable
+    } else {
+        Order::AsDerived
+    };
     let bar = Bar::start(&input.progress);
-    let style = Style { emit: arguments.emit, consequences, is_sorted: arguments.sorted, from };
+    let style = Style { emit: arguments.emit, consequences, order, from };
     let printer = Printer::new(program, arguments.format, io::stdout().is_terminal());
     let mut report = Report::new(program, style, printer, Pipe::new(bar.standard_output()), tell, budget());
     report.plot = arguments.plot.as_ref().map(|_| Plot::default());
@@ -140,12 +152,12 @@ pub fn run(arguments: &Arguments) -> Outcome {
         stretches_without_answer: 0,
         last_flush: started,
     };
-    let mut driver = Driver { session: &session, reasoner: &mut reasoner, observer: &mut watcher, bar: &bar };
+    let mut driver = Driver { session: &session, reasoner: &mut reasoner, observer: &mut watcher, bar: &bar, is_live };
     let ticks = match driver.run(&mut input, until) {
         Err(Stop::Output(error)) => return Err(Stop::Output(error)),
         ticks => ticks,
     };
-    let Watcher { mut report, first, evaluated, stretches_without_answer, .. } = watcher;
+    let Watcher { mut report, first, stretches_without_answer, .. } = watcher;
     report.flush()?;
     drop(bar);
 
@@ -173,7 +185,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         files::write_atomically(path, picture.as_bytes()).map_err(|error| cannot_write(path, error))?;
     }
     if arguments.stats {
-        let ticks = format!("{} ({evaluated} evaluated)", i128::from(last) + 1 - i128::from(first));
+        let ticks = format!("{} ({} evaluated)", i128::from(last) + 1 - i128::from(first), reasoner.evaluated_ticks());
         tell(&printable(&statistics(
             &session,
             &reasoner,
@@ -226,19 +238,23 @@ fn warn_of_growth(Session { program, sources }: &Session) {
     }
 }
 
-/// Tells how to complete the `tumble` blocks in which the input ends.
+/// Tells how to complete the `tumble` and calendar blocks in which the input ends.
 fn note_open_blocks(session: &Session, last: Tick) {
     let mut ends = std::collections::BTreeSet::new();
     for formula in session.program.rules.iter().flat_map(Rule::premises) {
         formula.visit(&mut |part| {
             if let Shape::Window(Window::Tumble(size), _) = part.shape {
-                ends.insert(last.saturating_add(size - 1 - last.rem_euclid(size)));
+                ends.insert((last.saturating_add(size - 1 - last.rem_euclid(size)), "a `tumble` block".to_string()));
+            } else if let Shape::Window(Window::Previous(unit), _) = part.shape
+                && let Some(next) = session.program.clock.as_ref().and_then(|clock| clock.unit_start(unit, last, 1))
+            {
+                ends.insert((next, format!("a calendar {}", unit.name())));
             }
         });
     }
     let has_end = session.program.timeline.is_some_and(|timeline| timeline.last.is_some());
-    for end in ends.into_iter().filter(|&end| end > last && end <= crate::value::MAX_TICK && !has_end) {
-        note(&format!("the input ends inside a `tumble` block; `--until {}` completes it", session.show(end)));
+    for (end, block) in ends.into_iter().filter(|&(end, _)| end > last && end <= crate::value::MAX_TICK && !has_end) {
+        note(&format!("the input ends inside {block}; `--until {}` completes it", session.show(end)));
     }
 }
 

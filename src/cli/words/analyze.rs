@@ -1,9 +1,10 @@
 //! `tidelog analyze`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Bounds, Constants, DEFAULT_TIMEOUT, Ending, Failure, constants, report};
+use crate::cli::blocking::stdout;
 use crate::cli::networks::json_line;
 use crate::cli::{Exit, Stop, budget, load, tell};
 use crate::files::write_atomically;
@@ -61,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Ending {
             report::bounds_text(&program, &sources, &bounds) + &axioms.unwrap_or_default()
         }
     };
-    io::stdout().write_all(text.as_bytes())?;
+    stdout().write_all(text.as_bytes())?;
     if let Some((path, (_, query))) = arguments.diagram.as_ref().zip(classified) {
         draw(path, &query)?;
     }

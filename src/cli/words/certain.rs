@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Bounds, DEFAULT_TIMEOUT, Ending, Failure, follow};
+use crate::cli::blocking::stdout;
 use crate::cli::{Exit, Stop, budget, load};
 use crate::diagnostic::{Diagnostic, Sources, nearest};
 use crate::input::read_text;
@@ -68,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     // A followed pipe may well stay open for days.
     let is_endless = arguments.follow && !arguments.file.is_file();
     arguments.bounds.limits.apply((!is_endless).then_some(DEFAULT_TIMEOUT));
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(stdout());
     let result = if arguments.follow { follow::run(arguments, &mut out) } else { answer(arguments, &mut out) };
     out.flush()?;
     result.map(|()| Exit::Success)

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use super::{Bounds, Constants, DEFAULT_TIMEOUT, Ending, Failure, constants};
+use crate::cli::blocking::stdout;
 use crate::cli::{Exit, load};
 use crate::diagnostic::printable;
 use crate::words::NoResult;
@@ -34,7 +35,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     let options = arguments.bounds.constants.options();
     let (first, second) = (load::program(&arguments.first, &options)?, load::program(&arguments.second, &options)?);
     let domain = arguments.domain.as_ref().map_or(&[][..], |domain| &domain.0);
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(stdout());
     let limits = arguments.bounds.for_automata();
     let ending = match difference([(&first.0, &first.1), (&second.0, &second.1)], domain, limits) {
         Ok(None) => writeln!(out, "equivalent").map(|()| Ok(Exit::Success))?,

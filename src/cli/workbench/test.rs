@@ -1,9 +1,10 @@
 //! `tidelog test`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::check::{Checked, Unit};
+use crate::cli::blocking::stdout;
 use crate::cli::limits::Limits;
 use crate::cli::running::inputs::note;
 use crate::cli::{Exit, Outcome, Stop, budget, load, report};
@@ -39,7 +40,7 @@ struct Tally {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     arguments.limits.apply(None);
-    let (mut out, mut tally) = (io::stdout().lock(), Tally::default());
+    let (mut out, mut tally) = (stdout(), Tally::default());
     let listed = |path: &PathBuf| if path.is_dir() { programs_below(path, usize::MAX) } else { vec![Ok(path.clone())] };
     for path in arguments.files.iter().flat_map(listed) {
         let path = path.map_err(|error| Stop::Error(format!("cannot list a folder: {error}")));

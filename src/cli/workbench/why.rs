@@ -1,9 +1,10 @@
 //! `tidelog why`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use crate::check::{Checked, Options, Unit};
+use crate::cli::blocking::stdout;
 use crate::cli::limits::Limits;
 use crate::cli::running::inputs::{Inputs, tick_argument};
 use crate::cli::{Exit, Outcome, Stop, budget, load};
@@ -71,7 +72,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let detail = Detail { depth: arguments.depth.into(), examples: arguments.examples };
     let explanation = why::explain(replay, &sources, question, tick, detail)
         .map_err(|error| Stop::Error(error.describe(&sources, program.clock.as_ref())))?;
-    let mut out = io::stdout().lock();
+    let mut out = stdout();
     out.write_all(explanation.to_string().as_bytes())?;
     out.flush()?;
     Ok(if explanation.holds == Some(true) { Exit::Success } else { Exit::Negative })

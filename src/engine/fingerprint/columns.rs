@@ -4,7 +4,7 @@
 //! reaches something that cannot move with time, such as a column of data, `horizon` refuses the program.
 
 use crate::graph;
-use crate::ir::{Atom, Base, Before, Definition, Expr, GroundHead, Literal, Moment, Program, Rule, TableId};
+use crate::ir::{Atom, Base, Before, Definition, Expr, GroundHead, Literal, Moment, Program, Role, Rule, TableId};
 use crate::value::{Aggregator, Comparison, Function, Operator};
 
 /// What is known of a column or a variable. The later cases say more.
@@ -42,7 +42,9 @@ impl Columns {
         let mut before = Vec::new();
         while before != self.of {
             before.clone_from(&self.of);
-            self.live.clone().into_iter().for_each(|table| pass(self, program, table));
+            for table in self.live.clone() {
+                pass(self, program, table);
+            }
         }
     }
 
@@ -58,37 +60,40 @@ impl Columns {
     /// Makes both columns ticks if one is.
     fn tie(&mut self, one: (TableId, usize), other: (TableId, usize)) {
         if self.is_tick(one.0, one.1) || self.is_tick(other.0, other.1) {
-            [one, other].into_iter().for_each(|(table, column)| self.raise(table, column, Holds::Tick));
+            self.raise(one.0, one.1, Holds::Tick);
+            self.raise(other.0, other.1, Holds::Tick);
         }
     }
 
     fn spread_ticks(&mut self, program: &Program, table: TableId) {
         let (definition, arity) = (&program[table].definition, program[table].arity);
-        for (source, columns) in copied(definition, arity) {
-            (0..columns).for_each(|column| self.tie((table, column), (source, column)));
+        for (source, columns) in copied(program, table) {
+            for column in 0..columns {
+                self.tie((table, column), (source, column));
+            }
         }
-        let own = match definition {
-            Definition::Arrivals => vec![arity - 2],
-            Definition::Clock | Definition::Last | Definition::RowsEdge(_) => (0..arity).collect(),
-            Definition::Coalesce(_) | Definition::History { .. } => vec![arity - 2, arity - 1],
-            Definition::RowsWindow { .. } => vec![arity - 1],
-            Definition::TemporalFilter(_, lifetime) => lifetime
-                .from
-                .iter()
-                .chain(&lifetime.through)
-                .filter_map(|moment| Some(moment.variable()?.index()))
-                .collect(),
-            Definition::Full { source, .. } => return self.raise(*source, arity, Holds::Tick),
-            Definition::Unsolved(_) => return self.spread_through_solver(program),
-            _ => Vec::new(),
-        };
-        own.into_iter().for_each(|column| self.raise(table, column, Holds::Tick));
+        for column in (0..arity).filter(|&column| program[table].role(column) == Role::Tick) {
+            self.raise(table, column, Holds::Tick);
+        }
+        match definition {
+            Definition::TemporalFilter(_, lifetime) => {
+                for column in lifetime.variables() {
+                    self.raise(table, column.index(), Holds::Tick);
+                }
+            }
+            Definition::Full { source, .. } => self.raise(*source, arity, Holds::Tick),
+            Definition::Unsolved(_) => self.spread_through_solver(program),
+            _ => {}
+        }
         for rule in definition.rules() {
             let variables = self.variables(table, rule);
             let atoms = rule.body.iter().filter_map(Literal::atom).map(|atom| (atom.table, &atom.arguments));
             for (table, exprs) in atoms.chain([(table, &rule.head)]) {
-                let ticks = exprs.iter().enumerate().filter(|(_, expr)| variables.is_tick(expr));
-                ticks.for_each(|(column, _)| self.raise(table, column, Holds::Tick));
+                for (column, expr) in exprs.iter().enumerate() {
+                    if variables.is_tick(expr) {
+                        self.raise(table, column, Holds::Tick);
+                    }
+                }
             }
         }
     }
@@ -116,7 +121,9 @@ impl Columns {
             }
             for aggregate in rule.aggregates.iter().filter(|aggregate| is_extreme(aggregate.aggregator)) {
                 let first_term = (aggregate.group.table, aggregate.group.arguments.len());
-                aggregate.guards.iter().for_each(|(_, bound)| self.tie(first_term, (rule.instances, bound.index())));
+                for (_, bound) in &aggregate.guards {
+                    self.tie(first_term, (rule.instances, bound.index()));
+                }
             }
         }
     }
@@ -130,7 +137,7 @@ impl Columns {
             let is_recent = |&(source, columns): &(TableId, usize)| {
                 column < columns && self.of[source.index()][column] == Holds::RecentTick
             };
-            copied(definition, arity).first().is_some_and(is_recent)
+            copied(program, table).first().is_some_and(is_recent)
         };
         let is_recent = |&column: &usize| match definition {
             Definition::Arrivals | Definition::Clock | Definition::Last => true,
@@ -149,7 +156,9 @@ impl Columns {
             _ => false,
         };
         let recent: Vec<usize> = (0..arity).filter(|&column| self.is_tick(table, column)).filter(is_recent).collect();
-        recent.into_iter().for_each(|column| self.raise(table, column, Holds::RecentTick));
+        for column in recent {
+            self.raise(table, column, Holds::RecentTick);
+        }
     }
 
     /// What the variables of one of the table's rules hold.
@@ -160,17 +169,13 @@ impl Columns {
             before.clone_from(&variables.0);
             variables.stand_in(&rule.head, &self.of[table.index()], Holds::Tick);
             for literal in &rule.body {
-                literal.expressions().into_iter().chain(&rule.head).for_each(|expr| variables.note_moments(expr));
+                for expr in literal.expressions().into_iter().chain(&rule.head) {
+                    variables.note_moments(expr);
+                }
                 variables.note(literal, self);
             }
         }
         variables
-    }
-}
-
-impl Definition {
-    pub(super) fn rules(&self) -> &[Rule] {
-        crate::engine::layout::rules_of(self)
     }
 }
 
@@ -179,8 +184,9 @@ pub fn is_extreme(aggregator: Aggregator) -> bool {
 }
 
 /// The sources whose first columns, and how many of them, are also the first columns of a table.
-fn copied(definition: &Definition, arity: usize) -> Vec<(TableId, usize)> {
-    match *definition {
+fn copied(program: &Program, table: TableId) -> Vec<(TableId, usize)> {
+    let arity = program[table].arity;
+    match program[table].definition {
         Definition::TemporalFilter(source, _) | Definition::Previous(source) | Definition::Chosen(source) => {
             vec![(source, arity)]
         }
@@ -189,8 +195,9 @@ fn copied(definition: &Definition, arity: usize) -> Vec<(TableId, usize)> {
             vec![(source, keys + usize::from(is_extreme(aggregator)))]
         }
         Definition::Memory { insert, delete, .. } => vec![(insert, arity), (delete, arity)],
-        Definition::History { source, .. } => vec![(source, arity - 2)],
-        Definition::RowsWindow { stream, .. } => vec![(stream, arity - 1)],
+        Definition::History { source, .. } | Definition::RowsWindow { stream: source, .. } => {
+            vec![(source, program[source].arity)]
+        }
         _ => Vec::new(),
     }
 }
@@ -229,14 +236,18 @@ impl Variables {
     }
 
     fn stand_in(&mut self, exprs: &[Expr], columns: &[Holds], at_most: Holds) {
-        exprs.iter().zip(columns).for_each(|(expr, &holds)| self.raise(expr, holds.min(at_most)));
+        for (expr, &holds) in exprs.iter().zip(columns) {
+            self.raise(expr, holds.min(at_most));
+        }
     }
 
     fn note_moments(&mut self, expr: &Expr) {
         if matches!(expr, Expr::Moment(_)) || self.is_tick(expr) {
             self.raise(expr, Holds::Tick);
         }
-        expr.children().into_iter().for_each(|child| self.note_moments(child));
+        for child in expr.children() {
+            self.note_moments(child);
+        }
     }
 
     /// What is compared with a tick is a tick, and what is not before a recent one is recent.
@@ -252,9 +263,15 @@ impl Variables {
                 self.0[variable.index()] = holds.max(self.0[variable.index()]);
             }
             Expr::Call(Function::Min | Function::Max, sides) => {
-                sides.iter().for_each(|side| self.raise(side, holds.min(Holds::Tick)))
+                for side in sides {
+                    self.raise(side, holds.min(Holds::Tick));
+                }
             }
-            _ => shifted(expr).into_iter().for_each(|base| self.raise(base, holds)),
+            _ => {
+                if let Some(base) = shifted(expr) {
+                    self.raise(base, holds);
+                }
+            }
         }
     }
 

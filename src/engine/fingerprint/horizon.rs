@@ -105,7 +105,9 @@ pub fn horizon(program: &Program, columns: &Columns, ordering: usize) -> Result<
             sight = Sight { distance: sight.distance + survey.own.distance, walks: sight.walks + survey.own.walks };
             survey.measures_if(is_cycle && sight.walks > 0);
         }
-        members.into_iter().for_each(|member| sights[member] = sight);
+        for member in members {
+            sights[member] = sight;
+        }
     }
     let Survey { mut horizon, measures, .. } = survey;
     // A variable that ranges over a gap splits it in two, and the rest must not see across either half.
@@ -126,10 +128,8 @@ impl Survey<'_> {
         let has_tick = |columns: &[Holds]| columns.iter().any(|&holds| holds != Holds::Data);
         let moments: Vec<&Moment> = match definition {
             Definition::Given if has_tick(own) => return Err(MIXES),
-            Definition::Arrivals if has_tick(&own[..own.len() - 2]) => return Err(MIXES),
-            Definition::Expiring(_, lifetime) | Definition::TemporalFilter(_, lifetime) => {
-                lifetime.from.iter().chain(&lifetime.through).collect()
-            }
+            Definition::Arrivals if has_tick(&own[..self.program[table].values()]) => return Err(MIXES),
+            Definition::Expiring(_, lifetime) | Definition::TemporalFilter(_, lifetime) => lifetime.moments().collect(),
             Definition::Full { from, to, .. } => from.iter().chain(to).collect(),
             Definition::Aggregate { source, keys, aggregator, .. } => {
                 return self.aggregate(*aggregator, &self.columns.of[source.index()][*keys..], own[*keys], inherited);

@@ -16,7 +16,7 @@ use horizon::{Horizon, horizon};
 use smallvec::SmallVec;
 
 use super::Engine;
-use super::operators::{Delay, Expiring, Operator, RowsEdge, RowsWindow};
+use super::operators::{Delay, Node, RowsWindow, View};
 use crate::ir::{Definition, FOREVER, Moment, Program, TableId, Timebase};
 use crate::store::{RowId, Table, Word};
 use crate::value::Tick;
@@ -42,10 +42,9 @@ impl Shifts {
         let columns = Columns::new(program);
         let mut readers = vec![Vec::new(); program.tables.len()];
         for &table in &columns.live {
-            program
-                .sources(table)
-                .into_iter()
-                .for_each(|source| readers[source.index()].push(&program[table].definition));
+            for source in program.sources(table) {
+                readers[source.index()].push(&program[table].definition);
+            }
         }
         let only_counted_to = |readers: Vec<&Definition>| {
             if let [Definition::Full { to, .. }] = readers[..] { Some(to.clone()) } else { None }
@@ -68,7 +67,8 @@ impl Shifts {
 
 impl Engine {
     /// The state after the last `advance`, with the facts that are pushed but not yet seen. Two engines of one program
-    /// with equal fingerprints show the same from then on, as long as each tick has at most one answer.
+    /// with equal fingerprints show the same from then on, as long as each tick has at most one answer. The program must
+    /// have been lowered with [`crate::ir::Options::fingerprints`].
     pub fn fingerprint(&self) -> Result<Vec<u8>, Unshiftable> {
         let shifts = self
             .shifts
@@ -81,7 +81,9 @@ impl Engine {
             .map(|int| Cell::Data(Word::small(int)));
         let anchors = [(sees_start, self.state.time.start), (sees_zero, 0)].into_iter().filter(|(is_seen, _)| *is_seen);
         let mut sets = vec![vec![phase.into_iter().chain(anchors.map(|(_, tick)| Cell::Tick(tick))).collect()]];
-        shifts.columns.live.iter().for_each(|&table| self.add_state(table, shifts, now, &mut sets));
+        for &table in &shifts.columns.live {
+            sets.extend(self.state_of(table, shifts, now));
+        }
 
         let ruler = Ruler::new(sets.iter().flatten().flatten(), now, &shifts.horizon);
         let (mut bytes, mut rows) = (Vec::new(), Vec::new());
@@ -90,62 +92,68 @@ impl Engine {
             rows.sort_unstable();
             rows.dedup();
             write_number(&mut bytes, rows.len() as u128);
-            rows.drain(..).for_each(|row| bytes.extend_from_slice(&row));
+            for row in rows.drain(..) {
+                bytes.extend_from_slice(&row);
+            }
         }
         Ok(bytes)
     }
 
-    /// Adds what `table` takes into the tick after `now`, as sets of records that are equally long.
-    fn add_state(&self, table: TableId, shifts: &Shifts, now: Tick, sets: &mut Vec<Vec<Record>>) {
+    /// What `table` takes into the tick after `now`, as sets of records that are equally long.
+    fn state_of(&self, table: TableId, shifts: &Shifts, now: Tick) -> Vec<Vec<Record>> {
         let rows =
             |table: TableId| self.state.tables[table.index()].iter().map(|row| shifts.record(table, row, [])).collect();
-        match (&self.operators[table.index()], &self.program[table].definition) {
-            (_, Definition::Arrivals) => {
-                let waiting =
-                    self.arrivals.streams[table.index()].iter().flat_map(|stream| &stream.waiting[stream.taken..]);
-                let waiting: Vec<Word> = waiting.copied().collect();
-                // Only a `rows` window minds a fact's position in its tick.
-                let (arity, is_ordered) = (
-                    self.program[table].arity,
-                    self.arrivals.streams[table.index()].as_ref().is_some_and(|stream| stream.is_ordered()),
-                );
-                sets.push(
-                    waiting
-                        .chunks(arity)
-                        .map(|row| shifts.record(table, &row[..arity - usize::from(!is_ordered)], []))
-                        .collect(),
-                );
+        let definition = &self.program[table].definition;
+        match &self.nodes[table.index()] {
+            Node::Filled if *definition == Definition::Arrivals => vec![self.waiting_facts(table, shifts)],
+            Node::View(view) => self.view_state(table, view, shifts, now).into(),
+            Node::Delay(_) if let Definition::Previous(source) = definition => vec![rows(*source)],
+            Node::Delay(delay) => {
+                vec![self.next_memory(table, delay).map(|row| shifts.record(table, row, [])).collect()]
             }
-            (Operator::Expiring(expiring), _) => sets.extend(self.expiring_state(table, expiring, shifts, now)),
-            (_, Definition::Previous(source)) => sets.push(rows(*source)),
-            (Operator::Delay(delay), _) => {
-                sets.push(self.next_memory(table, delay).map(|row| shifts.record(table, row, [])).collect())
+            Node::History(_) => vec![rows(self.program.sources(table)[0]), rows(table)],
+            Node::RowsWindow(window) => vec![rows(table), self.queued(table, window, shifts)],
+            Node::RowsEdge(edge) => {
+                let record = |(at, &tick)| Record::from_slice(&[Cell::Data(Word::small(at)), Cell::Tick(tick)]);
+                vec![rows(table), (0..).zip(&edge.latest).map(record).collect()]
             }
-            (_, Definition::History { source, .. }) => sets.extend([rows(*source), rows(table)]),
-            (Operator::RowsWindow(kept), _) => sets.extend([rows(table), self.queued(table, kept, shifts)]),
-            (Operator::RowsEdge(RowsEdge { latest, .. }), _) => {
-                let queued = latest
-                    .iter()
-                    .enumerate()
-                    .map(|(at, &tick)| Record::from_slice(&[Cell::Data(Word::small(at as i64)), Cell::Tick(tick)]));
-                sets.extend([rows(table), queued.collect()]);
-            }
-            _ => {}
+            // These follow from their sources and the tick.
+            Node::Filled
+            | Node::Rules(_)
+            | Node::GuardedClock(_)
+            | Node::TemporalFilter(_)
+            | Node::Aggregate(_)
+            | Node::Ranking(_)
+            | Node::Full(_)
+            | Node::Coalesce(_) => Vec::new(),
         }
     }
 
-    fn expiring_state(&self, table: TableId, expiring: &Expiring, shifts: &Shifts, now: Tick) -> [Vec<Record>; 2] {
-        let (own, arity) = (&self.state.tables[table.index()], self.program[table].arity);
-        let through = |id: RowId| expiring.holds_through[id as usize];
-        let ends = shifts.only_counted_to[table.index()].as_ref();
-        let held = ends.map_or_else(|| own.ids().collect(), |ends| self.unbroken(own, ends, now));
-        let held = held.into_iter().filter(|&id| through(id) > now);
-        let waiting =
-            expiring.waiting.iter().flat_map(|(from, rows)| rows.chunks(arity + 1).map(move |row| (from, row)));
-        [
-            held.map(|id| shifts.record(table, own.row(id), [through(id)])).collect(),
-            waiting.map(|(from, row)| shifts.record(table, &row[..arity], [from, row[arity].tick()])).collect(),
-        ]
+    fn waiting_facts(&self, table: TableId, shifts: &Shifts) -> Vec<Record> {
+        let Some(stream) = &self.arrivals.streams[table.index()] else { return Vec::new() };
+        // Only a `rows` window minds a fact's position in its tick.
+        let columns = if stream.is_ordered() { self.program[table].arity } else { self.program[table].values() + 1 };
+        stream
+            .waiting()
+            .chunks(self.program[table].arity)
+            .map(|row| shifts.record(table, &row[..columns], []))
+            .collect()
+    }
+
+    fn view_state(&self, table: TableId, view: &View, shifts: &Shifts, now: Tick) -> [Vec<Record>; 2] {
+        let own = &self.state.tables[table.index()];
+        let ids = match &shifts.only_counted_to[table.index()] {
+            Some(ends) => self.unbroken(own, ends, now),
+            None => own.ids().collect(),
+        };
+        let mut held = Vec::new();
+        for id in ids {
+            let through = view.holds_through(id).expect("a program for fingerprints has only views that keep all rows");
+            if through > now {
+                held.push(shifts.record(table, own.row(id), [through]));
+            }
+        }
+        [held, view.waiting().map(|(row, ticks)| shifts.record(table, row, ticks)).collect()]
     }
 
     /// The rows that can still count towards an `always` whose window has these `ends`: those after the last tick that
@@ -158,8 +166,9 @@ impl Engine {
         for id in table.ids() {
             let mut row: SmallVec<[Word; 6]> = table.row(id).into();
             let at = row.len() - 1;
-            unbroken.extend((row[at].tick() > last).then_some(id));
-            if row[at].tick() == last {
+            if row[at].tick() > last {
+                unbroken.push(id);
+            } else if row[at].tick() == last {
                 while let Some(&id) = ids.get(&row[..]) {
                     unbroken.push(id);
                     row[at] = Word::small(row[at].tick() - 1);
@@ -170,23 +179,21 @@ impl Engine {
     }
 
     fn next_memory<'a>(&'a self, table: TableId, delay: &'a Delay) -> impl Iterator<Item = &'a [Word]> {
-        let (mut rows, arity): (HashSet<_>, _) =
-            (self.state.tables[table.index()].iter().collect(), self.program[table].arity);
-        for (at, &comes) in delay.comes.iter().enumerate() {
-            let row = &delay.words[at * arity..][..arity];
+        let mut rows: HashSet<&[Word]> = self.state.tables[table.index()].iter().collect();
+        for (row, comes) in delay.pending(self.program[table].arity) {
             if comes {
-                rows.insert(row)
+                rows.insert(row);
             } else {
-                rows.remove(row)
-            };
+                rows.remove(row);
+            }
         }
         rows.into_iter()
     }
 
     /// The rows of a `rows` window, each with how many later facts of its partition there are.
-    fn queued(&self, table: TableId, kept: &RowsWindow, shifts: &Shifts) -> Vec<Record> {
+    fn queued(&self, table: TableId, window: &RowsWindow, shifts: &Shifts) -> Vec<Record> {
         let own = &self.state.tables[table.index()];
-        let queued = kept.latest.iter().filter(|&(_, id)| id != RowId::MAX);
+        let queued = window.latest.iter().filter(|&(_, id)| id != RowId::MAX);
         let record = |(later, id): (usize, RowId)| {
             shifts.record(table, own.row(id), []).into_iter().chain([Cell::Data(Word::small(later as i64))]).collect()
         };

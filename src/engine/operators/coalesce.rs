@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Flow, entry, with_ticks};
-use crate::store::{RowId, RowSet, Table};
+use super::{Flow, Input, Operator, entry, with_ticks};
+use crate::engine::Cause;
+use crate::store::{RowId, RowSet, Table, Word};
 use crate::value::Tick;
 
 #[derive(Clone)]
@@ -20,25 +21,6 @@ pub struct Coalesce {
 impl Coalesce {
     pub fn new(keys: usize) -> Coalesce {
         Coalesce { keys: RowSet::new(keys), intervals: BTreeSet::new(), runs: BTreeMap::new(), longest: Vec::new() }
-    }
-
-    pub fn update(&mut self, flow: Flow<'_>) {
-        // Additions go first, so that an interval which is replaced leaves no gap in between.
-        for (ids, is_added) in [(&flow.delta.added, true), (&flow.delta.removed, false)] {
-            for &id in ids {
-                let (key, ends) = flow.source.row(id).split_at(self.keys.arity());
-                let Some((first, last)) = ends[0].as_int().zip(ends[1].as_int()).filter(|(first, last)| first <= last)
-                else {
-                    continue;
-                };
-                let (group, _) = self.keys.insert(key);
-                if is_added {
-                    self.add(group, first, last, flow.out)
-                } else {
-                    self.remove(group, first, last, flow.out)
-                }
-            }
-        }
     }
 
     /// Takes out the last run of the group that starts by `tick`, if it reaches `reaching`.
@@ -70,16 +52,23 @@ impl Coalesce {
         self.intervals.remove(&(group, first, last));
         let Some((mut start, end)) = self.take_run(group, first, last, out) else { return };
         let earliest = first.saturating_sub(self.longest[group as usize]).max(start);
+        // The run falls apart at the stretches of the interval that no other covers.
         let (mut gaps, mut uncovered) = (Vec::new(), first);
         for &(_, from, to) in self.intervals.range((group, earliest, Tick::MIN)..=(group, last, Tick::MAX)) {
-            gaps.extend((from > uncovered).then_some((uncovered, from - 1)));
+            if from > uncovered {
+                gaps.push((uncovered, from - 1));
+            }
             uncovered = uncovered.max(to + 1);
             if uncovered > last {
                 break;
             }
         }
-        for (from, to) in gaps.into_iter().chain((uncovered <= last).then_some((uncovered, last))) {
-            self.put_run(group, std::mem::replace(&mut start, to + 1), from - 1, out);
+        if uncovered <= last {
+            gaps.push((uncovered, last));
+        }
+        for (from, to) in gaps {
+            self.put_run(group, start, from - 1, out);
+            start = to + 1;
         }
         self.put_run(group, start, end, out);
         if self.runs.range((group, Tick::MIN)..=(group, Tick::MAX)).next().is_none() {
@@ -87,4 +76,34 @@ impl Coalesce {
             self.keys.remove(group);
         }
     }
+}
+
+impl Operator for Coalesce {
+    fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
+        let Input { table, changes } = flow.inputs[0];
+        // Additions go first, so that an interval which is replaced leaves no gap in between.
+        for (ids, is_added) in [(changes.added, true), (changes.removed, false)] {
+            for &id in ids {
+                let (key, ends) = table.row(id).split_at(self.keys.arity());
+                let (Some(first), Some(last)) = (ends[0].as_int(), ends[1].as_int()) else { continue };
+                if first > last {
+                    continue;
+                }
+                let (group, _) = self.keys.insert(key);
+                if is_added {
+                    self.add(group, first, last, flow.out);
+                } else {
+                    self.remove(group, first, last, flow.out);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn next_due(&self) -> Option<Tick> {
+        None
+    }
+
+    /// Its keys also stand in the rows of its input.
+    fn visit_words(&self, _: &mut dyn FnMut(&[Word])) {}
 }

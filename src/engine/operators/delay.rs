@@ -1,64 +1,96 @@
 //! State that one tick leaves to the next: memory, and the previous content of a table.
 
-use crate::ir::{Definition, TableId};
-use crate::store::{Table, Word};
+use super::{Flow, Operator};
+use crate::engine::Cause;
+use crate::ir::TableId;
+use crate::store::{Changes, Table, Word};
+use crate::value::Tick;
+
+#[derive(Clone, Copy)]
+struct Memory {
+    own: TableId,
+    initial: TableId,
+    insert: TableId,
+    delete: TableId,
+}
 
 #[derive(Clone, Default)]
 pub struct Delay {
+    /// `None` for the previous content of a table.
+    memory: Option<Memory>,
     /// The rows that change at the next tick, and for each whether it comes.
-    pub words: Vec<Word>,
-    pub comes: Vec<bool>,
-    has_started: bool,
+    words: Vec<Word>,
+    comes: Vec<bool>,
+    /// That tick, if there are any.
+    pub due: Option<Tick>,
 }
 
 impl Delay {
-    /// Notes what the tick that has just been evaluated changes; returns whether that is anything.
-    pub fn note(&mut self, table: TableId, definition: &Definition, tables: &[Table]) -> bool {
-        let mut change = |row: &[Word], comes: bool| {
-            self.words.extend_from_slice(row);
-            self.comes.push(comes);
-        };
-        match definition {
-            Definition::Previous(source) => {
-                let source = &tables[source.index()];
-                source.delta.iter().for_each(|(id, is_added)| change(source.row(id), is_added));
-            }
-            // A row that has long been inserted, or deleted, has had its effect. So only changes need a look.
-            Definition::Memory { insert, delete, .. } => {
-                let [own, insert, delete] = [table, *insert, *delete].map(|id| &tables[id.index()]);
-                for row in
-                    [insert, delete].into_iter().flat_map(|source| source.delta.iter().map(|(id, _)| source.row(id)))
-                {
-                    let is_inserted = insert.contains(row);
-                    if is_inserted != delete.contains(row) && is_inserted != own.contains(row) {
-                        change(row, is_inserted);
-                    }
-                }
-            }
-            _ => {}
-        }
-        !self.comes.is_empty()
+    pub fn of_previous() -> Delay {
+        Delay::default()
     }
 
-    pub fn update(&mut self, table: TableId, definition: &Definition, tables: &mut [Table]) {
-        if let (Definition::Memory { initial, .. }, false) =
-            (definition, std::mem::replace(&mut self.has_started, true))
-        {
-            // The first contents are proposed to their own table before any tick, and may not be committed yet.
-            let first = &tables[initial.index()].rows;
-            self.words.extend_from_slice(first.words());
-            self.comes.resize(first.len(), true);
+    pub fn of_memory(own: TableId, initial: TableId, insert: TableId, delete: TableId) -> Delay {
+        Delay { memory: Some(Memory { own, initial, insert, delete }), ..Delay::default() }
+    }
+
+    /// Before the first tick, when the first contents of memory are in their table but not yet committed.
+    pub fn start(&mut self, tables: &[Table]) {
+        if let Some(memory) = self.memory {
+            let rows = &tables[memory.initial.index()].rows;
+            self.words.extend_from_slice(rows.words());
+            self.comes.resize(rows.len(), true);
         }
-        let out = &mut tables[table.index()];
-        let arity = out.rows.arity();
-        for (at, comes) in self.comes.drain(..).enumerate() {
-            let row = &self.words[at * arity..][..arity];
+    }
+
+    /// Notes what follows from the changes that a source had at `tick`, which is the last that this table has seen.
+    pub fn note(&mut self, source: TableId, changes: Changes<'_>, tick: Tick, tables: &[Table]) {
+        // A row that has long been inserted, or deleted, has had its effect. So only changes need a look.
+        for (id, is_added) in changes.iter() {
+            let row = tables[source.index()].row(id);
+            let mut comes = is_added;
+            if let Some(Memory { own, insert, delete, .. }) = self.memory {
+                let holds = |table: TableId| {
+                    if table == source { is_added } else { tables[table.index()].contains_at(row, tick) }
+                };
+                comes = holds(insert);
+                let is_known = || tables[own.index()].contains_at(row, tick);
+                if comes == holds(delete) || comes == is_known() {
+                    continue;
+                }
+            }
+            self.words.extend_from_slice(row);
+            self.comes.push(comes);
+            self.due = Some(tick + 1);
+        }
+    }
+
+    /// The rows that change at the next tick, each with whether it comes.
+    pub fn pending(&self, arity: usize) -> impl Iterator<Item = (&[Word], bool)> {
+        self.comes.iter().enumerate().map(move |(at, &comes)| (&self.words[at * arity..][..arity], comes))
+    }
+}
+
+impl Operator for Delay {
+    fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
+        for (row, comes) in self.pending(flow.out.rows.arity()) {
             if comes {
-                out.insert(row);
+                flow.out.insert(row);
             } else {
-                out.remove(row)
+                flow.out.remove(row);
             }
         }
         self.words.clear();
+        self.comes.clear();
+        self.due = None;
+        Ok(())
+    }
+
+    fn next_due(&self) -> Option<Tick> {
+        self.due
+    }
+
+    fn visit_words(&self, visit: &mut dyn FnMut(&[Word])) {
+        visit(&self.words);
     }
 }

@@ -1,7 +1,7 @@
 //! Sorts the rows of a table into groups, which are named by their first columns.
 
-use super::entry;
-use crate::store::{Delta, RowId, RowSet, Support, Table};
+use super::{Input, entry};
+use crate::store::{RowId, RowSet, Support};
 
 /// How many rows are passed on at once, so that whoever takes them can fetch what it has for their groups.
 const CHUNK: usize = 128;
@@ -23,16 +23,18 @@ impl Groups {
 
     /// Passes on the changed rows, after their groups and before whether they were added.
     #[inline(always)]
-    pub fn follow(&mut self, source: &Table, delta: &Delta, mut take: impl FnMut(&[RowId], &[RowId], bool)) {
-        for ids in delta.removed.chunks(CHUNK) {
+    pub fn follow(&mut self, input: Input<'_>, mut take: impl FnMut(&[RowId], &[RowId], bool)) {
+        for ids in input.changes.removed.chunks(CHUNK) {
             self.found.clear();
             self.found.extend(ids.iter().map(|&id| self.of_row[id as usize]));
             take(&self.found, ids, false);
         }
-        for ids in delta.added.chunks(CHUNK) {
-            self.keys.insert_parts(&source.rows, ids, &self.columns, &mut self.found);
-            if source.support() != Support::Fixed {
-                ids.iter().zip(&self.found).for_each(|(&id, &group)| *entry(&mut self.of_row, id, 0) = group);
+        for ids in input.changes.added.chunks(CHUNK) {
+            self.keys.insert_parts(&input.table.rows, ids, &self.columns, &mut self.found);
+            if input.table.support() != Support::Fixed {
+                for (&id, &group) in ids.iter().zip(&self.found) {
+                    *entry(&mut self.of_row, id, 0) = group;
+                }
             }
             take(&self.found, ids, true);
         }

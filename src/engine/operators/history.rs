@@ -1,18 +1,17 @@
 //! The past of a relation, as intervals of ticks, for as long as some window can reach them.
 
-use super::{Flow, NO_ROW, earliest, entry, with_ticks};
+use super::lifetime::earliest;
+use super::{Flow, NO_ROW, Operator, entry, with_ticks};
+use crate::engine::Cause;
 use crate::engine::agenda::Agenda;
-use crate::ir::{FOREVER, Moment, Timebase};
+use crate::ir::FOREVER;
 use crate::store::{RowId, Table, Word};
 use crate::value::Tick;
-
-/// See [`crate::engine::layout::Layout::retention`].
-pub type Retention<'a> = Option<&'a [Vec<Moment>]>;
 
 /// Removes rows that no reader will look at again.
 #[derive(Clone, Default)]
 pub struct Expiry {
-    agenda: Agenda<RowId>,
+    agenda: Agenda,
     /// By row. An entry on the agenda for another tick is stale.
     due: Vec<Tick>,
 }
@@ -23,58 +22,65 @@ impl Expiry {
     }
 
     /// Adds the row, unless it is of no use already.
-    pub fn insert(&mut self, row: &[Word], retention: Retention<'_>, out: &mut Table, time: &Timebase) -> RowId {
-        let through =
-            retention.map_or(Some(FOREVER), |readers| readers.iter().map(|limits| earliest(limits, row, time)).max());
-        let Some(through) = through.filter(|&through| through >= time.now) else { return NO_ROW };
-        let id = out.insert(row);
-        if retention.is_some() {
-            *entry(&mut self.due, id, FOREVER) = through + 1;
-        }
+    #[inline]
+    pub fn insert(&mut self, row: &[Word], flow: &mut Flow<'_>) -> RowId {
+        let Some(readers) = flow.retention else { return flow.out.insert(row) };
+        let through = readers.iter().map(|limits| earliest(limits, row, flow.time)).max();
+        let Some(through) = through.filter(|&through| through >= flow.time.now) else { return NO_ROW };
+        let id = flow.out.insert(row);
+        *entry(&mut self.due, id, FOREVER) = through + 1;
         if through < FOREVER {
-            self.agenda.at(through + 1).push(id);
+            self.agenda.push(through + 1, id);
         }
         id
     }
 
     /// Removes the rows that are due, and tells `removed` of each.
-    pub fn run(&mut self, out: &mut Table, now: Tick, mut removed: impl FnMut(&mut Table, RowId)) {
-        while let Some((due, ids)) = self.agenda.take_due(now) {
-            for &id in &ids {
-                if self.due[id as usize] == due && out.is_wanted(id) {
-                    out.want(id, false);
-                    removed(out, id);
-                }
+    #[inline]
+    pub fn run(&mut self, out: &mut Table, now: Tick, mut removed: impl FnMut(&[Word])) {
+        while let Some((due, id)) = self.agenda.pop_due(now) {
+            if self.due[id as usize] == due && out.is_wanted(id) {
+                out.want(id, false);
+                removed(out.row(id));
             }
-            self.agenda.recycle(ids);
         }
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct History {
+    shift: Tick,
     /// By row of the source: the first tick of its present interval.
     since: Vec<Tick>,
-    pub expiry: Expiry,
+    expiry: Expiry,
 }
 
 impl History {
-    pub fn update(&mut self, shift: Tick, retention: Retention<'_>, flow: Flow<'_>) {
-        let tick = flow.time.now + shift;
-        for (id, is_added) in flow.delta.iter() {
-            let (row, since) = (flow.source.row(id), entry(&mut self.since, id, tick));
+    pub fn new(shift: Tick) -> History {
+        History { shift, since: Vec::new(), expiry: Expiry::default() }
+    }
+}
+
+impl Operator for History {
+    fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
+        let (input, tick) = (flow.inputs[0], flow.time.now + self.shift);
+        for (id, is_added) in input.changes.iter() {
+            let (row, since) = (input.table.row(id), entry(&mut self.since, id, tick));
             if is_added {
                 *since = tick;
+                self.expiry.insert(&with_ticks(row, [tick, FOREVER]), flow);
             } else {
                 flow.out.remove(&with_ticks(row, [*since, FOREVER]));
+                self.expiry.insert(&with_ticks(row, [*since, tick - 1]), flow);
             }
-            self.expiry.insert(
-                &with_ticks(row, [*since, if is_added { FOREVER } else { tick - 1 }]),
-                retention,
-                flow.out,
-                flow.time,
-            );
         }
-        self.expiry.run(flow.out, flow.time.now, |_, _| ());
+        self.expiry.run(flow.out, flow.time.now, |_| ());
+        Ok(())
     }
+
+    fn next_due(&self) -> Option<Tick> {
+        self.expiry.next()
+    }
+
+    fn visit_words(&self, _: &mut dyn FnMut(&[Word])) {}
 }

@@ -30,8 +30,9 @@ struct Node {
 
 impl Queues {
     pub fn prefetch(&self, ids: &[RowId]) {
-        let queues = ids.iter().filter_map(|&id| self.queues.get(id as usize));
-        queues.for_each(|queue| prefetch(&self.nodes, queue.newest as usize));
+        for queue in ids.iter().filter_map(|&id| self.queues.get(id as usize)) {
+            prefetch(&self.nodes, queue.newest as usize);
+        }
     }
 
     /// Adds a fact. If the queue had `limit` already, the oldest makes room and is returned.

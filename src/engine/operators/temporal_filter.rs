@@ -1,9 +1,11 @@
 //! A window over a table whose rows can also be taken back.
 
-use super::{Flow, NO_ROW, entry, span};
+use super::lifetime::{Bounds, Span};
+use super::{Flow, NO_ROW, Operator, entry};
+use crate::engine::Cause;
 use crate::engine::agenda::Agenda;
-use crate::ir::{FOREVER, Lifetime};
-use crate::store::RowId;
+use crate::ir::{FOREVER, Lifetime, Var};
+use crate::store::{RowId, Word};
 use crate::value::Tick;
 
 #[derive(Clone, Copy)]
@@ -16,26 +18,17 @@ struct Mirror {
 
 const OUTSIDE: Mirror = Mirror { own: NO_ROW, due: FOREVER };
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct TemporalFilter {
+    bounds: Bounds,
     /// By row of the source.
     mirrors: Vec<Mirror>,
-    pub agenda: Agenda<RowId>,
+    agenda: Agenda,
 }
 
 impl TemporalFilter {
-    pub fn update(&mut self, lifetime: &Lifetime, mut flow: Flow<'_>) {
-        flow.delta.removed.iter().for_each(|&id| self.withdraw(id, &mut flow));
-        flow.delta.added.iter().for_each(|&id| self.place(id, lifetime, &mut flow));
-        while let Some((due, ids)) = self.agenda.take_due(flow.time.now) {
-            for &id in &ids {
-                if self.mirrors[id as usize].due == due {
-                    self.withdraw(id, &mut flow);
-                    self.place(id, lifetime, &mut flow);
-                }
-            }
-            self.agenda.recycle(ids);
-        }
+    pub fn new(lifetime: &Lifetime) -> TemporalFilter {
+        TemporalFilter { bounds: Bounds::new(lifetime, Var::index), mirrors: Vec::new(), agenda: Agenda::default() }
     }
 
     fn withdraw(&mut self, id: RowId, flow: &mut Flow<'_>) {
@@ -45,16 +38,41 @@ impl TemporalFilter {
         }
     }
 
-    fn place(&mut self, id: RowId, lifetime: &Lifetime, flow: &mut Flow<'_>) {
-        let (row, now) = (flow.source.row(id), flow.time.now);
-        let mirror = match span(lifetime, row, flow.time) {
-            (from, through) if from.max(now) > through => OUTSIDE,
-            (from, _) if from > now => Mirror { own: NO_ROW, due: from },
-            (_, through) => Mirror { own: flow.out.insert(row), due: through + 1 },
+    fn place(&mut self, id: RowId, flow: &mut Flow<'_>) {
+        let (row, now) = (flow.inputs[0].table.row(id), flow.time.now);
+        let mirror = match self.bounds.span(row, now, flow.time) {
+            None => OUTSIDE,
+            Some(Span { from, .. }) if from > now => Mirror { own: NO_ROW, due: from },
+            Some(Span { through, .. }) => Mirror { own: flow.out.insert(row), due: through + 1 },
         };
         if mirror.due < FOREVER {
-            self.agenda.at(mirror.due).push(id);
+            self.agenda.push(mirror.due, id);
         }
         *entry(&mut self.mirrors, id, OUTSIDE) = mirror;
     }
+}
+
+impl Operator for TemporalFilter {
+    fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
+        for (id, is_added) in flow.inputs[0].changes.iter() {
+            if is_added {
+                self.place(id, flow);
+            } else {
+                self.withdraw(id, flow);
+            }
+        }
+        while let Some((due, id)) = self.agenda.pop_due(flow.time.now) {
+            if self.mirrors[id as usize].due == due {
+                self.withdraw(id, flow);
+                self.place(id, flow);
+            }
+        }
+        Ok(())
+    }
+
+    fn next_due(&self) -> Option<Tick> {
+        self.agenda.next()
+    }
+
+    fn visit_words(&self, _: &mut dyn FnMut(&[Word])) {}
 }

@@ -9,30 +9,35 @@ use crate::store::{Key, Word};
 #[derive(Default)]
 pub struct Columns {
     words: Vec<Word>,
-    /// The room in each column.
-    pub room: usize,
+    /// How many bindings a column can hold.
+    pub capacity: usize,
     pub len: usize,
 }
 
 impl Columns {
     #[inline(always)]
     pub fn column(&self, register: Register) -> &[Word] {
-        &self.words[register as usize * self.room..][..self.len]
+        &self.words[register as usize * self.capacity..][..self.len]
     }
 
     #[inline(always)]
     pub fn column_mut(&mut self, register: Register) -> &mut [Word] {
-        &mut self.words[register as usize * self.room..][..self.len]
+        &mut self.words[register as usize * self.capacity..][..self.len]
     }
 
     #[inline(always)]
     pub fn binding(&self, at: usize) -> Binding<'_> {
-        Binding { words: &self.words[at..], stride: self.room }
+        Binding { words: &self.words[at..], stride: self.capacity }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, register: Register, at: usize) -> Word {
+        self.words[register as usize * self.capacity + at]
     }
 
     #[inline(always)]
     pub fn set(&mut self, register: Register, at: usize, word: Word) {
-        self.words[register as usize * self.room + at] = word;
+        self.words[register as usize * self.capacity + at] = word;
     }
 
     /// Replaces `keys` by the key that some registers make in each binding.
@@ -45,10 +50,13 @@ impl Columns {
                 let pairs = self.column(first).iter().zip(self.column(second));
                 keys.extend(pairs.map(|(&first, &second)| Key::of_row(&[first, second])));
             }
-            _ => keys.extend((0..self.len).map(|at| Key::of(registers.iter().map(|&one| self.binding(at).get(one))))),
+            _ => keys.extend((0..self.len).map(|at| Key::of(registers.iter().map(|&one| self.get(one, at))))),
         }
     }
 }
+
+/// Where the rows with some key start, and how many there are.
+pub type Group = (usize, u32);
 
 /// Bindings, with the lists that a step needs while it works on them.
 #[derive(Default)]
@@ -60,8 +68,8 @@ pub struct Batch {
     /// While the batch is being filled: the binding that each one extends, and the row that it adds.
     pub parents: Vec<u32>,
     pub places: Vec<usize>,
-    /// For each binding that is to be extended: where its rows start and how many there are, for up to two atoms.
-    pub groups: [Vec<(usize, u32)>; 2],
+    /// For each binding that is to be extended: its rows, for up to two atoms.
+    pub groups: [Vec<Group>; 2],
 }
 
 thread_local! {
@@ -71,19 +79,20 @@ thread_local! {
 }
 
 impl Batch {
-    /// Lends `work` a batch with room for the plan. What its columns hold is left over from others.
+    /// Lends `work` a batch that is large enough for the plan. What its columns hold is left over from others.
     #[inline]
     pub fn with<T>(plan: &Plan, work: impl FnOnce(&mut Batch) -> T) -> T {
         let mut batch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        if batch.columns.words.len() < plan.registers.len().max(1) * plan.room {
-            batch.columns.words.resize(plan.registers.len().max(1) * plan.room, Word::NULL);
+        let words = plan.registers.len().max(1) * plan.capacity;
+        if batch.columns.words.len() < words {
+            batch.columns.words.resize(words, Word::NULL);
         }
-        if batch.kept.len() < plan.room {
-            batch.kept.resize(plan.room, 0);
-            batch.parents.resize(plan.room, 0);
-            batch.places.resize(plan.room, 0);
+        if batch.kept.len() < plan.capacity {
+            batch.kept.resize(plan.capacity, 0);
+            batch.parents.resize(plan.capacity, 0);
+            batch.places.resize(plan.capacity, 0);
         }
-        batch.columns.room = plan.room;
+        batch.columns.capacity = plan.capacity;
         let result = work(&mut batch);
         SPARE.with_borrow_mut(|spare| spare.push(batch));
         result
@@ -107,7 +116,9 @@ impl Batch {
         if 0 < count && count < self.columns.len {
             for register in live {
                 let column = self.columns.column_mut(register);
-                self.kept[..count].iter().enumerate().for_each(|(to, &from)| column[to] = column[from as usize]);
+                for (to, &from) in self.kept[..count].iter().enumerate() {
+                    column[to] = column[from as usize];
+                }
             }
         }
         self.columns.len = count;
@@ -118,8 +129,10 @@ impl Batch {
     pub fn inherit(&mut self, parent: &Columns, carried: impl Iterator<Item = Register>, count: usize) {
         self.columns.len = count;
         for register in carried {
-            let (from, to) = (parent.column(register), self.columns.column_mut(register));
-            to.iter_mut().zip(&self.parents).for_each(|(word, &parent)| *word = from[parent as usize]);
+            let inherited = parent.column(register);
+            for (word, &parent) in self.columns.column_mut(register).iter_mut().zip(&self.parents) {
+                *word = inherited[parent as usize];
+            }
         }
     }
 }

@@ -1,23 +1,36 @@
 //! Solves a comparison for one variable, so that an ordered index can find the rows that may satisfy it.
 
-use crate::ir::{Base, Expr, Literal, Var};
+use crate::ir::{Base, Expr, Literal, Side, Var};
 use crate::value::{Comparison, Function, Operator};
 
-/// Terms, each with whether it is subtracted.
-pub type Terms = Vec<(bool, Expr)>;
+/// One term of a sum.
+#[derive(Clone, Debug)]
+pub struct Term<T> {
+    pub is_subtracted: bool,
+    pub value: T,
+}
 
-/// The bounds that `literal` puts on `variable`, each with whether it is a lower one. Strictness is ignored.
-pub fn bounds(literal: &Literal, variable: Var) -> Vec<(bool, Terms)> {
+/// The variable is at least, or at most, the sum.
+pub struct Bound {
+    pub side: Side,
+    pub sum: Vec<Term<Expr>>,
+}
+
+impl Bound {
+    fn at(side: Side, value: Expr) -> Bound {
+        Bound { side, sum: vec![Term { is_subtracted: false, value }] }
+    }
+}
+
+/// The bounds that `literal` puts on `variable`. Strictness is ignored.
+pub fn bounds(literal: &Literal, variable: Var) -> Vec<Bound> {
     let (left, comparison, right) = match literal {
         Literal::Before(before) => {
-            let bound = before.bound_on(Base::Var(variable));
-            return bound
-                .map(|(is_lower, moment)| (is_lower, vec![(false, Expr::Moment(moment))]))
-                .into_iter()
-                .collect();
+            let solved = before.solved_for(Base::Var(variable));
+            return solved.into_iter().map(|bound| Bound::at(bound.side, Expr::Moment(bound.moment))).collect();
         }
         Literal::Within(each, low, high) if *each == variable => {
-            return vec![(true, vec![(false, low.clone())]), (false, vec![(false, high.clone())])];
+            return vec![Bound::at(Side::Lower, low.clone()), Bound::at(Side::Upper, high.clone())];
         }
         Literal::Compare(left, comparison, right) => (left, *comparison, right),
         _ => return Vec::new(),
@@ -30,35 +43,41 @@ pub fn bounds(literal: &Literal, variable: Var) -> Vec<(bool, Terms)> {
     };
     let mut found = Vec::new();
     for &(small, large) in ordered {
+        // `|x| <= y` says both `x <= y` and `-x <= y`.
         let signed: &[(&Expr, bool)] = match small {
             Expr::Call(Function::Abs, inner) => &[(&inner[0], false), (&inner[0], true)],
             _ => &[(small, false)],
         };
         for &(small, is_negated) in signed {
             // The terms of `large - small`, which is at least 0.
-            let mut terms = Terms::new();
-            spread(large, false, &mut terms);
-            spread(small, !is_negated, &mut terms);
-            let Some(at) = terms.iter().position(|(_, term)| term.as_var() == Some(variable)) else { continue };
-            let is_lower = !terms.remove(at).0;
-            found.push((
-                is_lower,
-                terms.into_iter().map(|(is_subtracted, term)| (is_subtracted != is_lower, term)).collect(),
-            ));
+            let mut sum = Vec::new();
+            add_terms(large, false, &mut sum);
+            add_terms(small, !is_negated, &mut sum);
+            let Some(at) = sum.iter().position(|term| term.value.as_var() == Some(variable)) else { continue };
+            // `rest - x >= 0` is `x <= rest`, and `rest + x >= 0` is `x >= -rest`.
+            if sum.remove(at).is_subtracted {
+                found.push(Bound { side: Side::Upper, sum });
+                continue;
+            }
+            for term in &mut sum {
+                term.is_subtracted = !term.is_subtracted;
+            }
+            found.push(Bound { side: Side::Lower, sum });
         }
     }
     found
 }
 
-fn spread(expr: &Expr, is_subtracted: bool, terms: &mut Terms) {
+fn add_terms(expr: &Expr, is_subtracted: bool, sum: &mut Vec<Term<Expr>>) {
     match expr {
         Expr::Chain(first, rest)
             if rest.iter().all(|(operator, _)| matches!(operator, Operator::Add | Operator::Subtract)) =>
         {
-            spread(first, is_subtracted, terms);
-            rest.iter()
-                .for_each(|(operator, next)| spread(next, is_subtracted != (*operator == Operator::Subtract), terms));
+            add_terms(first, is_subtracted, sum);
+            for (operator, next) in rest {
+                add_terms(next, is_subtracted != (*operator == Operator::Subtract), sum);
+            }
         }
-        _ => terms.push((is_subtracted, expr.clone())),
+        _ => sum.push(Term { is_subtracted, value: expr.clone() }),
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::onset::{Number, onset};
 use crate::ir::{Moment, Timebase};
 use crate::store::{Interner, Word};
 use crate::value::{Comparison, Fault, Function, Operator, Value};
@@ -18,6 +19,9 @@ pub enum Code {
     Chain(Box<Code>, Vec<(Operator, Code)>),
     /// Its variable is the register of the same number.
     Moment(Moment),
+    Onset(Vec<(Operator, Code)>, Comparison, Box<Code>),
+    OrNull(Box<Code>),
+    Kind(Box<Code>),
 }
 
 type Computed = Result<Option<Word>, Fault>;
@@ -75,19 +79,27 @@ impl Code {
                 }
                 Ok(result)
             }
-            Code::Call(_, parts) | Code::Compound(_, parts) => {
-                let mut values: SmallVec<[Value; 3]> = SmallVec::new();
-                for part in parts {
-                    let Some(word) = part.evaluate(registers, interner, time)? else { return Ok(None) };
-                    values.push(interner.value(word).into_owned());
-                }
-                let result = match self {
-                    Code::Call(function, _) => function.apply(&values, time.clock.as_ref())?,
-                    Code::Compound(name, _) => Some(Value::compound(name.clone(), values.into_vec())?),
-                    _ => None,
-                };
-                Ok(result.map(|value| interner.word(&value)))
+            Code::Call(function, parts) => {
+                let Some(values) = values(parts, registers, interner, time)? else { return Ok(None) };
+                Ok(function.apply(&values, time.clock.as_ref())?.map(|value| interner.word(&value)))
             }
+            Code::Compound(name, parts) => {
+                let Some(values) = values(parts, registers, interner, time)? else { return Ok(None) };
+                Ok(Some(interner.word(&Value::compound(name.clone(), values.into_vec())?)))
+            }
+            Code::Onset(operations, comparison, bound) => {
+                let mut number = |code: &Code| {
+                    Ok(code.evaluate(registers, interner, time)?.and_then(|word| Number::of(&interner.value(word))))
+                };
+                let mut known: SmallVec<[(Operator, Number); 3]> = SmallVec::new();
+                for (operator, operand) in operations {
+                    let Some(operand) = number(operand)? else { return Ok(None) };
+                    known.push((*operator, operand));
+                }
+                Ok(number(bound)?.map(|bound| Word::small(onset(&known, *comparison, bound))))
+            }
+            Code::OrNull(inner) => Ok(inner.evaluate(registers, interner, time).unwrap_or(Some(Word::NULL))),
+            Code::Kind(inner) => Ok(inner.evaluate(registers, interner, time)?.and_then(|word| kind(word, interner))),
         }
     }
 
@@ -96,10 +108,37 @@ impl Code {
             Code::Register(register) => vec![*register],
             Code::Moment(moment) => moment.variable().map(|variable| variable.0).into_iter().collect(),
             Code::Call(_, parts) | Code::Compound(_, parts) => parts.iter().flat_map(Code::registers).collect(),
-            Code::Chain(first, rest) => {
-                rest.iter().map(|(_, next)| next).chain([&**first]).flat_map(Code::registers).collect()
+            Code::Chain(operand, rest) | Code::Onset(rest, _, operand) => {
+                rest.iter().map(|(_, next)| next).chain([&**operand]).flat_map(Code::registers).collect()
             }
+            Code::OrNull(inner) | Code::Kind(inner) => inner.registers(),
         }
+    }
+}
+
+/// `None` if a part has no result.
+fn values(
+    parts: &[Code],
+    registers: Binding<'_>,
+    interner: &mut Interner,
+    time: &Timebase,
+) -> Result<Option<SmallVec<[Value; 3]>>, Fault> {
+    let mut values = SmallVec::new();
+    for part in parts {
+        let Some(word) = part.evaluate(registers, interner, time)? else { return Ok(None) };
+        values.push(interner.value(word).into_owned());
+    }
+    Ok(Some(values))
+}
+
+/// See [`crate::ir::Expr::Kind`].
+#[inline]
+pub fn kind(word: Word, interner: &Interner) -> Option<Word> {
+    match *interner.value(word) {
+        Value::Null => None,
+        Value::Int(_) | Value::Float(_) => Some(Word::small(0)),
+        Value::Text(_) => Some(Word::small(1)),
+        Value::Compound(_) => Some(Word::small(2)),
     }
 }
 

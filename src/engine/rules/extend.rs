@@ -1,15 +1,12 @@
-//! The steps that make any number of bindings of one: by the rows of an atom, or the ints of an interval.
+//! Join steps that extend a binding with each matching row of an atom, or with each int of an interval.
 //!
 //! They fill a new batch, and take it through the rest of the plan whenever it is full.
 
-use super::batch::{Batch, Columns};
+use super::batch::{Batch, Columns, Group};
 use super::code::{Binding, Code, Register};
 use super::join::{Join, Outcome};
 use super::plan::{Access, Probe, Stage, Step, Sum};
 use crate::store::{Key, RowId, ordinal_of_float};
-
-/// Where the rows with some key start, and how many there are.
-type Group = (usize, u32);
 
 /// What a step works on. It is the first of `stages`.
 #[derive(Clone, Copy)]
@@ -33,6 +30,7 @@ impl Join<'_> {
             Step::Shorter(pair) => {
                 self.find_groups(&pair[0].0, parent, &mut next.keys, &mut groups);
                 self.find_groups(&pair[1].0, parent, &mut next.keys, &mut rivals);
+                // As in a worst-case optimal join, each binding walks the smaller of its two groups.
                 for (group, rival) in groups.iter_mut().zip(&mut rivals) {
                     (group.1, rival.1) = if rival.1 < group.1 { (0, rival.1) } else { (group.1, 0) };
                 }
@@ -59,11 +57,15 @@ impl Join<'_> {
         let numbered = keys.iter().enumerate();
         if probe.is_packed {
             let index = &table.packed[probe.index];
-            keys.iter().for_each(|&key| index.prefetch(key));
+            for &key in &*keys {
+                index.prefetch(key);
+            }
             groups.extend(numbered.map(|(at, &key)| index.group(key, |id| has_key(at, id, &index.columns))));
         } else {
             let index = &table.hashed[probe.index];
-            keys.iter().for_each(|&key| index.prefetch(key));
+            for &key in &*keys {
+                index.prefetch(key);
+            }
             groups.extend(numbered.map(|(at, &key)| {
                 let (first, count) = index.group(key, |id| has_key(at, id, &index.columns));
                 table.prefetch(first);
@@ -78,35 +80,42 @@ impl Join<'_> {
         if probe.is_packed {
             // The rows of a fixed table are in every version that matters: a head that is found twice does no harm.
             for (at, &(start, rows)) in groups.iter().enumerate() {
-                (start..start + rows as usize)
-                    .try_for_each(|place| self.add(task, at, place, true, &mut count, next))?;
+                for place in start..start + rows as usize {
+                    self.add(task, at, place, true, &mut count, next)?;
+                }
+                self.probes.tried += rows as usize;
             }
         } else {
-            let (index, versions) = (&table.hashed[probe.index], self.versions[probe.access.side as usize]);
+            let (index, versions) = (&table.hashed[probe.index], self.pass.versions(probe.access.side));
             for (at, &(first, rows)) in groups.iter().enumerate() {
-                let mut id = first as RowId;
+                let (mut id, stamp) = (first as RowId, self.stamp(task.parent, at));
                 for _ in 0..rows {
-                    self.add(task, at, id as usize, table.is_in_all(id, versions), &mut count, next)?;
+                    let is_visible = table.versions_at(id, stamp) & versions == versions;
+                    self.add(task, at, id as usize, is_visible, &mut count, next)?;
                     id = index.next(id);
                 }
+                self.probes.tried += rows as usize;
             }
         }
         self.flush(task, count, next)
     }
 
     fn range(&mut self, task: Task<'_>, probe: &Probe, lower: &[Sum], upper: &[Sum], next: &mut Batch) -> Outcome {
-        let (table, versions) = (&self.tables[probe.access.table.index()], self.versions[probe.access.side as usize]);
+        let (table, versions) = (&self.tables[probe.access.table.index()], self.pass.versions(probe.access.side));
         let mut count = 0;
         for at in 0..task.parent.len {
-            let binding = task.parent.binding(at);
+            let (binding, stamp) = (task.parent.binding(at), self.stamp(task.parent, at));
             let low =
                 lower.iter().try_fold(f64::NEG_INFINITY, |low, sum| Some(low.max(self.estimate(sum, -1.0, binding)?)));
             let high =
                 upper.iter().try_fold(f64::INFINITY, |high, sum| Some(high.min(self.estimate(sum, 1.0, binding)?)));
+            // A bound that is no number can be met only by values that are none either, and those come last.
             let [low, high] = low.zip(high).map_or([u64::MAX; 2], |(low, high)| [low, high].map(ordinal_of_float));
             let key = Key::of(probe.access.key.iter().map(|&register| binding.get(register)));
             for id in table.ordered[probe.index].range(key, low, high) {
-                self.add(task, at, id as usize, table.is_in_all(id, versions), &mut count, next)?;
+                let is_visible = table.versions_at(id, stamp) & versions == versions;
+                self.probes.tried += 1;
+                self.add(task, at, id as usize, is_visible, &mut count, next)?;
             }
         }
         self.flush(task, count, next)
@@ -115,10 +124,11 @@ impl Join<'_> {
     /// The sum as a float, moved outwards by more than it can have been rounded; `None` if a term is no number.
     fn estimate(&mut self, sum: &Sum, outwards: f64, binding: Binding<'_>) -> Option<f64> {
         let (mut total, mut size) = (0.0, 0.0);
-        for (is_subtracted, term) in sum {
-            let Ok(word) = self.evaluate(term, binding) else { return Some(outwards * f64::INFINITY) };
+        for term in sum {
+            let Ok(word) = self.evaluate(&term.value, binding) else { return Some(outwards * f64::INFINITY) };
             let number = self.interner.value(word?).as_number()?;
-            (total, size) = (if *is_subtracted { total - number } else { total + number }, size + number.abs());
+            total += if term.is_subtracted { -number } else { number };
+            size += number.abs();
         }
         let estimate = total + outwards * size * f64::EPSILON * 4.0 * sum.len() as f64;
         Some(if estimate.is_finite() { estimate } else { outwards * f64::INFINITY })
@@ -128,10 +138,12 @@ impl Join<'_> {
         let mut count = 0;
         for at in 0..task.parent.len {
             match self.interval(low, high, task.parent.binding(at)) {
-                Ok(Some((low, high))) => (low..=high).try_for_each(|int| {
-                    next.columns.set(each, count, self.interner.int(int));
-                    self.add(task, at, 0, true, &mut count, next)
-                })?,
+                Ok(Some((low, high))) => {
+                    for int in low..=high {
+                        next.columns.set(each, count, self.interner.int(int));
+                        self.add(task, at, 0, true, &mut count, next)?;
+                    }
+                }
                 Ok(None) => {}
                 Err(fault) => self.after_fault(fault, task.stages, task.parent.binding(at))?,
             }
@@ -152,7 +164,7 @@ impl Join<'_> {
     ) -> Outcome {
         (next.parents[*count], next.places[*count]) = (at as u32, place);
         *count += usize::from(counts);
-        if *count == next.columns.room { self.flush(task, std::mem::take(count), next) } else { Ok(()) }
+        if *count == next.columns.capacity { self.flush(task, std::mem::take(count), next) } else { Ok(()) }
     }
 
     #[inline(never)]
@@ -167,8 +179,11 @@ impl Join<'_> {
             let (words, width) =
                 if *is_packed { table.packed[*index].rows() } else { (table.rows.words(), table.rows.arity()) };
             self.load(access, words, width, stage, next);
+            self.probes.matched += count;
         }
-        task.other.into_iter().for_each(|other| self.look_up(other, true, stage, next));
+        if let Some(other) = task.other {
+            self.look_up(other, true, stage, next);
+        }
         self.spend(count)?;
         self.go_on(&task.stages[1..], next)
     }

@@ -7,92 +7,82 @@
 use super::batch::{Batch, Columns};
 use super::code::{Binding, Code, Register, compare};
 use super::plan::{Access, Pattern, Plan, Stage, Step};
+use super::{Driver, ENOUGH_HEADS, Heads, Pass, Probes};
 use crate::budget::Budget;
-use crate::engine::Cause;
+use crate::engine::{Cause, with_stack};
 use crate::ir::Timebase;
-use crate::store::{Interner, RowId, Table, Word};
+use crate::store::{Interner, RowId, Stamp, Table, Word};
 use crate::value::{Fault, Value};
-
-/// How many heads are collected before they go to their table.
-const ENOUGH: usize = 1024;
-
-/// The heads that a join has found, waiting to be handed to their table in one go.
-#[derive(Clone, Default)]
-pub struct Heads {
-    pub words: Vec<Word>,
-    /// For a ranked table: for each head, the highest rank among its premises.
-    pub ranks: Vec<u64>,
-    count: usize,
-}
-
-impl Heads {
-    pub fn len(&self) -> usize {
-        self.count
-    }
-
-    pub fn clear(&mut self) {
-        self.words.clear();
-        self.ranks.clear();
-        self.count = 0;
-    }
-}
-
-/// The versions that a row must be in, by [`super::plan::Side`].
-pub type Versions = [u8; 4];
 
 pub struct Join<'a> {
     pub plan: &'a Plan,
     pub tables: &'a [Table],
     pub interner: &'a mut Interner,
     pub time: &'a Timebase,
-    pub versions: Versions,
-    /// Derivations are being taken back. One that overflows was never made.
-    pub is_removing: bool,
-    pub keeps_ranks: bool,
+    pub pass: Pass,
     pub heads: &'a mut Heads,
     /// A fault that counts only if the steps which remain can be passed.
     pub fault: Option<Fault>,
-    pub work: usize,
+    /// How many bindings it has made since it checked the limits.
+    pub unchecked_work: usize,
+    pub probes: &'a mut Probes,
     pub budget: &'a Budget,
 }
 
 pub type Outcome = Result<(), Cause>;
 
 impl Join<'_> {
-    /// Finds the heads for the given rows until there are enough; returns how many rows it took. It takes them `pace`
-    /// at a time, which it lowers where each gives many heads, so that those stay in the cache.
-    pub fn run(&mut self, rows: &[RowId], pace: &mut usize) -> Result<usize, Cause> {
+    /// Takes rows off the driver until there are `enough` heads. It takes them `batch_size` at a time, which it lowers
+    /// where each gives many heads, so that those stay in the cache.
+    #[inline]
+    pub fn run(&mut self, driver: &mut Driver<'_>, batch_size: &mut usize, enough: usize) -> Outcome {
         let plan = self.plan;
         Batch::with(plan, |batch| {
-            let mut taken = 0;
-            while taken < rows.len() && self.heads.len() < ENOUGH {
-                let (ids, before) = (&rows[taken..rows.len().min(taken + *pace)], self.heads.len());
-                batch.columns.len = ids.len();
-                plan.rank.into_iter().for_each(|rank| batch.columns.column_mut(rank).fill(Word::small(0)));
-                batch.places.iter_mut().zip(ids).for_each(|(place, &id)| *place = id as usize);
+            while !driver.rows.is_empty() && self.heads.len() < enough {
+                let (count, before) = (driver.rows.len().min(*batch_size), self.heads.len());
+                batch.columns.len = count;
+                for (place, &id) in batch.places.iter_mut().zip(&driver.rows[..count]) {
+                    *place = id as usize;
+                }
+                if let Some(rank) = plan.rank {
+                    batch.columns.column_mut(rank).fill(Word::small(0));
+                }
+                if let Some(stamp) = plan.stamp {
+                    for (word, &stamp) in batch.columns.column_mut(stamp).iter_mut().zip(driver.stamps) {
+                        *word = Word::small(stamp);
+                    }
+                }
                 self.go_on(&plan.stages, batch)?;
-                self.spend(ids.len())?;
-                taken += ids.len();
-                *pace = match self.heads.len() - before {
-                    made if made > 4 * ENOUGH => (ids.len() * 2 * ENOUGH / made).max(1),
-                    _ => (2 * ids.len()).clamp(*pace, plan.room),
+                self.spend(count)?;
+                driver.skip(count);
+                let made = self.heads.len() - before;
+                *batch_size = if made > 4 * ENOUGH_HEADS {
+                    (count * 2 * ENOUGH_HEADS / made).max(1)
+                } else {
+                    (2 * count).clamp(*batch_size, plan.capacity)
                 };
             }
-            Ok(taken)
+            Ok(())
         })
     }
 
     #[inline]
-    pub fn spend(&mut self, rows: usize) -> Outcome {
-        self.work += rows;
-        if self.work > 4096 {
-            self.work = 0;
-            let heads = size_of_val(&self.heads.words[..]) + size_of_val(&self.heads.ranks[..]);
-            self.budget.check_room_for(2 * heads + self.interner.bytes())?;
+    pub fn spend(&mut self, bindings: usize) -> Outcome {
+        self.unchecked_work += bindings;
+        if self.unchecked_work > 4096 {
+            self.unchecked_work = 0;
+            self.budget.check_room_for(2 * self.heads.bytes() + self.interner.bytes())?;
         }
         Ok(())
     }
 
+    /// The stamp as of which a binding sees the tables.
+    #[inline(always)]
+    pub fn stamp(&self, columns: &Columns, at: usize) -> Stamp {
+        self.plan.stamp.map_or(self.time.now, |stamp| columns.get(stamp, at).tick())
+    }
+
+    /// Takes a batch through the rest of the plan.
     pub fn go_on(&mut self, mut stages: &[Stage], batch: &mut Batch) -> Outcome {
         let plan = self.plan;
         while batch.columns.len > 0 {
@@ -116,7 +106,9 @@ impl Join<'_> {
                     batch.compact(plan.live_after(stage), count);
                 }
                 Step::Assign(register, code) => self.test(stages, batch, |join, columns, at| {
-                    Ok(join.evaluate(code, columns.binding(at))?.map(|word| columns.set(*register, at, word)).is_some())
+                    let Some(word) = join.evaluate(code, columns.binding(at))? else { return Ok(false) };
+                    columns.set(*register, at, word);
+                    Ok(true)
                 })?,
                 Step::Match(code, pattern) => self.test(stages, batch, |join, columns, at| {
                     let value = join.evaluate(code, columns.binding(at))?;
@@ -128,13 +120,13 @@ impl Join<'_> {
                     let interval = join.interval(low, high, columns.binding(at))?;
                     Ok(interval.zip(int).is_some_and(|((low, high), int)| low <= int && int <= high))
                 })?,
-                Step::Head(registers) if self.fault.is_none() => self.take_heads(registers, &batch.columns),
-                Step::Head(_) => {}
+                Step::Head { head, tags } if self.fault.is_none() => {
+                    self.heads.push_all(plan, head, tags, &batch.columns)
+                }
+                Step::Head { .. } => {}
                 Step::Probe(_) | Step::Shorter(_) | Step::Range { .. } | Step::Within(..) => {
                     // Each atom of the rule takes a level of recursion.
-                    return super::super::with_stack(|| {
-                        Batch::with(plan, |next| self.extend(stages, &batch.columns, next))
-                    });
+                    return with_stack(|| Batch::with(plan, |next| self.extend(stages, &batch.columns, next)));
                 }
             }
             stages = rest;
@@ -146,12 +138,15 @@ impl Join<'_> {
     pub fn load(&self, access: &Access, words: &[Word], width: usize, stage: &Stage, batch: &mut Batch) {
         let Batch { columns, places, kept, .. } = batch;
         for &(column, register) in &access.binds {
-            let targets = columns.column_mut(register).iter_mut();
-            targets.zip(&*places).for_each(|(word, place)| *word = words[place * width + column as usize]);
+            for (word, place) in columns.column_mut(register).iter_mut().zip(&*places) {
+                *word = words[place * width + column as usize];
+            }
         }
         if let Some(rank) = self.plan.rank.filter(|_| access.is_ranked) {
             let table = &self.tables[access.table.index()];
-            columns.column_mut(rank).iter_mut().zip(&*places).for_each(|(rank, &id)| raise(rank, table, id as RowId));
+            for (rank, &id) in columns.column_mut(rank).iter_mut().zip(&*places) {
+                raise(rank, table, id as RowId);
+            }
         }
         if !access.checks.is_empty() {
             let mut count = 0;
@@ -167,21 +162,21 @@ impl Join<'_> {
 
     /// Keeps the bindings for which an atom without open variables is there, or is not.
     pub fn look_up(&self, access: &Access, is_present: bool, stage: &Stage, batch: &mut Batch) {
-        let (table, versions) = (&self.tables[access.table.index()], self.versions[access.side as usize]);
+        let (table, versions) = (&self.tables[access.table.index()], self.pass.versions(access.side));
         let mut keys = std::mem::take(&mut batch.keys);
         batch.columns.keys(&access.key, &mut keys);
-        keys.iter().for_each(|&key| table.rows.prefetch_slot(key));
+        for &key in &keys {
+            table.rows.prefetch_slot(key);
+        }
         let rank = self.plan.rank.filter(|_| access.is_ranked);
         batch.retain(self.plan.live_after(stage), |columns, at| {
             let is_match = |id| columns.binding(at).spells(&access.key, table.row(id).iter().copied());
-            match table.rows.find_by(keys[at], is_match) {
-                None => !is_present,
-                Some(id) if !is_present => !table.is_in_any(id, versions),
-                Some(id) => {
-                    rank.into_iter().for_each(|rank| raise(&mut columns.column_mut(rank)[at], table, id));
-                    table.is_in_all(id, versions)
-                }
+            let Some(id) = table.rows.find_by(keys[at], is_match) else { return !is_present };
+            if let Some(rank) = rank {
+                raise(&mut columns.column_mut(rank)[at], table, id);
             }
+            // An atom must be present, or absent, in each of the versions.
+            table.versions_at(id, self.stamp(columns, at)) & versions == if is_present { versions } else { 0 }
         });
         batch.keys = keys;
     }
@@ -204,21 +199,6 @@ impl Join<'_> {
             })
         });
         outcome
-    }
-
-    fn take_heads(&mut self, registers: &[Register], columns: &Columns) {
-        let (start, arity) = (self.heads.words.len(), registers.len());
-        self.heads.words.resize(start + columns.len * arity, Word::NULL);
-        for (place, &register) in registers.iter().enumerate() {
-            let heads = &mut self.heads.words[start + place..];
-            columns.column(register).iter().enumerate().for_each(|(at, &word)| heads[at * arity] = word);
-        }
-        self.heads.count += columns.len;
-        if self.keeps_ranks {
-            let ranks = self.plan.rank.map_or(&[][..], |rank| columns.column(rank));
-            self.heads.ranks.extend(ranks.iter().map(|rank| rank.bits()));
-            self.heads.ranks.resize(self.heads.count, 0);
-        }
     }
 
     #[inline(always)]
@@ -251,7 +231,8 @@ impl Join<'_> {
     /// A fault in the first of `stages` stops the run only if every test that can be made without the result passes.
     #[cold]
     pub fn after_fault(&mut self, fault: Fault, stages: &[Stage], binding: Binding<'_>) -> Outcome {
-        if self.is_removing {
+        // A derivation that overflows was never made, so there is none to take back.
+        if self.pass.removes() {
             return Ok(());
         }
         let mut unknown = stages[0].step.registers().writes;
@@ -259,15 +240,17 @@ impl Join<'_> {
         for stage in &stages[1..] {
             let uses = stage.step.registers();
             if uses.reads.iter().chain(&uses.late_reads).any(|register| unknown.contains(register)) {
-                unknown.extend(uses.writes)
+                unknown.extend(uses.writes);
             } else {
-                remaining.push(stage.clone())
+                remaining.push(stage.clone());
             }
         }
         let (plan, earlier) = (self.plan, self.fault.replace(fault));
         let outcome = Batch::with(plan, |alone| {
             alone.columns.len = 1;
-            (0..plan.registers.len() as Register).for_each(|own| alone.columns.set(own, 0, binding.get(own)));
+            for register in 0..plan.registers.len() as Register {
+                alone.columns.set(register, 0, binding.get(register));
+            }
             self.go_on(&remaining, alone)
         });
         self.fault = earlier;

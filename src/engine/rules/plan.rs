@@ -2,31 +2,43 @@
 
 use std::sync::Arc;
 
+use super::Scope;
+use super::bounds::Term;
 use super::code::{Code, Register};
 use crate::ir::TableId;
 use crate::store::Word;
 use crate::value::Comparison;
 
 /// How many bindings a batch has at most. With a power of two, its columns would compete for the same cache lines.
-const MOST_ROOM: usize = 248;
+const LARGEST_BATCH: usize = 248;
 /// How many words the batches of one plan may have together, which only a rule of hundreds of atoms comes near.
 const MOST_WORDS: usize = 1 << 18;
 
-#[derive(Debug)]
 pub struct Plan {
     /// One for each variable and each computed value, and the constants.
     pub registers: Vec<Word>,
-    /// In a recursion, the register for the highest rank among the rows so far.
+    /// For a ranked table, the register for the highest rank among the rows so far.
     pub rank: Option<Register>,
+    /// For a driver with stamps, the register for the stamp of the given row.
+    pub stamp: Option<Register>,
     pub stages: Vec<Stage>,
     /// How many bindings it works on at a time.
-    pub room: usize,
-    /// By register: from when it has a value, until when that is needed. A stage reads at its `time`; at the next, it
-    /// writes and checks what it has written.
-    lives: Vec<[u32; 2]>,
+    pub capacity: usize,
+    /// By register.
+    lives: Vec<LiveRange>,
 }
 
-#[derive(Clone, Debug)]
+/// From when a register has a value, until when that is needed. A stage reads at its `time`; at the next, it writes and
+/// checks what it has written.
+#[derive(Clone, Copy)]
+struct LiveRange {
+    written: u32,
+    last_read: u32,
+}
+
+const NEVER: u32 = u32::MAX;
+
+#[derive(Clone)]
 pub struct Stage {
     pub step: Step,
     /// The constants that it is the first to read.
@@ -35,40 +47,45 @@ pub struct Stage {
 }
 
 impl Plan {
-    pub fn new(registers: Vec<Word>, rank: Option<Register>, steps: Vec<Step>) -> Plan {
-        let mut lives = vec![[u32::MAX, 0]; registers.len()];
-        rank.into_iter().for_each(|rank| lives[rank as usize] = [0, u32::MAX]);
+    /// Works out which registers are live at each step, so that only those are copied.
+    pub fn new(registers: Vec<Word>, rank: Option<Register>, stamp: Option<Register>, steps: Vec<Step>) -> Plan {
+        let mut lives = vec![LiveRange { written: NEVER, last_read: 0 }; registers.len()];
+        for register in rank.into_iter().chain(stamp) {
+            lives[register as usize] = LiveRange { written: 0, last_read: NEVER };
+        }
         let mut stages = Vec::new();
         for (time, step) in (0..).step_by(2).zip(steps) {
             let (Uses { reads, writes, late_reads }, mut constants) = (step.registers(), Vec::new());
-            writes.into_iter().for_each(|register| lives[register as usize][0] = time + 1);
+            for register in writes {
+                lives[register as usize].written = time + 1;
+            }
             for (registers, read_at) in [(reads, time), (late_reads, time + 1)] {
                 for register in registers {
-                    let [from, until] = &mut lives[register as usize];
-                    if *from == u32::MAX {
-                        *from = time;
+                    let life = &mut lives[register as usize];
+                    // What is read and never written is a constant.
+                    if life.written == NEVER {
+                        life.written = time;
                         constants.push(register);
                     }
-                    *until = read_at;
+                    life.last_read = read_at;
                 }
             }
             stages.push(Stage { step, constants, time });
         }
         for stage in &mut stages {
-            let is_read = |&(_, register): &(u32, Register)| lives[register as usize][1] > 0;
-            match &mut stage.step {
-                Step::Given(access) | Step::Probe(Probe { access, .. }) => access.binds.retain(is_read),
-                _ => {}
+            if let Step::Given(access) | Step::Probe(Probe { access, .. }) = &mut stage.step {
+                access.binds.retain(|&(_, register)| lives[register as usize].last_read > 0);
             }
         }
-        let room = (MOST_WORDS / (1 + registers.len() * stages.len())).clamp(1, MOST_ROOM);
-        Plan { registers, rank, stages, room, lives }
+        let capacity = (MOST_WORDS / (1 + registers.len() * stages.len())).clamp(1, LARGEST_BATCH);
+        Plan { registers, rank, stamp, stages, capacity, lives }
     }
 
     /// The registers that have a value at `written`, which is still needed at `read`.
     #[inline]
     fn live(&self, written: u32, read: u32) -> impl Iterator<Item = Register> {
-        (0..).zip(&self.lives).filter(move |(_, life)| life[0] <= written && read <= life[1]).map(|(own, _)| own)
+        let is_live = move |life: &LiveRange| life.written <= written && read <= life.last_read;
+        (0..).zip(&self.lives).filter(move |(_, life)| is_live(life)).map(|(register, _)| register)
     }
 
     /// What a new binding needs of the one that it extends.
@@ -89,17 +106,16 @@ impl Plan {
 }
 
 /// Which version of its table an atom sees depends on where it stands, so that each derivation is found once.
-#[derive(Clone, Copy, Debug)]
-pub enum Side {
-    /// Outside the rule's recursion, and before the atom of the given row.
-    OuterBefore,
-    OuterAfter,
-    InnerBefore,
-    InnerAfter,
+#[derive(Clone, Copy)]
+pub struct Side {
+    /// Whether its table is in the rule's recursion.
+    pub scope: Scope,
+    /// It stands before the atom of the given row.
+    pub is_before_driver: bool,
 }
 
 /// One atom, and what to do with each of its rows.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Access {
     pub table: TableId,
     pub side: Side,
@@ -112,7 +128,7 @@ pub struct Access {
     pub checks: Vec<(u32, Register)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Probe {
     pub access: Access,
     pub index: usize,
@@ -120,17 +136,16 @@ pub struct Probe {
     pub is_packed: bool,
 }
 
-/// A sum, of each term with whether it is subtracted.
-pub type Sum = Vec<(bool, Code)>;
+pub type Sum = Vec<Term<Code>>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Pattern {
     Bind(Register),
     Same(Register),
     Compound(Arc<str>, Vec<Pattern>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Step {
     /// Takes apart the given row.
     Given(Access),
@@ -151,7 +166,10 @@ pub enum Step {
     /// Gives the register each int between the two.
     Within(Register, Code, Code),
     IsWithin(Register, Code, Code),
-    Head(Vec<Register>),
+    Head {
+        head: Vec<Register>,
+        tags: Vec<Register>,
+    },
 }
 
 #[derive(Default)]
@@ -173,7 +191,11 @@ impl Uses {
         match pattern {
             Pattern::Same(register) => self.late_reads.push(*register),
             Pattern::Bind(register) => self.writes.push(*register),
-            Pattern::Compound(_, parts) => parts.iter().for_each(|part| self.add_pattern(part)),
+            Pattern::Compound(_, parts) => {
+                for part in parts {
+                    self.add_pattern(part);
+                }
+            }
         }
     }
 }
@@ -185,13 +207,15 @@ impl Step {
             Step::Given(access) | Step::Present(access) | Step::Absent(access) | Step::Probe(Probe { access, .. }) => {
                 uses.add_access(access)
             }
-            Step::Shorter(pair) => pair.iter().for_each(|(probe, other)| {
-                uses.add_access(&probe.access);
-                uses.late_reads.extend(&other.key);
-            }),
+            Step::Shorter(pair) => {
+                for (probe, other) in pair.iter() {
+                    uses.add_access(&probe.access);
+                    uses.late_reads.extend(&other.key);
+                }
+            }
             Step::Range { probe, lower, upper } => {
                 uses.add_access(&probe.access);
-                uses.reads.extend(lower.iter().chain(upper).flatten().flat_map(|(_, term)| term.registers()));
+                uses.reads.extend(lower.iter().chain(upper).flatten().flat_map(|term| term.value.registers()));
             }
             Step::Filter(left, _, right) => uses.reads = vec![*left, *right],
             Step::Assign(register, code) => (uses.reads, uses.writes) = (code.registers(), vec![*register]),
@@ -203,7 +227,7 @@ impl Step {
             Step::Within(each, low, high) => {
                 (uses.reads, uses.writes) = ([low.registers(), high.registers()].concat(), vec![*each])
             }
-            Step::Head(registers) => uses.reads = registers.clone(),
+            Step::Head { head, tags } => uses.reads = [&head[..], tags].concat(),
         }
         uses
     }

@@ -1,14 +1,19 @@
 //! Orders the literals of a rule, greedily: tests as soon as they can be made, then the atom that is expected to give
 //! the fewest rows. The expectation comes from a sample of each table, so the order in the text does not matter.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashMap;
 
-use super::bounds::{Terms, bounds};
+use super::bounds::{Bound, Term, bounds};
 use super::code::{Code, Register};
 use super::plan::{Access, Pattern, Plan, Probe, Side, Step, Sum};
-use crate::ir::{Atom, Before, Expr, Literal, Moment, Rule, TableId, Var};
+use super::{Invocation, Scope};
+use crate::engine::State;
+use crate::engine::layout::Layout;
+use crate::ir::{self, Atom, Before, Expr, Literal, Moment, Rule, TableId, Var};
 use crate::store::{Interner, Key, Support, Table, Word};
-use crate::value::Comparison;
+use crate::value::{Comparison, Operator};
 
 const SAMPLE: usize = 512;
 /// With no more rows than this for a key, comparing each is quicker than an ordered index.
@@ -18,63 +23,83 @@ const CANDIDATES: usize = 16;
 
 pub struct Planner<'a> {
     rule: &'a Rule,
+    /// The table that the rule belongs to.
+    table: TableId,
     tables: &'a mut [Table],
     interner: &'a mut Interner,
-    is_inner: &'a dyn Fn(TableId) -> bool,
+    layout: &'a Layout,
     /// The position of the literal whose row is given.
     driver: Option<usize>,
     registers: Vec<Word>,
+    /// By variable.
     is_bound: Vec<bool>,
+    /// The positions of the literals that have no step yet.
     pending: Vec<usize>,
     comparisons: Vec<&'a Literal>,
     steps: Vec<Step>,
-    has_ranks: bool,
     group_sizes: HashMap<(TableId, Vec<u32>), f64>,
 }
 
-/// A way to go through the rows of an atom.
-struct Way {
+/// How to go through the rows of an atom.
+struct AccessPath {
     position: usize,
+    /// The columns whose values are known.
     columns: Vec<u32>,
-    range: Option<(usize, Vec<(bool, Terms)>)>,
-    rows: f64,
+    /// One more column, and the bounds on it.
+    range: Option<(usize, Vec<Bound>)>,
+    expected_rows: f64,
+}
+
+/// What it costs to take a literal that gives at most one way on, cheapest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Cost {
+    Comparison,
+    /// In a table of this size.
+    LookUp(usize),
+    FunctionCall,
+    Assignment,
+}
+
+/// Which values may be computed. One that only the head needs waits until all else is done.
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    ForTheBody,
+    All,
 }
 
 impl<'a> Planner<'a> {
-    pub fn plan(
-        rule: &'a Rule,
-        driver: Option<usize>,
-        tables: &'a mut [Table],
-        interner: &'a mut Interner,
-        is_inner: &'a dyn Fn(TableId) -> bool,
-    ) -> Plan {
-        let variables = rule.variable_count();
-        let (registers, is_bound) = (vec![Word::NULL; variables], vec![false; variables]);
-        let pending = (0..rule.body.len()).filter(|&position| Some(position) != driver).collect();
-        let (steps, has_ranks, group_sizes) = Default::default();
+    pub fn plan(invocation: &Invocation<'a>, has_stamps: bool, state: &'a mut State) -> Plan {
+        let &Invocation { rule, table, literal: driver, tags, .. } = invocation;
+        let is_ranked = state.tables[table.index()].support() == Support::Ranked;
         let mut planner = Planner {
             rule,
-            tables,
-            interner,
-            is_inner,
+            table,
+            tables: &mut state.tables,
+            interner: &mut state.interner,
+            layout: &state.layout,
             driver,
-            registers,
-            is_bound,
-            pending,
+            registers: vec![Word::NULL; rule.variable_count()],
+            is_bound: vec![false; rule.variable_count()],
+            pending: (0..rule.body.len()).filter(|&position| Some(position) != driver).collect(),
             comparisons: rule.body.iter().filter(|literal| literal.atom().is_none()).collect(),
-            steps,
-            has_ranks,
-            group_sizes,
+            steps: Vec::new(),
+            group_sizes: HashMap::new(),
         };
-        driver.into_iter().for_each(|position| planner.push(|planner| Step::Given(planner.access(position, &[]))));
+        if let Some(position) = driver {
+            planner.push(|planner| Step::Given(planner.access(position, &[])));
+        }
         while !planner.pending.is_empty() {
-            if !planner.take_ready(false) && !planner.take_generator() {
-                assert!(planner.take_ready(true), "lowering gives only rules that bind their variables");
+            if !planner.take_ready(Values::ForTheBody) && !planner.take_generator() {
+                assert!(planner.take_ready(Values::All), "lowering gives only rules that bind their variables");
             }
         }
-        planner.push(|planner| Step::Head(rule.head.iter().map(|expr| planner.register_for(expr)).collect()));
-        let rank = planner.has_ranks.then(|| planner.new_register(Word::NULL));
-        Plan::new(planner.registers, rank, planner.steps)
+        planner.push(|planner| Step::Head {
+            head: rule.head.iter().map(|expr| planner.register_for(expr)).collect(),
+            tags: tags.iter().map(|tag| tag.0).collect(),
+        });
+        let rank = is_ranked.then(|| planner.new_register(Word::NULL));
+        let stamp = has_stamps.then(|| planner.new_register(Word::NULL));
+        Plan::new(planner.registers, rank, stamp, planner.steps)
     }
 
     fn atom(&self, position: usize) -> &'a Atom {
@@ -116,37 +141,38 @@ impl<'a> Planner<'a> {
                 Code::Compound(name.clone(), parts.iter().map(|part| self.code(part)).collect())
             }
             Expr::Call(function, parts) => Code::Call(*function, parts.iter().map(|part| self.code(part)).collect()),
-            Expr::Chain(first, rest) => Code::Chain(
-                Box::new(self.code(first)),
-                rest.iter().map(|(operator, next)| (*operator, self.code(next))).collect(),
-            ),
+            Expr::Chain(first, rest) => Code::Chain(Box::new(self.code(first)), self.operations(rest)),
+            Expr::Onset(operations, comparison, bound) => {
+                Code::Onset(self.operations(operations), *comparison, Box::new(self.code(bound)))
+            }
+            Expr::OrNull(inner) => Code::OrNull(Box::new(self.code(inner))),
+            Expr::Kind(inner) => Code::Kind(Box::new(self.code(inner))),
         }
+    }
+
+    fn operations(&mut self, operations: &[(Operator, Expr)]) -> Vec<(Operator, Code)> {
+        operations.iter().map(|(operator, operand)| (*operator, self.code(operand))).collect()
     }
 
     /// Binds the atom's variables. The columns in `key` are taken care of by whatever finds its rows.
     fn access(&mut self, position: usize, key: &[u32]) -> Access {
         let Atom { table, arguments } = self.atom(position);
-        let is_inner = (self.is_inner)(*table);
-        let side = match (is_inner, Some(position) < self.driver) {
-            (false, true) => Side::OuterBefore,
-            (false, false) => Side::OuterAfter,
-            (true, true) => Side::InnerBefore,
-            (true, false) => Side::InnerAfter,
-        };
-        let is_ranked = is_inner
+        let scope = if self.layout.shares_recursion(self.table, *table) { Scope::Inner } else { Scope::Outer };
+        let side = Side { scope, is_before_driver: Some(position) < self.driver };
+        let is_ranked = scope == Scope::Inner
             && self.tables[table.index()].support() == Support::Ranked
             && self.rule.body[position].as_atom().is_some();
-        self.has_ranks |= is_ranked;
         let mut access =
             Access { table: *table, side, is_ranked, key: Vec::new(), binds: Vec::new(), checks: Vec::new() };
         for (column, argument) in arguments.iter().enumerate() {
             let register = self.register_for(argument);
-            match argument.as_var() {
-                _ if key.contains(&(column as u32)) => access.key.push(register),
-                Some(variable) if !std::mem::replace(&mut self.is_bound[variable.index()], true) => {
-                    access.binds.push((column as u32, register))
-                }
-                _ => access.checks.push((column as u32, register)),
+            if key.contains(&(column as u32)) {
+                access.key.push(register);
+            } else if self.is_known(argument) {
+                access.checks.push((column as u32, register));
+            } else {
+                self.is_bound[register as usize] = true;
+                access.binds.push((column as u32, register));
             }
         }
         access
@@ -157,51 +183,39 @@ impl<'a> Planner<'a> {
         self.access(position, &(0..self.atom(position).arguments.len() as u32).collect::<Vec<_>>())
     }
 
-    /// Takes the best literal that gives at most one way on. A value that only the head needs waits for `last`.
-    fn take_ready(&mut self, last: bool) -> bool {
-        let cost = |position: usize| {
-            let literal = &self.rule.body[position];
-            let is_test = match literal {
-                Literal::Atom(atom) | Literal::Absent(atom) => {
-                    atom.arguments.iter().all(|argument| self.is_known(argument))
-                }
-                _ => literal.variables().iter().all(|variable| self.is_bound[variable.index()]),
-            };
-            let calls = || literal.expressions().iter().any(|expr| matches!(expr, Expr::Call(..)));
-            match literal {
-                Literal::Atom(atom) | Literal::Absent(atom) if is_test => {
-                    Some((1, self.tables[atom.table.index()].len()))
-                }
-                _ if is_test => Some((2 * usize::from(calls()), 0)),
-                Literal::Compare(left, Comparison::Equal, right) => {
-                    let target = [(left, right), (right, left)]
-                        .into_iter()
-                        .find(|(target, source)| target.is_pattern() && self.is_known(source))?
-                        .0;
-                    let is_read = |other: &usize| {
-                        *other != position
-                            && self.rule.body[*other].variables().iter().any(|read| target.variables().contains(read))
-                    };
-                    (last || target.as_var().is_none() || self.pending.iter().any(is_read)).then_some((3, 0))
-                }
-                _ => None,
-            }
+    /// `None` unless the literal gives at most one way on.
+    fn cost(&self, position: usize, values: Values) -> Option<Cost> {
+        let literal = &self.rule.body[position];
+        if let Some(atom) = literal.atom() {
+            let is_known = atom.arguments.iter().all(|argument| self.is_known(argument));
+            return is_known.then(|| Cost::LookUp(self.tables[atom.table.index()].len()));
+        }
+        if literal.variables().iter().all(|variable| self.is_bound[variable.index()]) {
+            let has_call = literal.expressions().iter().any(|expr| matches!(expr, Expr::Call(..)));
+            return Some(if has_call { Cost::FunctionCall } else { Cost::Comparison });
+        }
+        let Literal::Compare(left, Comparison::Equal, right) = literal else { return None };
+        let (target, _) = [(left, right), (right, left)]
+            .into_iter()
+            .find(|(target, source)| target.is_pattern() && self.is_known(source))?;
+        let Some(variable) = target.as_var().filter(|_| values == Values::ForTheBody) else {
+            return Some(Cost::Assignment);
         };
-        let Some((_, at)) = self
-            .pending
-            .iter()
-            .enumerate()
-            .filter_map(|(at, &position)| Some((cost(position)?, at)))
-            .take(CANDIDATES)
-            .min()
-        else {
-            return false;
-        };
+        let reads_it = |&other: &usize| other != position && self.rule.body[other].variables().contains(&variable);
+        self.pending.iter().any(reads_it).then_some(Cost::Assignment)
+    }
+
+    /// Takes the cheapest literal that gives at most one way on, if there is one.
+    fn take_ready(&mut self, values: Values) -> bool {
+        let costs =
+            self.pending.iter().enumerate().filter_map(|(at, &position)| Some((self.cost(position, values)?, at)));
+        let Some((_, at)) = costs.take(CANDIDATES).min() else { return false };
         let position = self.pending.remove(at);
         match &self.rule.body[position] {
             Literal::Atom(_) => self.push(|planner| Step::Present(planner.whole_row(position))),
             Literal::Absent(_) => self.push(|planner| Step::Absent(planner.whole_row(position))),
-            Literal::Test(expr) => drop(self.register_for(expr)),
+            // Computing it drops the bindings for which it has no result.
+            Literal::Test(expr) => _ = self.register_for(expr),
             Literal::Before(Before(early, late)) => {
                 self.compare(&Expr::Moment(early.clone()), Comparison::LessOrEqual, &Expr::Moment(late.clone()))
             }
@@ -231,11 +245,14 @@ impl<'a> Planner<'a> {
             Expr::Var(variable) => self.push(|planner| Step::Assign(variable.0, planner.code(source))),
             Expr::Moment(moment) => {
                 let undone = Moment::from(Var(self.register_for(source))).plus(-moment.shift);
-                self.steps.extend(moment.variable().map(|variable| Step::Assign(variable.0, Code::Moment(undone))));
+                let variable = moment.variable().expect("the target has no value yet");
+                self.steps.push(Step::Assign(variable.0, Code::Moment(undone)));
             }
             _ => self.push(|planner| Step::Match(planner.code(source), planner.pattern(target))),
         }
-        target.variables().iter().for_each(|variable| self.is_bound[variable.index()] = true);
+        for variable in target.variables() {
+            self.is_bound[variable.index()] = true;
+        }
     }
 
     fn pattern(&mut self, expr: &Expr) -> Pattern {
@@ -259,39 +276,28 @@ impl<'a> Planner<'a> {
             let (joined, others): (Vec<usize>, Vec<usize>) = atoms.iter().partition(|position| is_joined(position));
             atoms = joined.into_iter().chain(others).take(CANDIDATES).collect();
         }
-        let mut ways: Vec<Way> = atoms.into_iter().map(|position| self.way(position)).collect();
-        ways.sort_by(|a, b| {
-            a.rows.total_cmp(&b.rows).then_with(|| self.atom(a.position).table.cmp(&self.atom(b.position).table))
+        let mut paths: Vec<AccessPath> = atoms.into_iter().map(|position| self.access_path(position)).collect();
+        let table_of = |path: &AccessPath| self.atom(path.position).table;
+        paths.sort_by(|one, other| {
+            one.expected_rows.total_cmp(&other.expected_rows).then(table_of(one).cmp(&table_of(other)))
         });
-        let interval = self.pending.iter().enumerate().find_map(|(at, &position)| match &self.rule.body[position] {
-            Literal::Within(each, low, high) if self.is_known(low) && self.is_known(high) => {
-                Some((at, *each, low, high))
-            }
-            _ => None,
-        });
-        // An interval may be huge, so it goes last, unless it only leads to the rows of a table that has no other key.
-        let is_reached = |each: Var| ways.iter().any(|way| self.atom(way.position).variables().any(|own| own == each));
-        if let Some((at, each, low, high)) = interval.filter(|interval| {
-            !is_reached(interval.1) && ways.first().is_none_or(|way| way.rows > FEW && way.columns.is_empty())
-        }) {
-            self.pending.remove(at);
-            self.push(|planner| Step::Within(each.0, planner.code(low), planner.code(high)));
-            self.is_bound[each.index()] = true;
+        if self.take_interval(&paths) {
             return true;
         }
-        let Some(best) = ways.first() else { return false };
-        let unbound = |way: &Way| -> std::collections::BTreeSet<Var> {
-            self.atom(way.position).variables().filter(|own| !self.is_bound[own.index()]).collect()
+        let Some((best, others)) = paths.split_first() else { return false };
+        let unbound = |path: &AccessPath| -> BTreeSet<Var> {
+            self.atom(path.position).variables().filter(|own| !self.is_bound[own.index()]).collect()
         };
-        let rival = ways[1..]
+        let rival = others
             .iter()
-            .find(|way| best.range.is_none() && !way.columns.is_empty() && unbound(way) == unbound(best));
+            .find(|path| best.range.is_none() && !path.columns.is_empty() && unbound(path) == unbound(best));
         self.pending
             .retain(|&position| position != best.position && rival.is_none_or(|rival| rival.position != position));
         self.push(|planner| match (&best.range, rival) {
             (Some((column, bounds)), _) => planner.range(best, *column, bounds),
             (None, None) => Step::Probe(planner.probe(best)),
             (None, Some(rival)) => {
+                // Either may be the one that binds the variables.
                 let before = planner.is_bound.clone();
                 let first = (planner.probe(best), planner.whole_row(rival.position));
                 planner.is_bound = before;
@@ -301,52 +307,80 @@ impl<'a> Planner<'a> {
         true
     }
 
-    fn probe(&mut self, way: &Way) -> Probe {
-        let mut access = self.access(way.position, &way.columns);
-        let table = &mut self.tables[access.table.index()];
-        if table.support() != Support::Fixed {
-            return Probe { index: table.hash_index(&way.columns), access, is_packed: false };
+    /// An interval may be huge, so it is taken only if no atom gives its variable, and each would be a cross product.
+    fn take_interval(&mut self, paths: &[AccessPath]) -> bool {
+        let interval = self.pending.iter().enumerate().find_map(|(at, &position)| match &self.rule.body[position] {
+            Literal::Within(each, low, high) if self.is_known(low) && self.is_known(high) => {
+                Some((at, *each, low, high))
+            }
+            _ => None,
+        });
+        let Some((at, each, low, high)) = interval else { return false };
+        if paths.iter().any(|path| self.atom(path.position).variables().any(|own| own == each))
+            || paths.first().is_some_and(|best| best.expected_rows <= FEW || !best.columns.is_empty())
+        {
+            return false;
         }
-        for (column, _) in access.binds.iter_mut().chain(&mut access.checks) {
-            *column -= way.columns.iter().filter(|key| *key < column).count() as u32;
-        }
-        Probe { index: table.packed_index(&way.columns), access, is_packed: true }
+        self.pending.remove(at);
+        self.push(|planner| Step::Within(each.0, planner.code(low), planner.code(high)));
+        self.is_bound[each.index()] = true;
+        true
     }
 
-    fn range(&mut self, way: &Way, column: usize, bounds: &[(bool, Terms)]) -> Step {
-        let mut access = self.access(way.position, &way.columns);
-        access.checks.extend(way.columns.iter().copied().zip(access.key.clone()));
-        let index = self.tables[access.table.index()].ordered_index(&way.columns, column, self.interner);
-        let [lower, upper] = [true, false].map(|side| {
-            let sums = bounds.iter().filter(|(is_lower, _)| *is_lower == side);
-            sums.map(|(_, terms)| terms.iter().map(|(is_subtracted, term)| (*is_subtracted, self.code(term))).collect())
-                .collect::<Vec<Sum>>()
-        });
+    fn probe(&mut self, path: &AccessPath) -> Probe {
+        let mut access = self.access(path.position, &path.columns);
+        let table = &mut self.tables[access.table.index()];
+        if table.support() != Support::Fixed {
+            return Probe { index: table.hash_index(&path.columns), access, is_packed: false };
+        }
+        // A packed index keeps only the columns outside its key.
+        for (column, _) in access.binds.iter_mut().chain(&mut access.checks) {
+            *column -= path.columns.iter().filter(|key| *key < column).count() as u32;
+        }
+        Probe { index: table.packed_index(&path.columns), access, is_packed: true }
+    }
+
+    fn range(&mut self, path: &AccessPath, column: usize, bounds: &[Bound]) -> Step {
+        let mut access = self.access(path.position, &path.columns);
+        // The index tells keys apart only by their hash.
+        access.checks.extend(path.columns.iter().copied().zip(access.key.clone()));
+        let index = self.tables[access.table.index()].ordered_index(&path.columns, column, self.interner);
+        let (mut lower, mut upper) = (Vec::new(), Vec::new());
+        for bound in bounds {
+            let compile = |term: &Term<Expr>| Term { is_subtracted: term.is_subtracted, value: self.code(&term.value) };
+            let sum: Sum = bound.sum.iter().map(compile).collect();
+            match bound.side {
+                ir::Side::Lower => lower.push(sum),
+                ir::Side::Upper => upper.push(sum),
+            }
+        }
         Step::Range { probe: Probe { access, index, is_packed: false }, lower, upper }
     }
 
-    fn way(&mut self, position: usize) -> Way {
+    fn access_path(&mut self, position: usize) -> AccessPath {
         let Atom { table, arguments } = self.atom(position);
         let columns: Vec<u32> =
             (0..arguments.len() as u32).filter(|&column| self.is_known(&arguments[column as usize])).collect();
         let rows = self.group_size(*table, &columns);
-        let mut way = Way { position, columns, range: None, rows };
-        for (column, variable) in
-            arguments.iter().enumerate().filter_map(|(column, argument)| Some((column, argument.as_var()?)))
-        {
-            if rows <= FEW || self.is_bound[variable.index()] {
+        let mut path = AccessPath { position, columns, range: None, expected_rows: rows };
+        if rows <= FEW {
+            return path;
+        }
+        for (column, argument) in arguments.iter().enumerate() {
+            let Some(variable) = argument.as_var().filter(|variable| !self.is_bound[variable.index()]) else {
                 continue;
-            }
-            let mut found: Vec<_> =
-                self.comparisons.iter().flat_map(|&comparison| bounds(comparison, variable)).collect();
-            found.retain(|(_, terms)| terms.iter().all(|(_, term)| self.is_known(term)));
-            let is_closed = [true, false].iter().all(|side| found.iter().any(|(is_lower, _)| is_lower == side));
-            let expected = if is_closed { rows.sqrt().min(FEW) } else { rows / 2.0 };
-            if !found.is_empty() && expected < way.rows {
-                (way.range, way.rows) = (Some((column, found)), expected);
+            };
+            let mut found: Vec<Bound> =
+                self.comparisons.iter().flat_map(|&literal| bounds(literal, variable)).collect();
+            found.retain(|bound| bound.sum.iter().all(|term| self.is_known(&term.value)));
+            let Some(first) = found.first() else { continue };
+            let is_closed = found.iter().any(|bound| bound.side != first.side);
+            let expected_rows = if is_closed { rows.sqrt().min(FEW) } else { rows / 2.0 };
+            if expected_rows < path.expected_rows {
+                path = AccessPath { range: Some((column, found)), expected_rows, ..path };
             }
         }
-        way
+        path
     }
 
     /// How many rows agree in `columns` with a typical row. Large groups weigh more, as they are met more often.
@@ -358,6 +392,7 @@ impl<'a> Planner<'a> {
             return if stored > 1.0 { stored + FEW } else { 1.0 };
         }
         *self.group_sizes.entry((id, columns.to_vec())).or_insert_with(|| {
+            // The share of the sample's pairs that agree estimates the chance that another row agrees with a given one.
             let mut keys: Vec<Key> = table.sample(SAMPLE).map(|row| Key::of_part(row, columns)).collect();
             keys.sort_unstable();
             let pairs = |count: usize| (count * count.saturating_sub(1)) as f64;

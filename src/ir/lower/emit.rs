@@ -6,12 +6,12 @@
 //! the clock.
 
 use super::Lowering;
-use super::goal::is_ready;
+use super::clock::onset_from;
 use super::variables::{
-    Numbering, Vars, as_exprs, occurrences, replace_base, unused_variable, whole_row, without_repeats,
+    Numbering, Vars, as_exprs, is_ready, occurrences, replace_base, unused_variable, whole_row, without_repeats,
 };
 use crate::ir::moment::{Bound, Side};
-use crate::ir::{Atom, Base, Definition, Expr, Lifetime, Literal, Moment, Rule, TableId, Var, Waker};
+use crate::ir::{Atom, Base, Before, Definition, Expr, Lifetime, Literal, Moment, Rule, TableId, Var};
 use crate::value::Comparison;
 
 impl Lowering<'_> {
@@ -30,8 +30,11 @@ impl Lowering<'_> {
             }
         }
         move_limits_to_atoms(&mut limits, &body);
+        if !self.fingerprints && self.current_tick(&body, &limits).is_none() {
+            self.solve_tests_of_now(&head, &mut body, &mut limits);
+        }
         self.restore_moving_limits(&head, &mut limits, &mut body);
-        let clock = replace_now(&mut head, &mut body, &limits);
+        let clock = self.replace_now(&mut head, &mut body, &limits);
         if clock.is_none() && self.is_one_view(&body, &limits) {
             let arity = head.len();
             let view = whole_row(self.expiring(head, body, lifetime(&limits)), arity);
@@ -45,9 +48,7 @@ impl Lowering<'_> {
         }
         self.filter_atoms(&wanted, &mut body, &mut limits);
         if let Some(clock) = clock {
-            let tables = body.iter().filter_map(Literal::as_atom).map(|atom| atom.table).collect();
-            self.out.wakers.push(Waker { tables, rest: None });
-            body.push(Literal::Atom(Atom::new(self.table(Definition::Clock, 1), [clock])));
+            body.push(Literal::Atom(Atom::new(self.clock_for(&head, &body, clock), [clock])));
         }
         self.filter_values(&limits, &mut body);
         self.reshape(&mut head, &mut body);
@@ -64,6 +65,32 @@ impl Lowering<'_> {
     pub fn projection(&mut self, columns: Vec<Var>, body: Vec<Literal>) -> Atom {
         let rule = self.finish(as_exprs(&columns), body);
         Atom::new(self.table(Definition::Rules(vec![rule]), columns.len()), columns)
+    }
+
+    /// The variable of an atom that the limits make the evaluation tick.
+    fn current_tick(&self, body: &[Literal], limits: &[Bound]) -> Option<Var> {
+        let has_limit = |side, tick: Var| limits.contains(&Bound { side, moment: tick.into() });
+        for atom in body.iter().filter_map(Literal::as_atom) {
+            // Without look-ahead, a stream has no fact before its tick.
+            let has_come = !self.fingerprints && self.out.look_ahead == Some(0) && self.is_stream(atom.table);
+            let is_past = |tick: Var| has_come && atom.arguments[self.out[atom.table].values()] == Expr::Var(tick);
+            let is_now = |&tick: &Var| has_limit(Side::Upper, tick) && (has_limit(Side::Lower, tick) || is_past(tick));
+            if let Some(tick) = atom.variables().find(is_now) {
+                return Some(tick);
+            }
+        }
+        None
+    }
+
+    /// Puts a variable for the evaluation tick. If an atom is at that tick, its variable serves; else the returned one
+    /// must come from the clock.
+    fn replace_now(&self, head: &mut [Expr], body: &mut [Literal], limits: &[Bound]) -> Option<Var> {
+        if let Some(current) = self.current_tick(body, limits) {
+            replace_base(head, body, Base::Now, current);
+            return None;
+        }
+        let clock = unused_variable(body);
+        replace_base(head, body, Base::Now, clock).then_some(clock)
     }
 
     /// A tick that is computed from the clock moves with it. A view of it would always have something due, and so
@@ -91,7 +118,7 @@ impl Lowering<'_> {
     fn is_one_view(&self, body: &[Literal], limits: &[Bound]) -> bool {
         let [atom] = body.iter().filter_map(Literal::atom).collect::<Vec<_>>()[..] else { return false };
         let mut limited = limits.iter().filter_map(|limit| limit.moment.variable());
-        self.is_event(atom.table) && limited.all(|tick| atom.variables().any(|own| own == tick))
+        self.is_event(atom.table) && limited.all(|tick| ticks_of(atom, body).any(|own| own == tick))
     }
 
     /// Replaces atoms by views that apply the limits on their variables, and removes those limits.
@@ -106,7 +133,11 @@ impl Lowering<'_> {
             };
             // One view for each limit is enough for the result, but an event's view needs all of its own to forget rows.
             let is_event = self.is_event(atom.table);
-            let own: Vars = atom.variables().filter(|variable| is_event || !filtered.contains(variable)).collect();
+            let own: Vars = if is_event {
+                ticks_of(&atom, body).collect()
+            } else {
+                atom.variables().filter(|variable| !filtered.contains(variable)).collect()
+            };
             let lifetime = lifetime(limits.iter().filter(|limit| is_on_any(limit, &own)));
             if is_event {
                 filtered.extend(own);
@@ -148,6 +179,14 @@ impl Lowering<'_> {
         debug_assert_eq!(body.iter().filter_map(Literal::atom).count(), 1, "an expiring rule has one atom");
         // The atom comes first.
         body.sort_by_key(|literal| literal.as_atom().is_none());
+        // A fact that is never in the window must not overflow, so then the rule itself has to know of the lifetime.
+        if head.iter().chain(body.iter().flat_map(Literal::expressions)).any(Expr::can_overflow) {
+            let start = Some(&self.start).filter(|_| !self.fingerprints && self.out.look_ahead != Some(0));
+            for from in lifetime.from.iter().chain(start) {
+                let in_order = lifetime.through.iter().map(|through| Before(from.clone(), through.clone()));
+                body.extend(in_order.filter(|before| !before.is_valid()).map(Literal::Before));
+            }
+        }
         let mut numbering = Numbering::default();
         numbering.rename_rule(&mut head, &mut body);
         numbering.rename_lifetime(&mut lifetime);
@@ -190,6 +229,11 @@ impl Lowering<'_> {
     }
 }
 
+/// The variables that a view of an event can have limits on: those of its atom, and the onsets that follow from them.
+fn ticks_of<'a>(atom: &'a Atom, body: &'a [Literal]) -> impl Iterator<Item = Var> + 'a {
+    atom.variables().chain(body.iter().filter_map(|literal| onset_from(literal, atom)))
+}
+
 fn is_on_any(limit: &Bound, ticks: &Vars) -> bool {
     limit.moment.variable().is_some_and(|tick| ticks.contains(&tick))
 }
@@ -220,20 +264,6 @@ fn can_push_down(literal: &Literal, bound: &Vars) -> bool {
         return false;
     }
     literal.variables().iter().any(|variable| bound.contains(variable)) && is_ready(literal, bound)
-}
-
-/// Puts a variable for the evaluation tick. If an atom is at that tick, its variable serves; else the returned one
-/// must come from the clock.
-fn replace_now(head: &mut [Expr], body: &mut [Literal], limits: &[Bound]) -> Option<Var> {
-    let has_limit = |side, tick: Var| limits.contains(&Bound { side, moment: tick.into() });
-    let is_now = |&tick: &Var| has_limit(Side::Lower, tick) && has_limit(Side::Upper, tick);
-    let current = body.iter().filter_map(Literal::as_atom).flat_map(Atom::variables).find(is_now);
-    if let Some(current) = current {
-        replace_base(head, body, Base::Now, current);
-        return None;
-    }
-    let clock = unused_variable(body);
-    if replace_base(head, body, Base::Now, clock) { Some(clock) } else { None }
 }
 
 /// A limit on a variable that is another one plus a constant becomes a limit on that, if an atom binds it.

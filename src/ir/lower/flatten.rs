@@ -7,10 +7,9 @@
 
 use super::Lowering;
 use super::goal::{
-    Goal, Nested, Quantifier, Role, Through, TickBounds, Ticks, earliest_of, enumerable_tick, is_ready, latest_of,
-    tick_bounds,
+    Goal, Nested, Quantifier, Role, Through, TickBounds, Ticks, earliest_of, enumerable_tick, latest_of, tick_bounds,
 };
-use super::variables::{Numbering, Vars, as_exprs, whole_row};
+use super::variables::{Numbering, Vars, as_exprs, is_ready, whole_row};
 use crate::ir::{AggregateAtom, Atom, Before, Definition, Expr, GroundHead, Literal, Moment, TableId, Var};
 use crate::value::{Aggregator, MAX_TICK};
 

@@ -4,7 +4,7 @@
 //! conjunction. This module also has the binding analysis (sideways information passing) that says which variables a
 //! conjunction gives values to, and in which order.
 
-use super::variables::Vars;
+use super::variables::{Vars, is_ready};
 use crate::ir::moment::{Bound, Side};
 use crate::ir::{Atom, Base, Before, Expr, FOREVER, Literal, Moment, Var};
 use crate::value::{Aggregator, Comparison, Function};
@@ -264,19 +264,6 @@ impl Nested {
         // Some of what it needs is known, and the branches may be able to work out the rest from that.
         let given: Vars = self.outer.iter().copied().filter(|variable| bound.contains(variable)).collect();
         self.branches.iter().all(|branch| self.needs.is_subset(&bindable(&branch.goals, given.clone(), ticks)))
-    }
-}
-
-/// Whether the literal can be evaluated when `bound` have values.
-pub fn is_ready(literal: &Literal, bound: &Vars) -> bool {
-    let is_known = |expr: &Expr| expr.variables().iter().all(|variable| bound.contains(variable));
-    match literal {
-        Literal::Atom(_) => true,
-        Literal::Compare(left, Comparison::Equal, right) => {
-            (is_known(left) && (right.is_pattern() || is_known(right))) || (is_known(right) && left.is_pattern())
-        }
-        Literal::Within(_, low, high) => is_known(low) && is_known(high),
-        _ => literal.variables().iter().all(|variable| bound.contains(variable)),
     }
 }
 

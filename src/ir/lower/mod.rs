@@ -16,6 +16,7 @@
 
 mod aggregate;
 mod atom;
+mod clock;
 mod emit;
 mod flatten;
 mod formula;
@@ -32,7 +33,6 @@ mod rows;
 mod rule;
 mod simplify;
 mod tables;
-mod variables;
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ use layers::Layer;
 use relations::Effects;
 use rule::RuleState;
 
-use super::{Base, Before, Definition, Moment, Program, TableId, Var};
+use super::{Base, Before, Definition, Moment, Options, Program, TableId, Var, variables};
 use crate::program::{self, RelationId, VariableId};
 
 /// What a rule is being lowered for. That decides which table an atom names if its relation depends on the solver.
@@ -63,6 +63,8 @@ struct Lowering<'a> {
     layers: Vec<Layer>,
     /// The solver gets rules for all that is shown, so that it can list other answers.
     explore: bool,
+    /// See [`Options::fingerprints`].
+    fingerprints: bool,
     /// By [`TableId`].
     properties: Vec<tables::Properties>,
     /// The tables whose definition is final, by that definition and their arity.
@@ -87,14 +89,12 @@ struct Lowering<'a> {
     rule: RuleState,
 }
 
-/// The tables of `source`. The relations in `observed` get a visible table, as the shown ones do. With `explore`,
-/// the solver gets rules for all that is shown, so that it can list other answers. With `ends_later`, the
-/// timeline's last tick is read from a table.
-pub fn lower(source: &program::Program, observed: &[RelationId], explore: bool, ends_later: bool) -> Program {
+/// The tables of `source`, with many that only copy another or that nothing reads.
+pub fn lower(source: &program::Program, options: &Options) -> Program {
     let start = source.timeline.map_or(Base::Start.into(), |timeline| Moment::constant(timeline.first));
     let end = match source.timeline.and_then(|timeline| timeline.last) {
         Some(last) => Some(Moment::constant(last)),
-        None if ends_later => Some(Base::End.into()),
+        None if options.ends_later => Some(Base::End.into()),
         None => None,
     };
     let mut timeline_facts = vec![Before(start.clone(), Moment::now())];
@@ -107,9 +107,16 @@ pub fn lower(source: &program::Program, observed: &[RelationId], explore: bool, 
         || source.rules.iter().any(layers::can_fail);
     let mut lowering = Lowering {
         source,
-        out: Program { clock: source.clock.clone(), look_ahead: source.look_ahead(), ..Program::default() },
+        out: Program {
+            shown: source.shown.iter().map(|shown| shown.relation).collect(),
+            ordering_columns: options.ordering_columns,
+            clock: source.clock.clone(),
+            look_ahead: source.look_ahead(),
+            ..Program::default()
+        },
         layers,
-        explore,
+        explore: options.explore,
+        fingerprints: options.fingerprints,
         properties: Vec::new(),
         shared: HashMap::new(),
         defined: HashMap::new(),
@@ -128,8 +135,8 @@ pub fn lower(source: &program::Program, observed: &[RelationId], explore: bool, 
         lowering.lower_in_layers(rule);
     }
     lowering.forbid_complementary_pairs();
-    lowering.make_visible(observed);
-    super::tidy::tidy(lowering.out)
+    lowering.make_visible(&options.observe);
+    lowering.out
 }
 
 impl Lowering<'_> {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use super::Lowering;
 use super::variables::{Vars, count_occurrences, occurrences, unused_variable, visit_bases, without_repeats};
 use crate::ir::{Atom, Base, Definition, Expr, Literal, Var};
-use crate::value::{Comparison, Value};
+use crate::value::Comparison;
 
 /// The positions in a body of two atoms to join.
 struct Join {
@@ -34,7 +34,7 @@ impl Lowering<'_> {
                 continue;
             };
             let Some(&Expr::Var(result)) = atom.arguments.last() else { continue };
-            let tests: Vec<_> = body.iter().filter_map(|literal| as_test(literal, result)).collect();
+            let tests: Vec<_> = body.iter().filter_map(|literal| literal.as_test_of(result)).collect();
             // The result occurs once in the atom, and once in each test.
             let is_only_tested = occurrences(head, body).filter(|&used| used == result).count() == tests.len() + 1;
             if !having.is_empty() || tests.is_empty() || !is_only_tested {
@@ -42,7 +42,7 @@ impl Lowering<'_> {
             }
             let tested = Definition::Aggregate { source, keys, aggregator, possible: false, having: tests };
             let table = self.table(tested, atom.arguments.len());
-            body.retain(|literal| as_test(literal, result).is_none());
+            body.retain(|literal| literal.as_test_of(result).is_none());
             for own in body.iter_mut().filter_map(Literal::atom_mut) {
                 if *own == atom {
                     own.table = table;
@@ -140,19 +140,6 @@ impl Lowering<'_> {
             let recursive = atom_at(join.recursive);
             (recursive.arguments.len(), recursive.table, atom_at(join.other).table)
         })
-    }
-}
-
-/// The literal as a comparison of `variable`, on the left, with a constant.
-fn as_test(literal: &Literal, variable: Var) -> Option<(Comparison, Value)> {
-    match literal {
-        Literal::Compare(Expr::Var(left), comparison, Expr::Value(bound)) if *left == variable => {
-            Some((*comparison, bound.clone()))
-        }
-        Literal::Compare(Expr::Value(bound), comparison, Expr::Var(right)) if *right == variable => {
-            Some((comparison.flipped(), bound.clone()))
-        }
-        _ => None,
     }
 }
 

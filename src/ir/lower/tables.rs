@@ -38,7 +38,7 @@ impl Lowering<'_> {
             }
         }
         match definition {
-            Definition::Clock => properties.follows_clock = true,
+            Definition::Clock | Definition::GuardedClock { .. } => properties.follows_clock = true,
             // Its rows stay as they were made, whatever becomes of their source.
             Definition::Expiring(..) => properties.follows_clock = false,
             _ => {}

@@ -60,7 +60,7 @@ impl Node {
             of_kinds([Kind::Input, Kind::Stream, Kind::Message]).map(|id| (program[id].name.clone(), id)).collect();
         let mut background = program.clone();
         background.facts.retain(|fact| fact.tick.is_none());
-        let compiled = Compiled::new(&background, &Options { observe, ..Options::default() });
+        let compiled = Compiled::new(&background, &Options { observe, fingerprints: true, ..Options::default() });
         let mut reasoner = Reasoner::new(&compiled, budget);
         reasoner.name_tick(0);
         Node { fixed: Arc::new(Fixed { program, declared, stream }), reasoner, tick: 0, streamed: 0, largest_input: 0 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 
 use crate::ir::{AggregateAtom, Atom, Base, Expr, Lifetime, Literal, TableId, Var};
+use crate::value::Comparison;
 
 pub type Vars = BTreeSet<Var>;
 
@@ -39,6 +40,35 @@ pub fn without_repeats(variables: impl IntoIterator<Item = Var>) -> Vec<Var> {
         }
     }
     distinct
+}
+
+/// Whether the literal can be evaluated when `bound` have values.
+pub fn is_ready(literal: &Literal, bound: &Vars) -> bool {
+    let is_known = |expr: &Expr| expr.variables().iter().all(|variable| bound.contains(variable));
+    match literal {
+        Literal::Atom(_) => true,
+        Literal::Compare(left, Comparison::Equal, right) => {
+            (is_known(left) && (right.is_pattern() || is_known(right))) || (is_known(right) && left.is_pattern())
+        }
+        Literal::Within(_, low, high) => is_known(low) && is_known(high),
+        _ => literal.variables().iter().all(|variable| bound.contains(variable)),
+    }
+}
+
+/// The variables that some literals give values to by themselves.
+pub fn bound_by(literals: &[Literal]) -> Vars {
+    let mut bound = Vars::new();
+    loop {
+        let before = bound.len();
+        for literal in literals {
+            if is_ready(literal, &bound) {
+                bound.extend(literal.variables());
+            }
+        }
+        if bound.len() == before {
+            return bound;
+        }
+    }
 }
 
 pub fn unused_variable(body: &[Literal]) -> Var {

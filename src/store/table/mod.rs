@@ -1,53 +1,41 @@
-//! A table: a set of rows together with how it has changed in this tick.
+//! A table: a set of rows, in its old version and its new one.
 //!
 //! A row is stored once, with a flag for each version of the table that has it. A change is first only *proposed*.
-//! Committing makes it part of the new version and lists it for the readers. A row that has left stays stored until
-//! the next tick *settles* the table, since the readers still need the old version to take back what it gave them.
+//! Committing makes it part of the new version and lists it in the delta. A row that has left stays stored until the
+//! table is *settled*, since the readers still need the old version to take back what it gave them.
+//!
+//! There are three ways from the old version to the new: one commit, the rounds of a `recursion`, or many versions with
+//! `stamps`.
+
+mod recursion;
+mod stamps;
 
 use super::index::{HashIndex, OrderedIndex};
 use super::packed::PackedIndex;
-use super::{AHEAD, BATCH, Hashing, Interner, Key, RowId, RowSet, Word, prefetch, with_arity};
+use super::{AHEAD, BATCH, Delta, Hashing, Interner, Key, RowId, RowSet, Word, prefetch, with_arity};
 
-/// The version at the end of the previous tick.
+/// The version at the last settling.
 pub const OLD: u8 = 1;
 /// In a recursion, the version before the current round.
 pub const PREVIOUS: u8 = 2;
 pub const NEW: u8 = 4;
+/// What was proposed last is to have the row.
 const WANTED: u8 = 8;
 /// Listed in `proposed`.
 const PROPOSED: u8 = 16;
-/// Listed in `visited`.
-const VISITED: u8 = 32;
+/// Listed in `touched`.
+const TOUCHED: u8 = 32;
 const INDEXED: u8 = 64;
-
-#[derive(Clone, Default)]
-pub struct Delta {
-    pub added: Vec<RowId>,
-    pub removed: Vec<RowId>,
-}
-
-impl Delta {
-    pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.removed.is_empty()
-    }
-
-    pub fn clear(&mut self) {
-        self.added.clear();
-        self.removed.clear();
-    }
-
-    /// Each row, with whether it was added; the removed ones first.
-    pub fn iter(&self) -> impl Iterator<Item = (RowId, bool)> + '_ {
-        self.removed.iter().map(|&id| (id, false)).chain(self.added.iter().map(|&id| (id, true)))
-    }
-}
+/// It has a change with a stamp.
+const LOGGED: u8 = 128;
 
 /// What keeps a row in its table.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Support {
-    /// Nothing: the table is filled at the first tick, and never loses a row.
+    /// Nothing: the table is filled once, and never loses a row.
     Fixed,
-    /// An operator said so.
+    /// Its owner said so.
+    #[default]
     Wanted,
     /// A count of its derivations.
     Counted,
@@ -60,24 +48,27 @@ pub enum Support {
 #[derive(Clone, Copy, Default)]
 struct Rank {
     rank: u64,
+    /// How many of its derivations have only premises of lower rank.
     from_lower: i64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Table {
     pub rows: RowSet,
+    /// These three are by row. The last two are empty where the support has no use for them.
     flags: Vec<u8>,
-    support: Support,
     counts: Vec<i64>,
     ranks: Vec<Rank>,
+    support: Support,
     pub hashed: Vec<HashIndex>,
     pub packed: Vec<PackedIndex>,
     pub ordered: Vec<OrderedIndex>,
     proposed: Vec<RowId>,
     /// Ranked rows that may have lost their last derivation from below.
-    doubtful: Vec<RowId>,
-    /// The rows that the rounds of this tick's recursion have looked at.
-    visited: Vec<RowId>,
+    overdeleted: Vec<RowId>,
+    /// The rows that the rounds of a recursion, or the versions with stamps, have looked at.
+    touched: Vec<RowId>,
+    log: stamps::Log,
     /// How the new version differs from the old.
     pub delta: Delta,
     len: usize,
@@ -85,27 +76,12 @@ pub struct Table {
 
 impl Table {
     pub fn new(arity: usize, support: Support, hashing: Hashing) -> Table {
-        let (flags, counts, ranks, hashed, ordered, proposed, doubtful, visited, delta) = Default::default();
-        Table {
-            rows: RowSet::with_hashing(arity, hashing),
-            flags,
-            support,
-            counts,
-            ranks,
-            hashed,
-            packed: Vec::new(),
-            ordered,
-            proposed,
-            doubtful,
-            visited,
-            delta,
-            len: 0,
-        }
+        Table { rows: RowSet::with_hashing(arity, hashing), support, ..Table::default() }
     }
 
-    /// About how much memory it holds, with what an operator keeps for each of its rows.
+    /// About how much memory it holds, with what its owner keeps for each of its rows.
     pub fn bytes(&self) -> usize {
-        self.rows.bytes() + self.flags.capacity() * self.bytes_beside_row()
+        self.rows.bytes() + self.log.bytes() + self.flags.capacity() * self.bytes_beside_row()
     }
 
     /// About how many bytes it may ask for at once while it takes `more` rows.
@@ -145,21 +121,12 @@ impl Table {
     }
 
     #[inline]
-    pub fn is_in_all(&self, id: RowId, versions: u8) -> bool {
-        self.flags[id as usize] & versions == versions
-    }
-
-    #[inline]
     pub fn is_in_any(&self, id: RowId, versions: u8) -> bool {
         self.flags[id as usize] & versions != 0
     }
 
     pub fn is_wanted(&self, id: RowId) -> bool {
         self.is_in_any(id, WANTED)
-    }
-
-    pub fn contains(&self, row: &[Word]) -> bool {
-        self.rows.find(row).is_some_and(|id| self.is_in_any(id, NEW))
     }
 
     /// The rows of the new version.
@@ -174,7 +141,7 @@ impl Table {
     /// About `count` rows, spread evenly over the table.
     pub fn sample(&self, count: usize) -> impl Iterator<Item = &[Word]> {
         let ids = (0..self.flags.len() as RowId).step_by(self.flags.len() / count + 1);
-        ids.filter(|&id| self.is_in_any(id, NEW | OLD)).map(|id| self.row(id))
+        ids.filter(|&id| self.is_in_any(id, NEW | OLD | LOGGED)).map(|id| self.row(id))
     }
 
     #[inline]
@@ -193,33 +160,44 @@ impl Table {
         self.rows.hash_all((0..).zip(&self.flags).filter(|(_, flags)| **flags != 0).map(|(id, _)| id));
     }
 
+    /// The position in `hashed` of the index on `columns`, which is made if need be.
     pub fn hash_index(&mut self, columns: &[u32]) -> usize {
-        self.hashed.iter().position(|index| index.columns == columns).unwrap_or_else(|| {
-            let mut index = HashIndex::new(columns.to_vec());
-            self.indexed_ids().for_each(|id| index.insert(&self.rows, id));
-            self.hashed.push(index);
-            self.hashed.len() - 1
-        })
+        if let Some(position) = self.hashed.iter().position(|index| index.columns == columns) {
+            return position;
+        }
+        let mut index = HashIndex::new(columns.to_vec());
+        for id in self.indexed_ids() {
+            index.insert(&self.rows, id);
+        }
+        self.hashed.push(index);
+        self.hashed.len() - 1
     }
 
+    /// Likewise in `packed`.
     pub fn packed_index(&mut self, columns: &[u32]) -> usize {
-        self.packed.iter().position(|index| index.columns == columns).unwrap_or_else(|| {
-            let mut index = PackedIndex::new(columns.to_vec(), self.rows.arity());
-            self.indexed_ids().for_each(|id| index.insert(&self.rows, id));
-            self.packed.push(index);
-            self.packed.len() - 1
-        })
+        if let Some(position) = self.packed.iter().position(|index| index.columns == columns) {
+            return position;
+        }
+        let mut index = PackedIndex::new(columns.to_vec(), self.rows.arity());
+        for id in self.indexed_ids() {
+            index.insert(&self.rows, id);
+        }
+        self.packed.push(index);
+        self.packed.len() - 1
     }
 
+    /// Likewise in `ordered`.
     pub fn ordered_index(&mut self, columns: &[u32], ordered: usize, interner: &Interner) -> usize {
-        self.ordered.iter().position(|index| index.columns == columns && index.ordered == ordered).unwrap_or_else(
-            || {
-                let mut index = OrderedIndex::new(columns.to_vec(), ordered);
-                self.indexed_ids().for_each(|id| index.insert(&self.rows, id, interner));
-                self.ordered.push(index);
-                self.ordered.len() - 1
-            },
-        )
+        let is_same = |index: &OrderedIndex| index.columns == columns && index.ordered == ordered;
+        if let Some(position) = self.ordered.iter().position(is_same) {
+            return position;
+        }
+        let mut index = OrderedIndex::new(columns.to_vec(), ordered);
+        for id in self.indexed_ids() {
+            index.insert(&self.rows, id, interner);
+        }
+        self.ordered.push(index);
+        self.ordered.len() - 1
     }
 
     fn indexed_ids(&self) -> impl Iterator<Item = RowId> + '_ {
@@ -257,7 +235,13 @@ impl Table {
         arity: usize,
     ) {
         let row = |at: usize| &rows[at * arity..][..arity];
+        if count == 1 {
+            let (id, is_new) = self.store_one(rows, arity);
+            then(self, 0, id, is_new);
+            return;
+        }
         let mut keys = [Key::default(); BATCH];
+        // The slot of each row is fetched `lead` rows before it is needed.
         let lead = count.min(BATCH);
         for at in 0..count + lead {
             if let Some(due) = at.checked_sub(lead) {
@@ -274,9 +258,15 @@ impl Table {
     /// Proposes to add the row.
     #[inline]
     pub fn insert(&mut self, row: &[Word]) -> RowId {
-        let (id, _) = self.store(row, Key::of_row(row));
+        let (id, _) = with_arity!(row.len(), self.store_one(row));
         self.want(id, true);
         id
+    }
+
+    #[inline(always)]
+    fn store_one(&mut self, row: &[Word], arity: usize) -> (RowId, bool) {
+        let row = &row[..arity];
+        self.store(row, Key::of_row(row))
     }
 
     /// Proposes to remove the row, if it is there.
@@ -308,6 +298,7 @@ impl Table {
             Support::Counted => self.store_all(rows, count, |table, _, id, _| {
                 let count = &mut table.counts[id as usize];
                 *count += change;
+                // The first derivation has come, or the last has gone.
                 if *count == i64::from(change > 0) {
                     table.want(id, change > 0);
                 }
@@ -315,13 +306,14 @@ impl Table {
             Support::Ranked => self.store_all(rows, count, |table, at, id, _| {
                 table.counts[id as usize] += change;
                 if !table.is_in_any(id, NEW) {
-                    return table.want(id, table.counts[id as usize] > 0);
+                    table.want(id, table.counts[id as usize] > 0);
+                    return;
                 }
                 let own = &mut table.ranks[id as usize];
                 if ranks[at] < own.rank {
                     own.from_lower += change;
                     if own.from_lower == 0 {
-                        table.doubtful.push(id);
+                        table.overdeleted.push(id);
                     }
                 }
             }),
@@ -334,30 +326,48 @@ impl Table {
         self.flags[id as usize] |= NEW;
     }
 
-    /// Puts rows that have entered into the indexes, unless they are still there.
+    #[inline(always)]
+    fn leave(&mut self, id: RowId) {
+        self.len -= 1;
+        self.flags[id as usize] &= !NEW;
+    }
+
+    /// Puts distinct rows into the indexes, unless they are still there.
     fn index(&mut self, ids: &[RowId], interner: &Interner) {
         let Table { rows, flags, .. } = self;
         let fresh = || ids.iter().enumerate().filter(|&(_, &id)| flags[id as usize] & INDEXED == 0);
-        let key_ahead = |at: usize, columns: &[u32]| ids.get(at + AHEAD).map(|&id| Key::of_part(rows.row(id), columns));
         for index in &mut self.hashed {
             for (at, &id) in fresh() {
-                key_ahead(at, &index.columns).into_iter().for_each(|key| index.prefetch(key));
+                if let Some(&later) = ids.get(at + AHEAD) {
+                    index.prefetch(Key::of_part(rows.row(later), &index.columns));
+                }
                 index.insert(rows, id);
             }
         }
         for index in &mut self.packed {
             for (at, &id) in fresh() {
-                key_ahead(at, &index.columns).into_iter().for_each(|key| index.prefetch(key));
+                if let Some(&later) = ids.get(at + AHEAD) {
+                    index.prefetch(Key::of_part(rows.row(later), &index.columns));
+                }
                 index.insert(rows, id);
             }
         }
-        self.ordered.iter_mut().for_each(|index| fresh().for_each(|(_, &id)| index.insert(rows, id, interner)));
-        ids.iter().for_each(|&id| flags[id as usize] |= INDEXED);
+        for index in &mut self.ordered {
+            for (_, &id) in fresh() {
+                index.insert(rows, id, interner);
+            }
+        }
+        for &id in ids {
+            flags[id as usize] |= INDEXED;
+        }
     }
 
     /// Frees rows that are in no version. Either all of them are in the indexes, or none.
     fn release(&mut self, ids: &[RowId]) {
-        if ids.first().is_some_and(|&id| self.is_in_any(id, INDEXED)) {
+        let is_indexed = ids.first().is_some_and(|&id| self.is_in_any(id, INDEXED));
+        debug_assert!(ids.iter().all(|&id| self.is_in_any(id, INDEXED) == is_indexed && !self.is_in_any(id, NEW)));
+        if is_indexed {
+            debug_assert!(self.packed.is_empty(), "a packed index cannot lose a row");
             for index in &mut self.hashed {
                 for (at, &id) in ids.iter().enumerate() {
                     if let Some(&later) = ids.get(at + AHEAD) {
@@ -366,13 +376,19 @@ impl Table {
                     index.remove(&self.rows, id);
                 }
             }
-            self.ordered.iter_mut().for_each(|index| ids.iter().for_each(|&id| index.remove(&self.rows, id)));
+            for index in &mut self.ordered {
+                for &id in ids {
+                    index.remove(&self.rows, id);
+                }
+            }
         }
-        ids.iter().for_each(|&id| self.flags[id as usize] = 0);
+        for &id in ids {
+            self.flags[id as usize] = 0;
+        }
         self.rows.remove_all(ids);
     }
 
-    /// Carries out what was proposed. Outside a recursion, this is called once in a tick.
+    /// Carries out what was proposed. This is called once between two settlings.
     pub fn commit(&mut self, interner: &Interner) {
         if self.proposed.is_empty() {
             return;
@@ -387,8 +403,7 @@ impl Table {
                     self.delta.added.push(id);
                 }
                 (false, true) => {
-                    self.flags[id as usize] &= !NEW;
-                    self.len -= 1;
+                    self.leave(id);
                     self.delta.removed.push(id);
                 }
                 (false, false) => self.release(&[id]),
@@ -400,93 +415,37 @@ impl Table {
         self.delta.added = added;
     }
 
-    pub fn has_proposals(&self) -> bool {
-        !self.proposed.is_empty()
-    }
-
-    pub fn has_doubts(&self) -> bool {
-        !self.doubtful.is_empty()
-    }
-
-    fn visit(&mut self, id: RowId) {
-        if !self.is_in_any(id, VISITED) {
-            self.flags[id as usize] |= VISITED;
-            self.visited.push(id);
+    #[inline]
+    fn touch(&mut self, id: RowId) {
+        if !self.is_in_any(id, TOUCHED) {
+            self.flags[id as usize] |= TOUCHED;
+            self.touched.push(id);
         }
     }
 
-    /// A round of a recursion that removes the rows which have lost their support.
-    pub fn commit_doubts(&mut self, round: &mut Delta) {
-        while let Some(id) = self.doubtful.pop() {
-            if self.is_in_any(id, NEW) && self.ranks[id as usize].from_lower == 0 {
-                self.flags[id as usize] &= !NEW;
-                self.len -= 1;
-                self.want(id, self.counts[id as usize] > 0);
-                round.removed.push(id);
-            }
-        }
-    }
-
-    /// A round of a recursion that carries out what was proposed. New rows take their ranks from `last_rank`.
-    pub fn commit_round(&mut self, round: &mut Delta, last_rank: &mut u64, interner: &Interner) {
-        let mut proposed = std::mem::take(&mut self.proposed);
-        for id in proposed.drain(..) {
-            self.flags[id as usize] &= !PROPOSED;
-            self.visit(id);
-            match (self.is_wanted(id), self.is_in_any(id, NEW)) {
-                (true, false) => {
-                    self.enter(id);
-                    if self.support == Support::Ranked {
-                        *last_rank += 1;
-                        self.ranks[id as usize] = Rank { rank: *last_rank, from_lower: self.counts[id as usize] };
-                    }
-                    round.added.push(id);
-                }
-                (false, true) => {
-                    self.flags[id as usize] &= !NEW;
-                    self.len -= 1;
-                    round.removed.push(id);
-                }
-                _ => {}
-            }
-        }
-        self.proposed = proposed;
-        self.index(&round.added, interner);
-    }
-
-    /// Called when the readers inside the recursion have seen the round.
-    pub fn end_round(&mut self, round: &mut Delta) {
-        round.added.drain(..).for_each(|id| self.flags[id as usize] |= PREVIOUS);
-        round.removed.drain(..).for_each(|id| self.flags[id as usize] &= !PREVIOUS);
-    }
-
-    /// Sums up the rounds of a recursion.
-    pub fn end_recursion(&mut self) {
-        for id in std::mem::take(&mut self.visited) {
-            self.flags[id as usize] &= !VISITED;
-            match (self.is_in_any(id, NEW), self.is_in_any(id, OLD)) {
-                (true, true) => {}
-                (true, false) => self.delta.added.push(id),
-                (false, true) => self.delta.removed.push(id),
-                (false, false) => self.release(&[id]),
-            }
-        }
-    }
-
-    /// Makes the new version the old one.
+    /// Makes the new version the old one, and frees the rows that have left.
     pub fn settle(&mut self) {
-        let mut delta = std::mem::take(&mut self.delta);
-        delta.added.iter().for_each(|&id| self.flags[id as usize] |= OLD);
-        self.release(&delta.removed);
-        delta.clear();
-        self.delta = delta;
+        debug_assert!(self.proposed.is_empty());
+        if !self.touched.is_empty() {
+            self.settle_stamps();
+            return;
+        }
+        for &id in &self.delta.added {
+            self.flags[id as usize] |= OLD;
+        }
+        if !self.delta.removed.is_empty() {
+            let removed = std::mem::take(&mut self.delta.removed);
+            self.release(&removed);
+            self.delta.removed = removed;
+        }
+        self.delta.clear();
     }
 
-    /// For arrivals, which are only ever read as a list: puts `words` in place of the rows, all as added, and gives
+    /// For a table that is only ever read as a list: puts `words` in place of the rows, all as added, and gives
     /// back the old buffer.
     pub fn replace_list(&mut self, words: &mut Vec<Word>) {
         self.rows.swap_unhashed(words);
-        self.delta.added.clear();
+        self.delta.clear();
         self.delta.added.extend(0..self.rows.len() as RowId);
     }
 }

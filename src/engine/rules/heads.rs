@@ -1,0 +1,86 @@
+//! The heads that a join has found, waiting to be handed to their table in one go.
+
+use std::cell::RefCell;
+
+use super::batch::Columns;
+use super::code::Register;
+use super::plan::Plan;
+use crate::store::{Stamp, Word};
+
+#[derive(Default)]
+pub struct Heads {
+    pub words: Vec<Word>,
+    /// For a ranked table: for each head, the highest rank among its premises.
+    pub ranks: Vec<u64>,
+    /// For a driver with stamps: that of each head.
+    pub stamps: Vec<Stamp>,
+    /// The values of [`super::Invocation::tags`], head by head.
+    pub tags: Vec<Word>,
+    count: usize,
+}
+
+thread_local! {
+    /// These belong to no engine, so that copying one stays cheap.
+    #[expect(clippy::vec_box, reason = "they are moved at each run")]
+    static SPARE: RefCell<Vec<Box<Heads>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Heads {
+    /// Lends `work` an empty list.
+    #[inline]
+    pub fn with<T>(work: impl FnOnce(&mut Heads) -> T) -> T {
+        let mut heads = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let result = work(&mut heads);
+        // One that a single row has blown up is not worth its memory.
+        if heads.words.capacity() <= 1 << 20 {
+            heads.clear();
+            SPARE.with_borrow_mut(|spare| spare.push(heads));
+        }
+        result
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        size_of::<Word>() * (self.words.len() + self.ranks.len() + self.stamps.len() + self.tags.len())
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.ranks.clear();
+        self.stamps.clear();
+        self.tags.clear();
+        self.count = 0;
+    }
+
+    /// Adds a head for each binding.
+    #[inline]
+    pub(super) fn push_all(&mut self, plan: &Plan, head: &[Register], tags: &[Register], columns: &Columns) {
+        self.count += columns.len;
+        append_rows(&mut self.words, head, columns);
+        append_rows(&mut self.tags, tags, columns);
+        if let Some(rank) = plan.rank {
+            self.ranks.extend(columns.column(rank).iter().map(|rank| rank.bits()));
+        }
+        if let Some(stamp) = plan.stamp {
+            self.stamps.extend(columns.column(stamp).iter().map(|stamp| stamp.tick()));
+        }
+    }
+}
+
+/// Transposes some columns to rows.
+#[inline]
+fn append_rows(words: &mut Vec<Word>, registers: &[Register], columns: &Columns) {
+    let (start, width) = (words.len(), registers.len());
+    words.resize(start + columns.len * width, Word::NULL);
+    for (place, &register) in registers.iter().enumerate() {
+        for (row, &word) in words[start..].chunks_exact_mut(width).zip(columns.column(register)) {
+            row[place] = word;
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Takes apart the rules whose parts have nothing to do with each other, and puts together those that gain nothing
+//! from a table between them.
+
+use super::implication::instantiate;
+use super::{Fresh, Optimiser, can_move};
+use crate::ir::tidy::count_mentions;
+use crate::ir::variables::{Vars, occurrences, visit_bases};
+use crate::ir::{Base, Definition, Expr, Literal, Rule, TableId, Var};
+
+impl Optimiser<'_> {
+    /// A part of a body that shares no variable with the rest is evaluated once, and not for each binding of the rest.
+    pub fn separate_unconnected_parts(&mut self, rule: &Rule) -> Option<Vec<Rule>> {
+        let in_head: Vars = occurrences(&rule.head, &[]).collect();
+        for first in rule.body.iter().filter(|literal| literal.as_atom().is_some()) {
+            let mut variables: Vars = first.variables().into_iter().collect();
+            let is_connected =
+                |literal: &Literal, variables: &Vars| literal.variables().iter().any(|own| variables.contains(own));
+            for _ in &rule.body {
+                for literal in &rule.body {
+                    if is_connected(literal, &variables) {
+                        variables.extend(literal.variables());
+                    }
+                }
+            }
+            let (part, mut rest): (Vec<Literal>, Vec<Literal>) =
+                rule.body.iter().cloned().partition(|literal| is_connected(literal, &variables));
+            let wanted: Vec<Var> = variables.intersection(&in_head).copied().collect();
+            // A join that gives values could be large while the rest is empty. A lone atom is evaluated once as it is.
+            let atoms = part.iter().filter_map(Literal::as_atom).count();
+            let saves_work = wanted.len() < variables.len() && part.len() > 1 && (wanted.is_empty() || atoms == 1);
+            if saves_work && part.iter().all(can_move) && rest.iter().any(|literal| literal.as_atom().is_some()) {
+                rest.push(Literal::Atom(self.projection(rule, &wanted, part)));
+                return Some(vec![Rule { body: rest, ..rule.clone() }]);
+            }
+        }
+        None
+    }
+
+    /// The latest row of each key is one row, so a table that only drops some of its columns saves nothing.
+    pub fn read_latest_row_directly(&mut self, rule: &Rule) -> Option<Vec<Rule>> {
+        for (at, literal) in rule.body.iter().enumerate() {
+            if let Some(atom) = literal.as_atom()
+                && let Some(projection) = self.only_rule(atom.table)
+                && let [Literal::Atom(inner)] = &projection.body[..]
+                && let Some(keys) = self.latest_row_keys(inner.table)
+                && keys.iter().all(|&key| projection.head.contains(&inner.arguments[key]))
+                && let Some(inner) = instantiate(projection, &atom.arguments, &mut Fresh::after(rule))
+            {
+                let mut rule = rule.clone();
+                rule.body.splice(at..=at, inner);
+                return Some(vec![rule]);
+            }
+        }
+        None
+    }
+
+    /// The columns by which a table has only the latest fact of a stream, if it is such a one.
+    pub fn latest_row_keys(&self, table: TableId) -> Option<&[usize]> {
+        match &self.program[table].definition {
+            Definition::RowsWindow { rows, history: false, .. } if rows.count == 1 => Some(&rows.by),
+            _ => None,
+        }
+    }
+
+    /// Semi-join pushdown: a view that one rule reads keeps only the rows that pass that rule's look-ups in tables which
+    /// never change.
+    pub fn filter_views_by_constant_tables(&mut self) {
+        let readers = count_mentions(self.program);
+        for table in self.program.table_ids() {
+            let Definition::Rules(rules) = &self.program[table].definition else { continue };
+            let is_constant =
+                |literal: &Literal| literal.atom().is_some_and(|atom| self.is_constant[atom.table.index()]);
+            if readers[table.index()] == 0 || !rules.iter().flat_map(|rule| &rule.body).any(is_constant) {
+                continue;
+            }
+            let mut rules = rules.clone();
+            for rule in rules.iter_mut().filter(|rule| rule.body.len() <= super::LONGEST_BODY) {
+                for atom in rule.body.clone().iter().filter_map(Literal::as_atom) {
+                    if readers[atom.table.index()] == 1 {
+                        self.filter_view(atom.table, &atom.arguments, &mut rule.body);
+                    }
+                }
+            }
+            self.program.tables[table.index()].definition = Definition::Rules(rules);
+        }
+    }
+
+    /// Moves the look-ups that need only a view's `arguments` from `body` to the view's own rule.
+    fn filter_view(&mut self, table: TableId, arguments: &[Expr], body: &mut Vec<Literal>) {
+        let Definition::Expiring(view, _) = &mut self.program.tables[table.index()].definition else { return };
+        let column_of =
+            |variable: Var| view.head[arguments.iter().position(|own| own.as_var() == Some(variable))?].as_var();
+        let can_look_up = |literal: &mut Literal| {
+            literal.atom().is_some_and(|atom| {
+                self.is_constant[atom.table.index()]
+                    && atom.variables().next().is_some()
+                    && atom.variables().all(|variable| column_of(variable).is_some())
+            })
+        };
+        let mut look_ups: Vec<Literal> = body.extract_if(.., can_look_up).collect();
+        visit_bases(&mut [], &mut look_ups, |base| {
+            if let Base::Var(variable) = base {
+                *variable = column_of(*variable).expect("the view has the variable");
+            }
+        });
+        self.has_changed |= !look_ups.is_empty();
+        view.body.extend(look_ups);
+    }
+}
