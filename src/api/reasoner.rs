@@ -273,7 +273,7 @@ impl Reasoner {
             let has_answer = self.inner.has_answer();
             let mut changes = Changes { tick, has_answer, added: Vec::new(), removed: Vec::new() };
             self.inner.changes(|relation, is_added, row| {
-                let relation = self.program.checked()[relation].name.clone();
+                let relation = self.program.checked()[relation].written_name().into();
                 let facts = if is_added { &mut changes.added } else { &mut changes.removed };
                 facts.push(Fact { relation, values: self.inner.interner().values(row) });
             });
@@ -291,7 +291,8 @@ fn refusal(message: impl Into<String>) -> Error {
 }
 
 fn named(program: &Program, facts: Vec<Found>) -> Vec<Fact> {
-    let name = |fact: Found| Fact { relation: program.checked()[fact.relation].name.clone(), values: fact.values };
+    let name =
+        |fact: Found| Fact { relation: program.checked()[fact.relation].written_name().into(), values: fact.values };
     facts.into_iter().map(name).collect()
 }
 

@@ -3,8 +3,9 @@
 
 use hashbrown::HashSet;
 
+use super::linear;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::program::{Aggregate, Formula, Head, Rule, Shape, Term, VariableId};
+use crate::program::{Aggregate, Formula, Rule, Shape, Term, VariableId};
 use crate::value::Comparison;
 
 /// How many unbound variables of one rule are explained.
@@ -14,7 +15,7 @@ type Bound = HashSet<VariableId>;
 
 /// Works out which variables formulas bind.
 pub struct Binder<'a> {
-    /// The `@T` that do not bind their T, by span.
+    /// The `@T`, equations and aggregates that are taken not to bind, by span.
     pub idle: &'a [Span],
 }
 
@@ -22,9 +23,7 @@ impl Binder<'_> {
     /// The variables that have no value in their place, each with that place's formula.
     pub fn unbound<'a>(&self, rule: &'a Rule) -> Vec<(VariableId, &'a Formula)> {
         let mut places: Vec<(&Formula, &[VariableId])> = Vec::new();
-        if let Head::Choice { options, .. } = &rule.head {
-            places.extend(options.iter().map(|option| (&option.condition, &option.locals[..])));
-        }
+        places.extend(rule.head.options().iter().map(|option| (&option.condition, &option.locals[..])));
         for formula in rule.premises() {
             formula.visit(&mut |part| match &part.shape {
                 Shape::Not { inner, locals } | Shape::Exists { inner, locals } => places.push((inner, locals)),
@@ -72,6 +71,7 @@ impl Binder<'_> {
         };
         match &formula.shape {
             Shape::Atom(atom) => atom.arguments.iter().for_each(|argument| assign(argument, &[])),
+            Shape::Compare(..) | Shape::Aggregate(_) if self.idle.contains(&formula.span) => {}
             Shape::Compare(left, Comparison::Equal, right) => {
                 assign(left, &[right]);
                 assign(right, &[left]);
@@ -183,9 +183,29 @@ pub fn uses(rule: &Rule) -> Vec<Vec<Span>> {
     uses
 }
 
-pub fn check(rule: &mut Rule, has_pools: bool) -> Vec<Diagnostic> {
-    let binder = Binder { idle: &[] };
-    let contested = binder.find_groups(&mut rule.body);
+/// The named variables that the text uses once.
+pub fn used_once(rule: &Rule) -> Vec<VariableId> {
+    let uses = uses(rule);
+    let is_used_once = |at: &usize| rule.variables[*at].is_named() && uses[*at].len() == 1;
+    (0..uses.len()).filter(is_used_once).map(|at| VariableId(at as u32)).collect()
+}
+
+/// Lets linear terms and aggregates bind what nothing else does, and reports the variables that are still unbound.
+pub fn check(rule: &mut Rule, chain_links: &[Span]) -> Vec<Diagnostic> {
+    let binder = Binder { idle: chain_links };
+    let mut contested;
+    loop {
+        contested = binder.find_groups(&mut rule.body);
+        // A linear term goes before grouping, as it does in clingo, which has no grouping.
+        let mut wanted: Vec<VariableId> = binder.unbound(rule).into_iter().map(|(variable, _)| variable).collect();
+        wanted.extend(top_aggregates(&mut rule.body).flat_map(|aggregate| aggregate.groups.clone()));
+        if !linear::solve_for_one(rule, &wanted, chain_links) {
+            break;
+        }
+        for aggregate in top_aggregates(&mut rule.body) {
+            aggregate.groups.clear();
+        }
+    }
     let (rule, uses) = (&*rule, uses(rule));
     let mut unbound = binder.unbound(rule);
     unbound.retain(|(variable, _)| rule.variables[variable.index()].is_named());
@@ -198,17 +218,28 @@ pub fn check(rule: &mut Rule, has_pools: bool) -> Vec<Diagnostic> {
     };
     let causes: Vec<_> = unbound.iter().copied().filter(is_cause).take(MAX_REPORTED).collect();
     let reported = if causes.is_empty() { &unbound[..unbound.len().min(1)] } else { &causes };
-    let mut errors: Vec<Diagnostic> = reported
+    reported
         .iter()
         .map(|&(variable, place)| explain(rule, variable, place, &uses[variable.index()], contested == Some(variable)))
-        .collect();
+        .collect()
+}
 
-    for formula in rule.premises().into_iter().filter(|_| !has_pools) {
+/// A variable that belongs to a `not` and is used once there is most likely a slip. A conditional literal may have one.
+pub fn refuse_lone_locals(
+    rule: &Rule,
+    used_once: &[VariableId],
+    is_conditional: impl Fn(Span) -> bool,
+    errors: &mut Vec<Diagnostic>,
+) {
+    for formula in rule.premises() {
         formula.visit(&mut |part| {
             let Shape::Not { locals, .. } = &part.shape else { return };
-            for local in locals.iter().filter(|local| uses[local.index()].len() == 1) {
+            if (part.is_implication() || part.is_conclusion()) && is_conditional(part.span) {
+                return;
+            }
+            for local in locals.iter().filter(|local| used_once.binary_search(local).is_ok()) {
                 let variable = &rule.variables[local.index()];
-                if variable.is_named() && errors.iter().all(|error| error.place.span != variable.span) {
+                if errors.iter().all(|error| error.place.span != variable.span) {
                     let message = format!("`{}` is used only once, inside a `not` or `->`", variable.name);
                     let help = "write `_` for \"any value\", or bind it in a positive atom outside the `not`";
                     errors.push(
@@ -220,7 +251,6 @@ pub fn check(rule: &mut Rule, has_pools: bool) -> Vec<Diagnostic> {
             }
         });
     }
-    errors
 }
 
 fn explain(rule: &Rule, variable: VariableId, place: &Formula, uses: &[Span], contested: bool) -> Diagnostic {
@@ -239,7 +269,7 @@ fn explain(rule: &Rule, variable: VariableId, place: &Formula, uses: &[Span], co
             }
             Shape::Not { .. } => "`not` can only test a known value",
             Shape::Or(_) => "`or` binds only what all its sides bind",
-            Shape::Atom(_) => "an atom does not bind a variable inside arithmetic",
+            Shape::Atom(_) => "inside arithmetic, an atom binds only the one variable of a term like `2 * X + 1`",
             Shape::Compare(..) => "a comparison only tests known values",
             _ => return,
         };

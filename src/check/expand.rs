@@ -118,7 +118,9 @@ pub fn expand(
     let (templates, active, used, out) = Default::default();
     let mut expander = Expander { loader, global, templates, active, used, unfoldings: 0, stopped: false, out };
     expander.define_templates("".into(), &items);
-    let is_replaced = |item: &&Item| !settings.show.is_empty() && matches!(item.statement(), Statement::Show(_));
+    let is_replaced = |item: &&Item| {
+        !settings.show.is_empty() && matches!(item.statement(), Statement::Show(_) | Statement::ShowTerm(..))
+    };
     for item in items.iter().filter(|item| !is_replaced(item)).chain(&settings.show) {
         expander.statement(item, Within::File, &names, &None);
     }
@@ -174,7 +176,7 @@ impl Expander<'_, '_> {
     }
 
     fn instance(&mut self, item: &Item, names: &Rc<Names>, nodes: &Nodes) -> Instance {
-        let is_rule = matches!(item.statement(), Statement::Rule(_) | Statement::Expect(_) | Statement::Optimise(..));
+        let is_rule = item.statement().stands_for_rules() || matches!(item.statement(), Statement::Expect(_));
         let rule = if is_rule {
             self.loader.db.rule(&item.parsed, &names.constants, self.loader.budget)
         } else {
@@ -204,7 +206,7 @@ impl Expander<'_, '_> {
             }
             (Statement::Rule(_) | Statement::Facts | Statement::Declaration(_) | Statement::Time(_), _)
             | (Statement::Optimise(..), _)
-            | (Statement::Show(_), Within::File | Within::Nodes) => {
+            | (Statement::Show(_) | Statement::ShowTerm(..), Within::File | Within::Nodes) => {
                 let instance = self.instance(item, names, nodes);
                 self.out.statements.push(instance);
             }
@@ -212,6 +214,15 @@ impl Expander<'_, '_> {
                 if let Err(Failure(Some(diagnostic))) = self.unfold(item, call, names, nodes) {
                     self.loader.diagnostics.push(diagnostic.moved_to(item.origin));
                 }
+            }
+            (Statement::Heuristic(..), _) => {
+                let warning = Diagnostic::new(Code::Ignored, item.place(), "`#heuristic` has no effect");
+                self.loader.diagnostics.push(warning.help("the answers are the same; to prefer some, use `#minimize`"));
+            }
+            (Statement::Project(_), _) => {
+                let warning = Diagnostic::new(Code::Ignored, item.place(), "`#project` has no effect");
+                let help = "answers that show the same facts count once, so `#show` does this";
+                self.loader.diagnostics.push(warning.help(help));
             }
             (Statement::Expect(_), _) => self.misplaced(item, "`expect` belongs in a `test` block"),
             (Statement::Open(Block::Nodes(listed)), Within::File) => {

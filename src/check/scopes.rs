@@ -21,13 +21,16 @@ pub fn assign_places(rule: &mut Rule) {
             terms.extend(bounds.iter_mut().map(|(_, bound)| bound));
             options.extend(listed);
         }
+        Head::Conditional(listed) => options.extend(listed),
     }
     if let Effect::Send(to) = &mut rule.effect {
         terms.push(to);
     }
     pass.place(terms, &mut rule.body, |pass| {
         for option in options {
-            option.locals = pass.place(option.atom.terms_mut(), &mut option.condition, |_| ());
+            let mut terms = Vec::new();
+            all_terms(&mut option.atom, &mut terms);
+            option.locals = pass.place(terms, &mut option.condition, |_| ());
         }
     });
     rule.variables = pass.new;
@@ -114,11 +117,9 @@ pub fn assign_sides(rule: &mut Rule) {
     }
     let mut pass = Sides { variables: &rule.variables, uses: binding::uses(rule), claimed: HashSet::new() };
     pass.walk(&mut rule.body);
-    if let Head::Choice { options, .. } = &mut rule.head {
-        for option in options {
-            pass.walk(&mut option.condition);
-            pass.release(&mut option.locals);
-        }
+    for option in rule.head.options_mut() {
+        pass.walk(&mut option.condition);
+        pass.release(&mut option.locals);
     }
 }
 

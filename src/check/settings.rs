@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Options;
 use super::load::{Item, Loader};
@@ -19,6 +19,8 @@ pub struct Settings {
     pub constants: Arc<Constants>,
     pub timeline: Option<Timeline>,
     pub allowed: Vec<Code>,
+    /// The relations that `#defined` names.
+    pub defined: HashSet<(Arc<str>, usize)>,
     pub simple: bool,
     pub budget: Budget,
     /// `--show`, as statements.
@@ -122,6 +124,7 @@ impl Settings {
                 };
                 self.allowed.push(*warnings().find(|code| code.name() == &*name.text).ok_or_else(unknown)?);
             }
+            Statement::Defined(name, arity) => _ = self.defined.insert((name.text.clone(), *arity)),
             Statement::Simple => self.simple = true,
             _ => {}
         }

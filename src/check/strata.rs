@@ -1,6 +1,6 @@
 //! Orders relations by their dependencies, and finds those that are background and those that need the solver.
 
-use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::diagnostic::Span;
 use crate::graph;
 use crate::program::{Atom, Kind, Polarity, Program, Rule};
 
@@ -23,7 +23,7 @@ fn reads(rule: &Rule) -> Vec<(&Atom, Span, Polarity)> {
     rule.premises().into_iter().flat_map(|premise| premise.atoms()).collect()
 }
 
-pub fn stratify(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
+pub fn stratify(program: &mut Program) {
     let count = program.relations.len();
     let rules = program.rules.iter().filter(|rule| rule.effect.shapes_answer());
     let rules: Vec<_> = rules.map(|rule| (rule, heads(rule), reads(rule))).collect();
@@ -39,23 +39,12 @@ pub fn stratify(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
     let stratum = graph::membership(&graph::components(&depends_on));
 
     let (mut unstratified, mut placed, mut changing) = (vec![false; count], vec![false; count], Vec::new());
-    let mut reported = vec![false; count];
     for (rule, heads, reads) in &rules {
-        for &(atom, span, polarity) in reads {
+        for &(atom, _, polarity) in reads {
             let cycle = stratum[atom.relation.index()];
-            let Some(head) = heads.iter().find(|head| stratum[head.relation.index()] == cycle) else { continue };
-            if polarity == Polarity::Positive || !program.is_dependency(atom) {
-                continue;
-            }
-            unstratified[cycle] = true;
-            if polarity == Polarity::Aggregated && !std::mem::replace(&mut reported[cycle], true) {
-                let (read, head) = (program[atom.relation].written_name(), program[head.relation].written_name());
-                let message = format!("`{head}` depends on itself through this aggregate");
-                let error = Diagnostic::new(Code::RecursiveAggregate, rule.origin.place(span), message)
-                    .label(format!("`{read}` must be complete before it can be aggregated"))
-                    .help("aggregate into another relation, or read the earlier ticks of a `record` relation");
-                diagnostics.push(error);
-            }
+            let is_on_cycle =
+                program.is_dependency(atom) && heads.iter().any(|head| stratum[head.relation.index()] == cycle);
+            unstratified[cycle] |= is_on_cycle && polarity != Polarity::Positive;
         }
         let is_definite = rule.is_definite();
         for head in heads {

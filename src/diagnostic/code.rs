@@ -75,6 +75,7 @@ codes! {
         ClockOffZone = "clock-off-zone",
         LowerCaseVariable = "lower-case-variable",
         AggregateAsTerm = "aggregate-as-term",
+        NotAChoice = "not-a-choice",
         Ignored = "ignored",
         UnreadMessage = "unread-message",
     }

@@ -21,6 +21,23 @@ impl Span {
         Span { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
+    pub fn covers(self, inner: Span) -> bool {
+        self.to(inner) == self
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    /// The empty span where this starts.
+    pub fn at_start(self) -> Span {
+        Span { start: self.start, end: self.start }
+    }
+
+    pub fn at_end(self) -> Span {
+        Span { start: self.end, end: self.end }
+    }
+
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -52,7 +69,7 @@ pub struct Place {
 impl Place {
     /// Whether `inner` lies within this, ends included.
     pub fn covers(self, inner: Place) -> bool {
-        self.file == inner.file && self.span.to(inner.span) == self.span
+        self.file == inner.file && self.span.covers(inner.span)
     }
 }
 

@@ -18,6 +18,9 @@ use crate::value::{Clock, Value};
 
 /// `name(values)`, without a full stop. `columns` are those of a [`crate::program::Shown`], or none.
 pub fn show_atom(name: &str, values: &[Value], columns: &[Column], clock: Option<&Clock>) -> String {
+    if let ("", [term]) = (name, values) {
+        return term.to_string();
+    }
     let mut text = name.to_string();
     for (index, value) in values.iter().enumerate() {
         text.push(if index == 0 { '(' } else { ',' });

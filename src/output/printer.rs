@@ -43,6 +43,7 @@ impl Printer {
             let name = program[shown.relation].written_name();
             let (opening, closing) = match format {
                 Format::Text if shown.columns.is_empty() => (name.to_string(), ".\n"),
+                Format::Text if name.is_empty() => (String::new(), ".\n"),
                 Format::Text => (format!("{name}("), ").\n"),
                 Format::Jsonl => (format!("\"relation\":\"{name}\",\"values\":["), "]}\n"),
                 Format::Records => (format!("\"relation\":\"{name}\""), "}\n"),

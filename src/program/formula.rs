@@ -14,7 +14,7 @@ pub struct Formula {
 pub enum Shape {
     Atom(Atom),
     Compare(Term, Comparison, Term),
-    /// A call of `#matches` or `#contains`, which holds if it has a result.
+    /// Holds if the term has a result. Only a call of `#matches` or `#contains` can be written so.
     Test(Term),
     /// The first term is an int from the second to the third.
     Within(Term, Term, Term),
@@ -77,6 +77,8 @@ pub struct Aggregate {
     pub guards: Vec<(Comparison, Term)>,
     /// The rule variables that only this aggregate binds. If there are any, it holds only where it has a tuple.
     pub groups: Vec<VariableId>,
+    /// It reads a relation that depends on the head of its rule. Then it binds nothing.
+    pub is_recursive: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -132,6 +134,28 @@ impl Formula {
 
     pub fn as_atom(&self) -> Option<&Atom> {
         if let Shape::Atom(atom) = &self.shape { Some(atom) } else { None }
+    }
+
+    /// `not (premise, not conclusion)`, in the form that [`Self::is_implication`] knows.
+    pub fn implication(premise: Formula, conclusion: Formula, span: Span) -> Formula {
+        let own = conclusion.span;
+        Formula::negation(Formula::and([premise, Formula::negation(conclusion, own)], span), span)
+    }
+
+    /// Whether this is the outer `not` of `A -> B` or `B : A`, which the text does not have.
+    pub fn is_implication(&self) -> bool {
+        let Shape::Not { inner, .. } = &self.shape else { return false };
+        matches!(&inner.shape, Shape::And(parts) if parts.last().is_some_and(Formula::is_conclusion))
+    }
+
+    /// Likewise for the inner one, `not B`.
+    pub fn is_conclusion(&self) -> bool {
+        matches!(&self.shape, Shape::Not { inner, .. } if inner.span == self.span) && !self.is_implication()
+    }
+
+    /// Whether the checker added it, so that there is no text to show for it.
+    pub fn is_implicit(&self) -> bool {
+        self.span.is_empty()
     }
 
     /// The parts of a conjunction, or else the formula itself.

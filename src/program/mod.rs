@@ -28,6 +28,9 @@ impl RelationId {
 
 /// The name of [`Program::costs`].
 pub const COSTS: &str = "cost#";
+/// Ends the name of a relation that holds what `#show TERM : BODY` shows. Alone, it names the one for all terms that
+/// are not written like an atom; its one column is printed without a name around it.
+pub const SHOWN_TERMS: &str = "#show";
 
 /// One reasoner: a `.lars` file, or a node of a network.
 #[derive(Clone, Debug, Default)]
@@ -225,11 +228,30 @@ pub enum Head {
         options: Vec<Choice>,
         bounds: Vec<(Comparison, Term)>,
     },
+    /// A disjunction with conditional literals: an instance of some option holds, and so does its condition.
+    Conditional(Vec<Choice>),
+}
+
+impl Head {
+    /// The elements of a choice, or the sides of a conditional head.
+    pub fn options(&self) -> &[Choice] {
+        match self {
+            Head::Choice { options, .. } | Head::Conditional(options) => options,
+            Head::None | Head::Formula(_) => &[],
+        }
+    }
+
+    pub fn options_mut(&mut self) -> &mut [Choice] {
+        match self {
+            Head::Choice { options, .. } | Head::Conditional(options) => options,
+            Head::None | Head::Formula(_) => &mut [],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Choice {
-    /// Always an atom.
+    /// In a choice, always an atom. In a conditional head, whatever a head may be.
     pub atom: Formula,
     pub condition: Formula,
     pub locals: Vec<VariableId>,
@@ -237,7 +259,7 @@ pub struct Choice {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
-    /// `_` for a blank, and empty for one that stands for an interval.
+    /// `_` for a blank, and empty for one that the checker adds, as for an interval.
     pub name: Arc<str>,
     /// Its first use.
     pub span: Span,
@@ -342,14 +364,18 @@ impl Rule {
         match &self.head {
             Head::None => Vec::new(),
             Head::Formula(formula) => vec![formula],
-            Head::Choice { options, .. } => options.iter().map(|option| &option.atom).collect(),
+            head => head.options().iter().map(|option| &option.atom).collect(),
         }
     }
 
     /// The formulas that the rule reads: its body, and the conditions of its choice.
     pub fn premises(&self) -> Vec<&Formula> {
-        let options = if let Head::Choice { options, .. } = &self.head { &options[..] } else { &[] };
-        [&self.body].into_iter().chain(options.iter().map(|option| &option.condition)).collect()
+        [&self.body].into_iter().chain(self.head.options().iter().map(|option| &option.condition)).collect()
+    }
+
+    pub fn premises_mut(&mut self) -> Vec<&mut Formula> {
+        let conditions = self.head.options_mut().iter_mut().map(|option| &mut option.condition);
+        [&mut self.body].into_iter().chain(conditions).collect()
     }
 
     /// Visits the parts of the head, and then those of the body.
@@ -357,7 +383,7 @@ impl Rule {
         match &self.head {
             Head::None => {}
             Head::Formula(formula) => formula.visit(visit),
-            Head::Choice { options, .. } => {
+            Head::Choice { options, .. } | Head::Conditional(options) => {
                 for option in options {
                     option.atom.visit(visit);
                     option.condition.visit(visit);
@@ -372,7 +398,7 @@ impl Rule {
         match &mut self.head {
             Head::None => {}
             Head::Formula(formula) => formulas.push(formula),
-            Head::Choice { options, .. } => {
+            Head::Choice { options, .. } | Head::Conditional(options) => {
                 formulas.extend(options.iter_mut().flat_map(|option| [&mut option.atom, &mut option.condition]));
             }
         }
@@ -391,7 +417,7 @@ impl Rule {
     /// Whether the head leaves nothing to choose: it has no choice, `or`, `some`, `not` or `->`.
     pub fn is_definite(&self) -> bool {
         let chooses = |part: &Formula| matches!(part.shape, Shape::Or(_) | Shape::Some(_) | Shape::Not { .. });
-        !matches!(self.head, Head::Choice { .. }) && !self.conclusions().iter().any(|head| head.any(&chooses))
+        matches!(self.head, Head::None | Head::Formula(_)) && !self.conclusions().iter().any(|head| head.any(&chooses))
     }
 
     /// Whether the rule has a temporal operator or `now`.

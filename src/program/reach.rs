@@ -86,8 +86,11 @@ impl Rule {
             match &mut self.head {
                 Head::None => {}
                 Head::Formula(formula) => pass.place(formula, TOP, Some(&[])),
-                Head::Choice { options, .. } => {
-                    options.iter_mut().for_each(|option| pass.place(&mut option.condition, TOP, Some(&option.locals)));
+                Head::Choice { options, .. } | Head::Conditional(options) => {
+                    for option in options {
+                        pass.place(&mut option.condition, TOP, Some(&option.locals));
+                        pass.place(&mut option.atom, TOP, Some(&[]));
+                    }
                 }
             }
             if !std::mem::take(&mut pass.narrowed) {

@@ -16,8 +16,7 @@ use crate::syntax::lexer::{Token, tokens, tokens_and_comments};
 use crate::syntax::parser::{DIRECTIVES, KEYWORDS};
 use crate::value::Function;
 
-const OTHER_WORDS: &str =
-    "not some always now null range last ahead step tumble past future rows #count #sum #avg #column #row #id #file";
+const OTHER_WORDS: &str = "not some always now null range last ahead step tumble past future rows #count #sum #avg #true #false #column #row #id #file";
 
 pub struct Helper {
     /// Those of the program's relations and nodes.
@@ -83,7 +82,7 @@ impl Highlighter for Helper {
                 Token::Text(_) | Token::OpenText => "32",
                 Token::Int(_) | Token::Float(_) | Token::Duration(_) | Token::Timestamp(_) | Token::Null => "36",
                 Token::Not | Token::Some | Token::Always | Token::Or | Token::Now | Token::At => "35",
-                Token::Hash(_) | Token::Aggregator(_) => "34",
+                Token::Hash(_) | Token::Aggregator(_) | Token::PositiveSum => "34",
                 Token::Name(word) if KEYWORDS.contains(&word) && line[span.end as usize..].starts_with(' ') => "35",
                 _ => continue,
             };

@@ -1,7 +1,7 @@
 //! Finds the statements that `:remove` and `:edit` name.
 
 use crate::diagnostic::Span;
-use crate::syntax::ast::{Block, Expr, Head, Kind, Separator, Statement};
+use crate::syntax::ast::{Aggregation, Block, Expr, Head, Kind, Separator, Statement};
 use crate::syntax::lexer::{Token, tokens};
 use crate::syntax::{parse, split};
 
@@ -52,11 +52,12 @@ impl Named<'_> {
             Statement::Const(name, _) => self.arity.is_none() && self.name == &*name.text,
             Statement::Rule(rule) => match &rule.head {
                 Head::Formula(head) => self.is_in(head),
-                Head::Choice { elements: Some(list), .. } => {
+                Head::Choice { aggregation, elements: Some(list), .. } => {
+                    let tuples = usize::from(*aggregation != Aggregation::Literals);
                     let elements = list.items().split(Separator::Semicolon);
-                    elements
-                        .iter()
-                        .any(|element| element.split(Separator::Colon)[0].items.iter().any(|atom| self.is_in(atom)))
+                    let chosen =
+                        elements.iter().filter_map(|element| element.split(Separator::Colon).get(tuples).copied());
+                    chosen.flat_map(|atoms| atoms.items).any(|atom| self.is_in(atom))
                 }
                 _ => false,
             },
@@ -71,6 +72,7 @@ impl Named<'_> {
                 list.items().split(Separator::Semicolon).iter().any(|pooled| self.is(&name.text, pooled.items.len()))
             }
             Kind::At(_, inner) | Kind::Window(_, inner) => self.is_in(inner),
+            Kind::List(..) => head.items().literals().0.iter().any(|literal| self.is_in(literal.formula)),
             _ => head.children().into_iter().any(|part| self.is_in(part)),
         }
     }

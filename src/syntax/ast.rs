@@ -23,6 +23,13 @@ pub enum Statement {
     Declaration(Declaration),
     /// `#show.` has no relation.
     Show(Option<Show>),
+    /// `#show TERM : BODY.`
+    ShowTerm(Expr, Option<Expr>),
+    /// With the arity. The name starts with `-` for strong negation.
+    Defined(Name, usize),
+    /// This and the next have no effect.
+    Heuristic(Expr, Weighted),
+    Project(Expr),
     Const(Name, Expr),
     Include(Name),
     Timeline(Expr, Option<Expr>),
@@ -142,12 +149,31 @@ pub enum Prefix {
 pub enum Head {
     None,
     Formula(Expr),
-    /// Each bound reads "the number of chosen atoms COMPARISON term".
+    /// Each bound reads "the aggregate of the chosen atoms COMPARISON term".
     Choice {
+        aggregation: Aggregation,
         elements: Option<Expr>,
         bounds: Vec<(Comparison, Expr)>,
         span: Span,
     },
+}
+
+/// What stands before a pair of braces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregation {
+    Of(Aggregator),
+    /// `#sum+`.
+    PositiveSum,
+    /// Nothing: the elements are literals, and are counted.
+    Literals,
+}
+
+/// An aggregate with the comparisons on its sides.
+pub struct Guarded<'a> {
+    pub aggregation: Aggregation,
+    pub elements: Option<&'a Expr>,
+    /// Each reads "the aggregate COMPARISON term".
+    pub guards: Vec<(Comparison, &'a Expr)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -187,7 +213,7 @@ pub enum Kind {
     },
     /// `#f` or `#f(…)`.
     Call(Name, Option<Box<Expr>>),
-    Aggregate(Aggregator, Option<Box<Expr>>),
+    Aggregate(Aggregation, Option<Box<Expr>>),
     Parens(Box<Expr>),
     Minus(Box<Expr>),
     Abs(Box<Expr>),
@@ -212,6 +238,11 @@ pub struct Window {
 }
 
 impl Statement {
+    /// Whether the checker makes rules of it.
+    pub fn stands_for_rules(&self) -> bool {
+        matches!(self, Statement::Rule(_) | Statement::Optimise(..) | Statement::ShowTerm(..))
+    }
+
     /// The outermost terms and formulas, in no particular order.
     pub fn expressions(&self) -> Vec<&Expr> {
         fn sources(columns: &[Column]) -> impl Iterator<Item = &Expr> {
@@ -237,7 +268,11 @@ impl Statement {
                 sources(columns).chain(clauses.iter().map(|(_, clause)| clause)).collect()
             }
             Statement::Show(Some(Show { columns: Some(columns), .. })) => sources(columns).collect(),
-            Statement::Timeline(first, last) => [first].into_iter().chain(last).collect(),
+            Statement::Timeline(first, last) | Statement::ShowTerm(first, last) => {
+                [first].into_iter().chain(last).collect()
+            }
+            Statement::Heuristic(atom, modifier) => [atom].into_iter().chain(modifier.expressions()).collect(),
+            Statement::Project(atom) => vec![atom],
             Statement::Use(call) => call.arguments.iter().collect(),
             Statement::Optimise(_, costs) => {
                 costs.iter().flat_map(|cost| cost.tuple.expressions().chain(&cost.body)).collect()
@@ -299,6 +334,28 @@ impl Expr {
         }
     }
 
+    /// The value, if this is `#true` or `#false`.
+    pub fn as_truth(&self) -> Option<bool> {
+        let Kind::Call(name, None) = &self.kind else { return None };
+        name.text.parse().ok()
+    }
+
+    /// This as one aggregate, with at most one comparison on each side.
+    pub fn as_guarded(&self) -> Option<Guarded<'_>> {
+        let is_aggregate = |side: &Expr| matches!(side.kind, Kind::Aggregate(..));
+        let (aggregate, guards) = match &self.kind {
+            Kind::Compare(first, rest) => match &rest[..] {
+                [(upper, bound)] if is_aggregate(first) => (&**first, vec![(*upper, bound)]),
+                [(lower, middle)] => (middle, vec![(lower.flipped(), &**first)]),
+                [(lower, middle), (upper, bound)] => (middle, vec![(lower.flipped(), &**first), (*upper, bound)]),
+                _ => return None,
+            },
+            _ => (self, Vec::new()),
+        };
+        let Kind::Aggregate(aggregation, elements) = &aggregate.kind else { return None };
+        Some(Guarded { aggregation: *aggregation, elements: elements.as_deref(), guards })
+    }
+
     pub fn without_parens(&self) -> &Expr {
         if let Kind::Parens(inner) = &self.kind { inner.without_parens() } else { self }
     }
@@ -319,14 +376,58 @@ pub struct Items<'a> {
     pub separators: &'a [(Separator, Span)],
 }
 
+/// An item of a head or a body, with the condition after its `:` if it is a conditional literal.
+#[derive(Clone, Copy)]
+pub struct Literal<'a> {
+    pub formula: &'a Expr,
+    pub condition: Option<Items<'a>>,
+}
+
+impl Literal<'_> {
+    pub fn span(self) -> Span {
+        self.condition.map_or(self.formula.span, |condition| self.formula.span.to(condition.span()))
+    }
+}
+
 impl<'a> Items<'a> {
+    /// The items from `first` through `last`.
+    fn part(self, first: usize, last: usize) -> Items<'a> {
+        Items { items: &self.items[first..=last], separators: &self.separators[first..last] }
+    }
+
+    /// What stands before and after a colon, when `skipped` others come before it.
+    pub fn split_at_colon(self, skipped: usize) -> (Items<'a>, Option<Items<'a>>) {
+        let last = self.separators.len();
+        match (0..last).filter(|&at| self.separators[at].0 == Separator::Colon).nth(skipped) {
+            Some(colon) => (self.part(0, colon), Some(self.part(colon + 1, last))),
+            None => (self, None),
+        }
+    }
+
+    /// The list as literals, and the separators between them. A condition goes on to the next `;` or `|`.
+    pub fn literals(self) -> (Vec<Literal<'a>>, Vec<(Separator, Span)>) {
+        let (mut literals, mut separators) = (Vec::new(), Vec::new());
+        let mut at = 0;
+        while at < self.items.len() {
+            let mut literal = Literal { formula: &self.items[at], condition: None };
+            if matches!(self.separators.get(at), Some((Separator::Colon, _))) {
+                let first = at + 1;
+                while !matches!(self.separators.get(at), None | Some((Separator::Semicolon | Separator::Bar, _))) {
+                    at += 1;
+                }
+                literal.condition = Some(self.part(first, at));
+            }
+            literals.push(literal);
+            separators.extend(self.separators.get(at));
+            at += 1;
+        }
+        (literals, separators)
+    }
+
     pub fn split(self, separator: Separator) -> Vec<Items<'a>> {
         let ends = (0..self.separators.len()).filter(|&at| self.separators[at].0 == separator);
         let mut start = 0;
-        let part = |end: usize| {
-            let from = std::mem::replace(&mut start, end + 1);
-            Items { items: &self.items[from..=end], separators: &self.separators[from..end] }
-        };
+        let part = |end: usize| self.part(std::mem::replace(&mut start, end + 1), end);
         ends.chain([self.separators.len()]).map(part).collect()
     }
 

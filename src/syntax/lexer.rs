@@ -9,13 +9,13 @@ use crate::value::{Aggregator, Comparison};
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"[\s\u{feff}]+")]
 pub enum Token<'a> {
-    #[regex(r"\p{Ll}[\p{L}\p{M}\p{N}_']*")]
+    #[regex(r"_*\p{Ll}[\p{L}\p{M}\p{N}_']*")]
     Name(&'a str),
     #[regex(r"_*[\p{Lu}\p{Lt}][\p{L}\p{M}\p{N}_']*")]
     Variable(&'a str),
     #[token("_")]
     Blank,
-    #[regex(r"[0-9]+")]
+    #[regex(r"[0-9]+|0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+")]
     Int(&'a str),
     #[regex(r"[0-9]+(\.[0-9]+([eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+)")]
     Float(&'a str),
@@ -38,6 +38,8 @@ pub enum Token<'a> {
     #[token("#max", |_| Aggregator::Max)]
     #[token("#avg", |_| Aggregator::Avg)]
     Aggregator(Aggregator),
+    #[token("#sum+")]
+    PositiveSum,
     /// An error if it is a block comment without an end.
     #[token("%", comment)]
     Comment,
@@ -219,6 +221,16 @@ pub fn unescape(quoted: &str) -> Result<String, String> {
     }
     text.push_str(rest);
     Ok(text)
+}
+
+/// The value of a [`Token::Int`], or `None` if it is far beyond 64 bits.
+pub fn int_value(digits: &str) -> Option<i128> {
+    match digits.split_at_checked(2) {
+        Some(("0x", digits)) => i128::from_str_radix(digits, 16).ok(),
+        Some(("0o", digits)) => i128::from_str_radix(digits, 8).ok(),
+        Some(("0b", digits)) => i128::from_str_radix(digits, 2).ok(),
+        _ => digits.parse().ok(),
+    }
 }
 
 /// The length of a [`Token::Duration`], or `None` if its number does not fit in 64 bits.

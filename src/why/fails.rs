@@ -2,7 +2,6 @@
 
 use super::Explainer;
 use super::facts::Goal;
-use super::holds::is_conclusion;
 use super::oracle::{Step, all};
 use super::scene::{Scene, truth};
 use super::ticks::End;
@@ -31,11 +30,13 @@ impl Explainer<'_> {
                     Line::verdict(false, self.show_goal(&goal)).aside("that tick is outside the window")
                 }]
             }
+            Shape::Test(_) if formula.is_implicit() => vec![Line::remark("a bound in the head has no result")],
+            _ if formula.is_implicit() => vec![Line::remark("no int gives the term in it that value")],
             Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => vec![line()],
             Shape::Not { inner, .. } => {
                 let example = self.ask(inner, scene)?.first();
                 let proof = example.map_or(Ok(Vec::new()), |scene| self.holds(inner, &scene))?;
-                if is_conclusion(formula) { proof } else { vec![line().over(proof)] }
+                if formula.is_conclusion() { proof } else { vec![line().over(proof)] }
             }
             Shape::Aggregate(aggregate) => vec![self.aggregate(line(), aggregate, formula, scene)?],
             _ => vec![self.fails_under_prefixes(line(), formula, scene)?],
@@ -129,7 +130,9 @@ impl Explainer<'_> {
                 }
                 None => self.fails(part, &example),
             };
-            let held = parts[..count].iter().filter(|part| !fit.contains(part) && !is_interval(part, scene));
+            let held = parts[..count]
+                .iter()
+                .filter(|part| !fit.contains(part) && !is_interval(part, scene) && !part.is_implicit());
             let mut lines = all(held.map(|part| self.holds_briefly(part, &example)))?.concat();
             lines.extend(
                 (ways > 1).then(|| {
@@ -144,6 +147,14 @@ impl Explainer<'_> {
 
     /// Explains an atom of the input, and only quotes anything else.
     fn holds_briefly(&self, formula: &Formula, scene: &Scene) -> Step<Vec<Line>> {
+        // An atom with a linear term stands between the formulas that solve it.
+        if let Shape::Exists { inner, .. } = &formula.shape
+            && let [equation, written, _] = inner.conjuncts()
+            && equation.is_implicit()
+            && let Some(example) = self.ask(inner, scene)?.first()
+        {
+            return self.holds_briefly(written, &example);
+        }
         let bare = if let Shape::At(_, inner) = &formula.shape { inner } else { formula };
         match bare.as_atom().map(|atom| self.replay.program[atom.relation].kind) {
             Some(Kind::Stream | Kind::Input) => self.holds(formula, scene),

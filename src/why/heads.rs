@@ -79,7 +79,7 @@ pub fn derivations<'a>(rule: &'a Rule, goal: &Goal, program: &Program) -> Vec<De
     let heads: Vec<(&Formula, &[Formula])> = match &rule.head {
         Head::None => Vec::new(),
         Head::Formula(head) => vec![(head, &[])],
-        Head::Choice { options, .. } => {
+        Head::Choice { options, .. } | Head::Conditional(options) => {
             options.iter().map(|option| (&option.atom, option.condition.conjuncts())).collect()
         }
     };

@@ -32,9 +32,9 @@ impl Explainer<'_> {
                 let example = self.ask(formula, &scene.naming_blanks(formula))?.first();
                 vec![example.map_or_else(line, |scene| Line::link(Goal::read(true, atom, &scene, self.replay.program)))]
             }
-            _ if is_interval(formula, scene) => Vec::new(),
+            _ if is_interval(formula, scene) || formula.is_implicit() => Vec::new(),
             Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => vec![line()],
-            Shape::Not { inner, .. } if is_conclusion(formula) => self.fails(inner, scene)?,
+            Shape::Not { inner, .. } if formula.is_conclusion() => self.fails(inner, scene)?,
             Shape::Not { inner, .. } => vec![line().over(self.fails(inner, scene)?)],
             Shape::Aggregate(aggregate) => vec![self.aggregate(line(), aggregate, formula, scene)?],
             Shape::At(_, inner) if inner.as_atom().is_some() => self.holds_under_prefixes(formula, scene)?,
@@ -107,11 +107,4 @@ impl Explainer<'_> {
             None => format!("the {name} has no value, over {count}"),
         }))
     }
-}
-
-/// Whether the formula is the `not B` that the checker makes of `A -> B`, and which the text does not have.
-pub fn is_conclusion(formula: &Formula) -> bool {
-    let Shape::Not { inner, .. } = &formula.shape else { return false };
-    let is_implication = matches!(&inner.shape, Shape::And(parts) if parts.last().is_some_and(is_conclusion));
-    inner.span == formula.span && !is_implication
 }

@@ -192,7 +192,7 @@ impl<'a> Explorer<'a> {
         }
         let mut facts = Shown::new();
         for relation in self.program.shown.iter().map(|shown| shown.relation) {
-            let name = &self.program[relation].name;
+            let name: Arc<str> = self.program[relation].written_name().into();
             facts.extend(reasoner.facts(relation).map(|row| (name.clone(), reasoner.interner().values(row))));
         }
         facts.sort_unstable();
@@ -213,7 +213,8 @@ impl<'a> Explorer<'a> {
             Trouble::Answers(how_many, tick) => (how_many, tick),
         };
         let word = self.search.word_through(state, symbol);
-        let fact = |(relation, values): &(RelationId, Vec<Value>)| write_fact(&self.program[*relation].name, values);
+        let fact =
+            |(relation, values): &(RelationId, Vec<Value>)| write_fact(self.program[*relation].written_name(), values);
         let ticks =
             word.iter().enumerate().flat_map(|(at, &symbol)| timed(at, self.inputs[symbol].iter().map(fact), true));
         let stream = match word.len() {

@@ -1,5 +1,6 @@
 //! What `tidelog check` says about wrong and odd programs.
 
+mod clingo;
 #[path = "../common/mod.rs"]
 mod common;
 mod habits;

@@ -9,33 +9,20 @@ fn asp_that_is_left_out_is_named_once() {
     let programs = [
         "#script (python)\nx.y = 1\n#end. a.",
         "#external a. [true]\nb :- a.",
-        "a :- b(X) : c(X).",
-        "a :- 2 { b; c }.",
-        "a :- #sum+ { 1 : b } > 0.",
         "p(#sup).",
-        "#show f(X) : p(X).",
         "#include <incmode>.",
         "&diff { a - b } <= 3.",
         "p(@f(1)).",
         "p(1 ^ 2).",
         "p(1)?",
-        "#false :- a.",
     ];
     assert_snapshot!(briefly(&programs), @"
     #script (python) ⏎ x.y = 1 ⏎ #end. a.
       1:1 unsupported: `#script` is not supported
     #external a. [true] ⏎ b :- a.
       1:1 unsupported: `#external` is not supported
-    a :- b(X) : c(X).
-      1:11 unsupported: conditional literals are not supported
-    a :- 2 { b; c }.
-      1:8 unsupported: `{…}` in a body is not supported
-    a :- #sum+ { 1 : b } > 0.
-      1:10 unsupported: `#sum+` is not supported
     p(#sup).
       1:3 unsupported: `#sup` is not supported
-    #show f(X) : p(X).
-      1:9 unsupported: `#show` with a term or a condition is not supported
     #include <incmode>.
       1:10 unsupported: `#include <…>` is not supported
     &diff { a - b } <= 3.
@@ -46,8 +33,6 @@ fn asp_that_is_left_out_is_named_once() {
       1:5 unsupported: bitwise operators are not supported
     p(1)?
       1:5 unsupported: queries with `?` are not supported
-    #false :- a.
-      1:1 unsupported: `#false` is not supported
     ");
 }
 
@@ -165,7 +150,6 @@ fn habits_from_other_languages_get_advice() {
         "a :- \\+ b.",
         "p(Y) :- Y is 1 + 2.",
         "a :- b and c.",
-        "a :- 2 #count { 1 : b }.",
         "a :- @now-1 b.",
         "a :- [range 5m] some b.",
         "#show a/0, b/0.",
@@ -177,7 +161,6 @@ fn habits_from_other_languages_get_advice() {
     a :- \+ b.  = help: negation is written `not`: `not p(X)`
     p(Y) :- Y is 1 + 2.  = help: write `=`
     a :- b and c.  = help: a conjunction is written with `,`
-    a :- 2 #count { 1 : b }.  = help: the bound of an aggregate needs a comparison: `2 <= #count { … } <= 3`
     a :- @now-1 b.  = help: after `@`, arithmetic needs parentheses: `@(T + 1) p`
     a :- [range 5m] some b.  = help: a duration is a whole number with one unit (`ms`, `s`, `min`, `h` or `d`), such as `90min`
     #show a/0, b/0.  = help: write one statement for each relation

@@ -3,7 +3,7 @@
 use crate::briefly;
 
 #[track_caller]
-fn assert_codes(program: &str, expected: &[&str]) {
+pub fn assert_codes(program: &str, expected: &[&str]) {
     let report = briefly(&[program]);
     let codes: Vec<&str> = report.lines().skip(1).map(|line| line.split([' ', ':']).nth(4).unwrap()).collect();
     assert_eq!(codes, expected, "{report}");

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use crate::common::Folder;
 use crate::generate::{Generator, Readable, anchor};
 use crate::naive::{Interpretation, Naive};
-use crate::seeds;
 use crate::tree::{Case, Fact, Formula, Head, Term, VALUES, Window, show};
+use crate::{generate_clingo, seeds};
 
 /// `a` and `b` may be placed one tick from the evaluation tick; `c` is only ever at it.
 const RELATIONS: [(&str, usize); 3] = [("a", 0), ("b", 0), ("c", 1)];
@@ -78,6 +78,25 @@ fn answers(case: &Case, naive: &Naive<'_>) -> Vec<Interpretation> {
 
 #[test]
 fn each_tick_of_a_run_shows_an_answer_if_there_is_one() {
+    compare_runs(case);
+}
+
+#[test]
+fn eval_lists_all_answers_and_what_they_share() {
+    compare_evals(case);
+}
+
+#[test]
+fn runs_are_right_with_the_constructs_of_clingo() {
+    compare_runs(generate_clingo::case);
+}
+
+#[test]
+fn eval_is_right_with_the_constructs_of_clingo() {
+    compare_evals(generate_clingo::case);
+}
+
+fn compare_runs(case: fn(u64) -> Case) {
     let mut tried = 0;
     for seed in seeds(60) {
         let case = case(seed);
@@ -101,8 +120,7 @@ fn each_tick_of_a_run_shows_an_answer_if_there_is_one() {
     assert!(tried * 2 >= seeds(60).count(), "the checker accepted only {tried} programs");
 }
 
-#[test]
-fn eval_lists_all_answers_and_what_they_share() {
+fn compare_evals(case: fn(u64) -> Case) {
     for seed in seeds(80) {
         let case = case(seed);
         if tidelog::Program::compile(&case.to_string()).is_err() {

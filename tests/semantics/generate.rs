@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::tree::{Case, Fact, Formula, Head, Rule, Term, VALUES, Variable, Window};
 
-const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
+pub const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
 const STREAMS: [(&str, usize); 5] = [("p", 1), ("p", 1), ("q", 1), ("r", 2), ("s", 0)];
 
 /// A relation that a formula may read besides the streams.

@@ -3,9 +3,11 @@
 mod answers;
 mod api;
 mod bulk;
+mod clingo;
 #[path = "../common/mod.rs"]
 mod common;
 mod generate;
+mod generate_clingo;
 mod language;
 mod naive;
 mod stratified;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::tree::{Case, Fact, Formula, Head, Rule, Term, VALUES, Variable, Window, show};
+use crate::tree::{Braces, Case, Element, Fact, Formula, Head, Rule, Term, VALUES, Variable, Window, show};
 
 /// Where the timeline has no end, no generated program can tell the ticks past its last one plus this from each other.
 const MARGIN: i64 = 30;
@@ -46,6 +46,30 @@ fn value(term: &Term, tick: i64, bindings: &Bindings) -> i64 {
         Term::Variable(variable, shift) => bindings[variable.id] + shift,
         Term::Now(shift) => tick + shift,
         Term::Blank => unreachable!("a blank has no one value"),
+    }
+}
+
+fn aggregate(function: &str, tuples: &BTreeSet<Vec<i64>>) -> i64 {
+    let firsts = tuples.iter().map(|tuple| tuple[0]);
+    match function {
+        "count" => tuples.len() as i64,
+        "sum" => firsts.sum(),
+        "sum+" => firsts.filter(|&weight| weight > 0).sum(),
+        "min" => firsts.min().unwrap_or(i64::MAX),
+        _ => firsts.max().unwrap_or(i64::MIN),
+    }
+}
+
+fn is_between(result: i64, braces: &Braces, tick: i64, bindings: &Bindings) -> bool {
+    braces.lower.is_none_or(|lower| value(&lower, tick, bindings) <= result)
+        && braces.upper.is_none_or(|upper| result <= value(&upper, tick, bindings))
+}
+
+fn ground_literal(literal: &Formula, tick: i64, bindings: &Bindings) -> String {
+    match literal {
+        Formula::Atom(name, terms) => show(&(name, terms.iter().map(|term| value(term, tick, bindings)).collect())),
+        Formula::Not(_, inner) => format!("not {}", ground_literal(inner, tick, bindings)),
+        _ => unreachable!("a literal is an atom or its negation"),
     }
 }
 
@@ -165,16 +189,48 @@ impl<'a> Naive<'a> {
                     .filter(|bindings| here(condition, bindings))
                     .map(tuple)
                     .collect();
-                let firsts = tuples.iter().map(|tuple| tuple[0]);
-                let result = match *function {
-                    "count" => tuples.len() as i64,
-                    "sum" => firsts.sum(),
-                    "min" => firsts.min().unwrap_or(i64::MAX),
-                    _ => firsts.max().unwrap_or(i64::MIN),
-                };
-                compare(result, comparison, value(bound, tick, bindings))
+                compare(aggregate(function, &tuples), comparison, value(bound, tick, bindings))
+            }
+            Formula::Conditional(element) => {
+                let instances = self.extend(&element.locals, bindings);
+                instances.iter().all(|bindings| !here(&element.condition, bindings) || here(&element.literal, bindings))
+            }
+            Formula::Literals(braces) => {
+                let mut literals = BTreeSet::new();
+                for Element { locals, literal, condition, .. } in &braces.elements {
+                    for bindings in self.extend(locals, bindings) {
+                        if here(condition, &bindings) && here(literal, &bindings) {
+                            literals.insert(ground_literal(literal, tick, &bindings));
+                        }
+                    }
+                }
+                is_between(literals.len() as i64, braces, tick, bindings)
+            }
+            Formula::Chain(terms, [first, second]) => {
+                let [a, b, c] = terms.map(|term| value(&term, tick, bindings));
+                compare(a, first, b) && compare(b, second, c)
             }
         }
+    }
+
+    /// Each element of a head, with each way to make its condition and its atom true in `model`.
+    fn chosen<'e>(
+        &self,
+        elements: &'e [Element],
+        bindings: &Bindings,
+        model: &Interpretation,
+    ) -> Vec<(&'e Element, Bindings)> {
+        let mut chosen = Vec::new();
+        for element in elements {
+            for bindings in self.extend(&element.locals, bindings) {
+                if self.is_true(&element.condition, &bindings, model)
+                    && self.is_true(&element.literal, &bindings, model)
+                {
+                    chosen.push((element, bindings));
+                }
+            }
+        }
+        chosen
     }
 
     fn is_true(&self, formula: &Formula, bindings: &Bindings, derived: &Interpretation) -> bool {
@@ -216,6 +272,22 @@ impl<'a> Naive<'a> {
         match head {
             Head::None => false,
             Head::Formula(_, head) => self.is_true(head, bindings, smaller),
+            Head::Conditional(elements) => {
+                let chosen = self.chosen(elements, bindings, model);
+                chosen.iter().any(|(element, bindings)| self.is_true(&element.literal, bindings, smaller))
+            }
+            Head::Aggregate(braces) => {
+                let chosen = self.chosen(&braces.elements, bindings, model);
+                let is_kept = |(element, bindings): &(&Element, Bindings)| {
+                    !self.is_true(&element.condition, bindings, smaller)
+                        || self.is_true(&element.literal, bindings, smaller)
+                };
+                let tuple = |(element, bindings): &(&Element, Bindings)| {
+                    element.terms.iter().map(|term| value(term, self.now, bindings)).collect()
+                };
+                let result = aggregate(braces.function.unwrap(), &chosen.iter().map(tuple).collect());
+                chosen.iter().all(is_kept) && is_between(result, braces, self.now, bindings)
+            }
             Head::Choice(lower, atoms, upper) => {
                 let facts: Interpretation =
                     atoms.iter().flat_map(|atom| self.demanded(atom, &self.whole(), self.now, bindings)).collect();

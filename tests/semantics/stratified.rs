@@ -125,7 +125,8 @@ fn shuffle(formula: &mut Formula, rng: &mut fastrand::Rng) {
             shuffle(inner, rng)
         }
         Formula::Window(_, inner) | Formula::Aggregate { condition: inner, .. } => shuffle(inner, rng),
-        Formula::Atom(..) | Formula::Compare(..) => {}
+        Formula::Atom(..) | Formula::Compare(..) | Formula::Chain(..) => {}
+        Formula::Conditional(_) | Formula::Literals(_) => unreachable!("these programs have none"),
     }
 }
 

@@ -55,6 +55,31 @@ pub enum Formula {
         comparison: &'static str,
         bound: Term,
     },
+    /// `LITERAL : CONDITION`.
+    Conditional(Box<Element>),
+    /// `LOWER { LITERAL : CONDITION; … } UPPER`.
+    Literals(Braces),
+    /// `A < B <= C`, with any comparisons.
+    Chain([Term; 3], [&'static str; 2]),
+}
+
+/// `TERMS : LITERAL : CONDITION`. Only an aggregate in a head has the terms.
+#[derive(Clone, Debug)]
+pub struct Element {
+    pub locals: Vec<Variable>,
+    pub terms: Vec<Term>,
+    pub literal: Formula,
+    pub condition: Formula,
+}
+
+/// Elements between bounds that have no comparison.
+#[derive(Clone, Debug)]
+pub struct Braces {
+    /// `None` if literals are counted.
+    pub function: Option<&'static str>,
+    pub lower: Option<Term>,
+    pub elements: Vec<Element>,
+    pub upper: Option<Term>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +88,9 @@ pub enum Head {
     /// With the rule's prefix, which may be empty.
     Formula(&'static str, Formula),
     Choice(Option<i64>, Vec<Formula>, Option<i64>),
+    /// `ATOM : CONDITION | …`.
+    Conditional(Vec<Element>),
+    Aggregate(Braces),
 }
 
 #[derive(Clone, Debug)]
@@ -142,7 +170,26 @@ impl Display for Formula {
             Formula::Aggregate { function, terms, condition, comparison, bound, .. } => {
                 write!(f, "#{function} {{ {} : {condition} }} {comparison} {bound}", join(terms, ", "))
             }
+            Formula::Conditional(element) => write!(f, "({element})"),
+            Formula::Literals(braces) => write!(f, "{braces}"),
+            Formula::Chain([a, b, c], [first, second]) => write!(f, "{a} {first} {b} {second} {c}"),
         }
+    }
+}
+
+impl Display for Element {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.terms.is_empty() {
+            write!(f, "{} : ", join(&self.terms, ", "))?;
+        }
+        write!(f, "{} : {}", self.literal, self.condition)
+    }
+}
+
+impl Display for Braces {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let function = self.function.map_or(String::new(), |function| format!("#{function}"));
+        write!(f, "{} {function} {{ {} }} {}", join(self.lower, ""), join(&self.elements, "; "), join(self.upper, ""))
     }
 }
 
@@ -158,6 +205,8 @@ impl Display for Case {
             let head = match head {
                 Head::None => String::new(),
                 Head::Formula(prefix, head) => format!("{prefix} {head}"),
+                Head::Conditional(elements) => join(elements, " | "),
+                Head::Aggregate(braces) => braces.to_string(),
                 Head::Choice(lower, atoms, upper) => {
                     format!("{} {{ {} }} {}", join(lower, ""), join(atoms, "; "), join(upper, ""))
                 }

@@ -281,3 +281,9 @@ fn the_shortest_abbreviations_stay_unambiguous() {
     let transcript = repl("", script);
     assert!(!transcript.contains("could be") && !transcript.contains("no command"), "{transcript}");
 }
+
+#[test]
+fn a_weak_constraint_goes_on_after_its_full_stop() {
+    let output = repl("", "a.\n:~ a.\n[1@2]\nb :- a.\n:list");
+    assert!(output.contains("  2  :~ a.\n     [1@2]\n  4  b :- a.") && !output.contains("error"), "{output}");
+}

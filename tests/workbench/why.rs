@@ -263,3 +263,17 @@ fn mistakes_in_the_call_are_named() {
     --- exit 1
     ");
 }
+
+#[test]
+fn a_conditional_literal_fails_for_an_instance_and_a_linear_term_is_solved() {
+    let program = "input needs(job, other). input done(job).\nready(J) :- done(J - 1), done(K) : needs(J, K).";
+    assert_snapshot!(why(program, "done(2).\nneeds(3, 2).\nneeds(3, 1).", "ready(3)", ""), @"
+    ready(3) does not hold
+    └─ p.lars:2: ready(J) :- done(J - 1), done(K) : needs(J, K).
+       ├─ ✓ done(2)  (in.facts:1)
+       └─ ✗ done(K) : needs(3, K)
+          ├─ ✓ needs(3,1)  (in.facts:3)
+          └─ ✗ done(1)  (not in the input)
+    --- exit 3
+    ");
+}

@@ -3,6 +3,7 @@
 mod facts;
 mod kinds;
 mod shown;
+mod shown_terms;
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use hashbrown::HashMap;
 use super::expand::{Expanded, Instance};
 use super::resolve::{Failure, resolve_columns};
 use super::settings::Settings;
-use super::{Report, strata, timing, types};
+use super::{Report, cycles, strata, timing, types};
 use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
 use crate::program::{COSTS, Test, VariableId, Window};
@@ -75,10 +76,12 @@ pub fn link(
     program.timeless = program.timeline.is_none()
         && !program.relations.iter().any(is_temporal)
         && !program.rules.iter().any(Rule::is_temporal);
-    strata::stratify(&mut program, &mut report.diagnostics);
+    strata::stratify(&mut program);
+    cycles::check(&mut program, &mut report.diagnostics);
     if !has_show {
         shown::show_by_default(&mut program, node.is_some());
     }
+    shown_terms::show(&mut program);
     types::check(&mut program, &mut questions, &mut report.diagnostics);
     timing::check(&program, &questions, node.is_some(), &mut report.diagnostics);
     (program, questions)
@@ -217,6 +220,11 @@ impl Linker<'_> {
         }
         if let Statement::Rule(ast::Rule { prefix: ast::Prefix::Query, .. }) = instance.item.statement() {
             self.error(Diagnostic::new(Code::KindConflict, instance.item.place(), "a `query` rule needs a network"));
+            return Vec::new();
+        }
+        if self.node.is_some() && matches!(instance.item.statement(), Statement::ShowTerm(..)) {
+            let error = Diagnostic::new(Code::Unsupported, instance.item.place(), "a network cannot show a term");
+            self.error(error.help("`output` a fact instead"));
             return Vec::new();
         }
         let mut ids = Vec::new();

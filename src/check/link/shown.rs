@@ -58,7 +58,7 @@ impl Linker<'_> {
     }
 }
 
-fn shown(program: &Program, relation: RelationId, named: Option<Vec<Column>>) -> Shown {
+pub fn shown(program: &Program, relation: RelationId, named: Option<Vec<Column>>) -> Shown {
     let is_named = named.is_some();
     let mut columns = named.unwrap_or_else(|| program[relation].columns.clone());
     columns

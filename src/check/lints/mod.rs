@@ -3,12 +3,13 @@
 //! Those that need types are in `types`, and those that need the reach of an atom in `timing`.
 
 mod calendar;
+mod choices;
 mod relations;
 mod rule;
 mod terms;
 
 use hashbrown::HashSet;
-pub use rule::{check_rule, order_against_name};
+pub use rule::{check_rule, negated_name, order_against_name};
 pub use terms::aggregate_form;
 
 use super::Unit;
@@ -32,7 +33,10 @@ pub fn check_unit(
         Unit::Program(program) => vec![program],
         Unit::Network(network) => network.nodes.iter().map(|node| &node.program).collect(),
     };
-    relations::check(unit, &programs, questions, diagnostics);
+    relations::check(unit, &programs, questions, settings, diagnostics);
+    for program in &programs {
+        choices::check(program, sources, diagnostics);
+    }
     terms::aggregates_as_terms(&programs, diagnostics);
     terms::lower_case_variables(&programs, sources, diagnostics);
     if let (Unit::Program(program), Some(&clock)) = (unit, settings.time_directives.first()) {

@@ -3,13 +3,20 @@
 use hashbrown::{HashMap, HashSet};
 
 use crate::check::Unit;
+use crate::check::settings::Settings;
 use crate::diagnostic::{Code, Diagnostic, nearest, within_budget};
 use crate::graph;
 use crate::program::{Effect, Kind, Network, Program, Question, Relation, RelationId, Rule, Shape, Term, Window};
 use crate::value::{Function, Value};
 
 /// In a network, a relation that any node defines or reads passes.
-pub fn check(unit: &Unit, programs: &[&Program], questions: &[Question], diagnostics: &mut Vec<Diagnostic>) {
+pub fn check(
+    unit: &Unit,
+    programs: &[&Program],
+    questions: &[Question],
+    settings: &Settings,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     let is_used: Vec<Vec<bool>> = programs.iter().map(|program| used_relations(program, questions)).collect();
     let mut used: HashSet<&str> = HashSet::new();
     for (program, is_used) in programs.iter().zip(&is_used) {
@@ -33,7 +40,8 @@ pub fn check(unit: &Unit, programs: &[&Program], questions: &[Question], diagnos
     for relation in relations().filter(|relation| relation.kind == Kind::Undefined) {
         let (name, arity) = (relation.written_name(), relation.arity());
         let defined = arities.get(&*relation.name).map_or(&[][..], Vec::as_slice);
-        if defined.contains(&arity) || !undefined.insert((&relation.name, arity)) {
+        let is_vouched_for = settings.defined.contains(&(relation.name.clone(), arity));
+        if defined.contains(&arity) || is_vouched_for || !undefined.insert((&relation.name, arity)) {
             continue;
         }
         let message = format!("`{name}/{arity}` has no declaration and no rule, so it is empty");
@@ -81,7 +89,7 @@ fn hidden_by_undefined(program: &Program) -> Vec<&str> {
 /// What to write for an undefined relation, which another language may have built in.
 fn instead_of(relation: &Relation) -> String {
     let help = match (relation.written_name(), relation.arity()) {
-        ("true", 0) => "leave it out, or write `1 = 1`",
+        ("true", 0) => "leave it out, or write `#true`",
         ("fail" | "false", 0) => "to forbid something, write a constraint: `:- BODY.`",
         ("write" | "writeln" | "print", 1) | ("nl", 0) | ("format", 2) => {
             "rules do not print; derive a relation, and show it: `#show p/1.`"

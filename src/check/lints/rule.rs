@@ -4,11 +4,11 @@ use hashbrown::HashSet;
 
 use crate::check::binding;
 use crate::diagnostic::{Code, Diagnostic, Span, nearest, within_budget};
-use crate::program::{Effect, Formula, Head, Rule, Shape, Variable, Window};
+use crate::program::{Effect, Formula, Head, Rule, Shape, Variable, VariableId, Window};
 use crate::syntax::ast::Name;
 use crate::value::Aggregator;
 
-pub fn check_rule(rule: &Rule, has_pools: bool, warnings: &mut Vec<Diagnostic>) {
+pub fn check_rule(rule: &Rule, used_once: &[VariableId], warnings: &mut Vec<Diagnostic>) {
     let uses = binding::uses(rule);
     let mut explained = HashSet::new();
     for formula in rule.premises().into_iter().chain(rule.conclusions()) {
@@ -26,13 +26,12 @@ pub fn check_rule(rule: &Rule, has_pools: bool, warnings: &mut Vec<Diagnostic>) 
             }
         });
     }
-    if has_pools || (rule.head == Head::None && rule.effect == Effect::Ask) {
+    if rule.head == Head::None && rule.effect == Effect::Ask {
         return;
     }
-    for (position, variable) in rule.variables.iter().enumerate() {
-        let Variable { name, span } = variable;
-        if uses[position].len() == 1 && variable.is_named() && !name.starts_with('_') && !explained.contains(&position)
-        {
+    for variable in used_once {
+        let Variable { name, span } = &rule.variables[variable.index()];
+        if !name.starts_with('_') && !explained.contains(&variable.index()) {
             let others = within_budget(warnings.len(), &rule.variables).map(|other| &*other.name);
             let warning = Diagnostic::new(Code::SingleUseVariable, *span, format!("`{name}` is used only once"))
                 .help(format!("if its value does not matter, write `_` or `_{name}`"))
@@ -94,4 +93,9 @@ pub fn order_against_name(name: &Name) -> Diagnostic {
         .help(format!(
             "define it, as in `#const {text} = 10.`; a variable starts with a capital; to order text, write `\"{text}\"`"
         ))
+}
+
+pub fn negated_name(span: Span) -> Diagnostic {
+    Diagnostic::new(Code::OrderAgainstName, span, "only a number can be negated, so this term has no result")
+        .help("define the name with `#const`, or mark the term with a compound such as `neg(a)`")
 }

@@ -34,7 +34,7 @@ impl<'a> Resolver<'a> {
         };
         let relation = self.reference(None, &Name { text: COSTS.into(), span: tuple.span }, Some(3));
         let head = Head::Formula(Formula::atom(relation, vec![weight, priority, rest], tuple.span));
-        let body = body.as_ref().map(|body| self.formula(body)).transpose()?;
+        let body = self.body(body.as_ref())?;
         Ok(self.finish_rule(Effect::Plain, head, body, *span))
     }
 }

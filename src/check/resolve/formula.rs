@@ -1,16 +1,22 @@
 //! Resolves formulas.
 
 use super::term::Blanks;
-use super::{Resolved, Resolver, fail};
+use super::{Failure, Resolved, Resolver, fail};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::program::{Aggregate, Element, Formula, Reference, RelationId, Shape, Term};
-use crate::syntax::ast::{Expr, Items, Kind, Name, Separator};
+use crate::program::{Formula, Reference, RelationId, Shape, Term};
+use crate::syntax::ast::{Expr, Items, Kind, Literal, Name, Separator};
 use crate::syntax::parser::{DIRECTIVES, KEYWORDS};
 use crate::value::{Comparison, Function, Value};
 
 /// Whether a comparison is `<-` and an atom.
 fn is_arrow(rest: &[(Comparison, Expr)]) -> bool {
     matches!(rest, [(Comparison::Less, Expr { kind: Kind::Minus(atom), .. })] if matches!(atom.kind, Kind::Apply { .. }))
+}
+
+/// `#true` or `#false`.
+pub fn truth(holds: bool, span: Span) -> Formula {
+    let comparison = if holds { Comparison::Equal } else { Comparison::NotEqual };
+    Formula::new(Shape::Compare(Term::Value(Value::Int(0)), comparison, Term::Value(Value::Int(0))), span)
 }
 
 impl<'a> Resolver<'a> {
@@ -22,6 +28,13 @@ impl<'a> Resolver<'a> {
             Kind::Not(inner) => return Ok(Formula::negation(self.formula(inner)?, span)),
             Kind::Compare(_, rest) if self.in_head && is_arrow(rest) => {
                 return fail(Code::Syntax, span, "`<-` does not start a body", "a rule is written `HEAD :- BODY.`");
+            }
+            Kind::Call(..) if let Some(holds) = expr.as_truth() => {
+                if self.in_head {
+                    let help = "it can be a whole head, or one side of a disjunction";
+                    return fail(Code::BadHead, span, "`#true` or `#false` cannot stand inside this head", help);
+                }
+                return Ok(truth(holds, span));
             }
             Kind::Call(name, None) if self.in_head && Function::named(&name.text).is_none() => {
                 let word = format!("#{}", name.text);
@@ -36,14 +49,12 @@ impl<'a> Resolver<'a> {
                 let help = "to demand it, write a constraint with the opposite test: `:- BODY, not TEST.`";
                 return fail(Code::BadHead, span, "a comparison or test cannot stand in a head", help);
             }
-            Kind::Compare(first, rest) => self.comparison(first, rest, span)?,
-            Kind::Call(name, _) if matches!(&*name.text, "true" | "false") => {
-                return fail(
-                    Code::Unsupported,
-                    span,
-                    format!("`#{}` is not supported", name.text),
-                    "write `1 = 1` or `1 = 0`",
-                );
+            Kind::Compare(first, rest) => {
+                self.note_ordered_names(first, rest);
+                match expr.as_guarded() {
+                    Some(guarded) if self.sources.is_none() => self.aggregate(&guarded)?,
+                    _ => self.comparison(first, rest)?,
+                }
             }
             Kind::Call(name, arguments) => match self.call(name, arguments.as_deref(), span)? {
                 test @ Term::Call(Function::Matches | Function::Contains, _) => Shape::Test(test),
@@ -57,10 +68,12 @@ impl<'a> Resolver<'a> {
                     "",
                 );
             }
-            Kind::Apply { .. } => return self.atom(expr, "", span),
-            Kind::Minus(inner) if matches!(inner.kind, Kind::Apply { .. }) => return self.atom(inner, "-", span),
-            Kind::Some(inner) => Shape::Some(Box::new(self.formula(inner)?)),
-            Kind::Always(inner) => Shape::Always(Box::new(self.formula(inner)?)),
+            Kind::Apply { .. } => return self.atom(expr, |name| name.into(), span),
+            Kind::Minus(inner) if matches!(inner.kind, Kind::Apply { .. }) => {
+                return self.atom(inner, |name| format!("-{name}"), span);
+            }
+            Kind::Some(inner) => Shape::Some(self.quantified(inner, "some", span)?),
+            Kind::Always(inner) => Shape::Always(self.quantified(inner, "always", span)?),
             Kind::At(tick, inner) => Shape::At(self.tick(tick)?, Box::new(self.formula(inner)?)),
             Kind::Window(window, inner) => Shape::Window(self.window(window)?, Box::new(self.formula(inner)?)),
             Kind::Aggregate(..) if self.in_head => return self.aggregate_in_head(span),
@@ -89,16 +102,40 @@ impl<'a> Resolver<'a> {
         fail(Code::BadHead, span, "an aggregate cannot stand in a head", help)
     }
 
+    /// The formula after `some` or `always`. A clingo program may have a relation of that name.
+    fn quantified(&mut self, inner: &'a Expr, word: &str, span: Span) -> Resolved<Box<Formula>> {
+        let looks_like_atom = inner.span.start == span.start + word.len() as u32;
+        match self.formula(inner) {
+            Err(Failure(Some(error))) if looks_like_atom && error.message.starts_with("expected a formula") => {
+                fail(Code::Syntax, span, format!("`{word}` is a reserved word, not a relation"), "choose another name")
+            }
+            formula => formula.map(Box::new),
+        }
+    }
+
     /// Formulas with one kind of separator between them.
     pub fn connected(&mut self, list: Items<'a>) -> Resolved<Formula> {
-        if let Some(&(_, span)) = list.separators.iter().find(|(separator, _)| *separator == Separator::Colon) {
-            let help = "for \"each X with q(X) has p(X)\" write `(q(X) -> p(X))`; in a head, write a choice `1 { p(X) : q(X) }`";
-            return fail(Code::Unsupported, span, "conditional literals are not supported", help);
-        }
+        let (literals, separators) = list.literals();
+        let connective = self.connective(&separators)?;
+        let span = list.span();
+        let mut parts = literals.into_iter().map(|literal| self.literal(literal)).collect::<Resolved<Vec<_>>>()?;
+        Ok(match connective {
+            Some(Separator::Or) => Formula::new(Shape::Or(parts), span),
+            Some(Separator::Arrow) => {
+                let conclusion = parts.remove(1);
+                Formula::implication(parts.remove(0), conclusion, span)
+            }
+            _ => Formula::and(parts, span),
+        })
+    }
+
+    /// What the separators all mean: `,`, `or` or `->`.
+    pub fn connective(&self, separators: &[(Separator, Span)]) -> Resolved<Option<Separator>> {
         let mut connective = None;
-        for &(separator, span) in list.separators {
+        for &(separator, span) in separators {
             let meaning = match separator {
                 Separator::Semicolon | Separator::Bar if self.in_head => Separator::Or,
+                Separator::Semicolon if self.sources.is_none() => Separator::Comma,
                 Separator::Semicolon | Separator::Bar => {
                     return fail(Code::Syntax, span, "this sign cannot join the parts of a body", "write `,` or `or`");
                 }
@@ -115,23 +152,44 @@ impl<'a> Resolver<'a> {
                 _ => {}
             }
         }
-        let span = list.span();
-        let mut parts = list.items.iter().map(|item| self.formula(item)).collect::<Resolved<Vec<_>>>()?;
-        Ok(match connective {
-            Some(Separator::Or) => Formula::new(Shape::Or(parts), span),
-            Some(Separator::Arrow) => {
-                let conclusion = parts.remove(1);
-                parts.push(Formula::negation(conclusion, list.items[1].span));
-                Formula::negation(Formula::and(parts, span), span)
-            }
-            _ => Formula::and(parts, span),
-        })
+        Ok(connective)
     }
 
-    fn atom(&mut self, expr: &'a Expr, sign: &str, span: Span) -> Resolved<Formula> {
+    /// `A : C` becomes `C -> A`, once for each copy of C.
+    fn literal(&mut self, literal: Literal<'a>) -> Resolved<Formula> {
+        let conclusion = self.formula(literal.formula)?;
+        let Some(condition) = literal.condition else { return Ok(conclusion) };
+        let span = literal.span();
+        if self.in_head {
+            let help = "give it a place among the sides of the whole head: `p(X) : q(X) | r`";
+            return fail(Code::BadHead, span, "a condition cannot stand inside this head", help);
+        }
+        self.conditional_literals.push(span);
+        let copies = self.each_copy(span, |resolver| {
+            let condition = resolver.condition(Some(condition), span)?;
+            Ok(Formula::implication(condition, conclusion.clone(), span))
+        })?;
+        Ok(Formula::and(copies, span))
+    }
+
+    /// What follows the `:` of a conditional literal or an element, with the formulas for the intervals of its copy.
+    pub fn condition(&mut self, list: Option<Items<'a>>, span: Span) -> Resolved<Formula> {
+        let mut separators = list.iter().flat_map(|list| list.separators);
+        if let Some(&(_, colon)) = separators.find(|(separator, _)| *separator == Separator::Colon) {
+            let help = "join its parts with `,`, end it with `;`, or put an inner conditional literal in parentheses";
+            return fail(Code::Syntax, colon, "a condition cannot have another `:`", help);
+        }
+        let in_head = std::mem::replace(&mut self.in_head, false);
+        let condition = list.map(|list| self.connected(list)).transpose()?;
+        self.in_head = in_head;
+        Ok(self.with_intervals(condition, span))
+    }
+
+    /// `rename` gives the relation for the name that is written.
+    pub fn atom(&mut self, expr: &'a Expr, rename: impl Fn(&str) -> String, span: Span) -> Resolved<Formula> {
         let Kind::Apply { node, name, arguments } = &expr.kind else { unreachable!("the caller saw an application") };
         let arguments = self.arguments(arguments.as_deref(), Blanks::Allowed)?;
-        let name = Name { text: format!("{sign}{}", name.text).into(), span: name.span };
+        let name = Name { text: rename(&name.text).into(), span: name.span };
         Ok(Formula::atom(self.reference(node.as_ref(), &name, Some(arguments.len())), arguments, span))
     }
 
@@ -155,47 +213,41 @@ impl<'a> Resolver<'a> {
         Ok(term)
     }
 
-    fn comparison(&mut self, first: &'a Expr, rest: &'a [(Comparison, Expr)], span: Span) -> Resolved<Shape> {
-        let sides: Vec<&Expr> = [first].into_iter().chain(rest.iter().map(|(_, side)| side)).collect();
-        for (pair, (comparison, _)) in sides.windows(2).zip(rest) {
-            if !comparison.tests_identity() && self.sources.is_none() {
-                self.note_ordered_name(pair[0]);
-                self.note_ordered_name(pair[1]);
+    /// One comparison, or a chain such as `1 < X < 9`, which is the conjunction of its links.
+    fn comparison(&mut self, first: &'a Expr, rest: &'a [(Comparison, Expr)]) -> Resolved<Shape> {
+        if let [(comparison, second)] = rest {
+            for (each, interval) in [(first, second), (second, first)] {
+                if let (Kind::Variable(_), Comparison::Equal, Kind::Interval(low, high), None) =
+                    (&each.without_parens().kind, comparison, &interval.without_parens().kind, &self.sources)
+                {
+                    return Ok(Shape::Within(self.term(each)?, self.term(low)?, self.term(high)?));
+                }
             }
+            return Ok(Shape::Compare(self.term(first)?, *comparison, self.term(second)?));
         }
-        let aggregate = sides.iter().enumerate().find_map(|(at, side)| match &side.kind {
-            Kind::Aggregate(aggregator, elements) if self.sources.is_none() => {
-                Some((at, *aggregator, elements.as_deref()))
+        let mut links = Vec::new();
+        let (mut left, mut left_span) = (self.term(first)?, first.span);
+        for (comparison, side) in rest {
+            let (right, span) = (self.term(side)?, left_span.to(side.span));
+            self.chain_links.push(span);
+            links.push(Formula::new(Shape::Compare(left, *comparison, right.clone()), span));
+            (left, left_span) = (right, side.span);
+        }
+        Ok(Shape::And(links))
+    }
+
+    fn note_ordered_names(&mut self, first: &Expr, rest: &[(Comparison, Expr)]) {
+        let mut left = first;
+        for (comparison, right) in rest {
+            if !comparison.tests_identity() {
+                self.note_ordered_name(left);
+                self.note_ordered_name(right);
             }
-            _ => None,
-        });
-        match (aggregate, rest) {
-            (Some((at, aggregator, elements)), [_]) | (Some((at @ 1, aggregator, elements)), [_, _]) => {
-                let mut guards = Vec::new();
-                if at == 1 {
-                    guards.push((rest[0].0.flipped(), self.term(first)?));
-                }
-                if let Some((comparison, bound)) = rest.get(at) {
-                    guards.push((*comparison, self.term(bound)?));
-                }
-                let elements = self.elements(elements)?;
-                Ok(Shape::Aggregate(Aggregate { aggregator, elements, guards, groups: Vec::new() }))
-            }
-            (None, [(comparison, second)]) => {
-                for (each, interval) in [(first, second), (second, first)] {
-                    if let (Kind::Variable(_), Comparison::Equal, Kind::Interval(low, high), None) =
-                        (&each.without_parens().kind, comparison, &interval.without_parens().kind, &self.sources)
-                    {
-                        return Ok(Shape::Within(self.term(each)?, self.term(low)?, self.term(high)?));
-                    }
-                }
-                Ok(Shape::Compare(self.term(first)?, *comparison, self.term(second)?))
-            }
-            _ => fail(Code::Syntax, span, "only an aggregate can be compared on both sides", "write `A < B, B < C`"),
+            left = right;
         }
     }
 
-    fn note_ordered_name(&mut self, side: &Expr) {
+    pub fn note_ordered_name(&mut self, side: &Expr) {
         if let Some(name) = side.as_name() {
             if !self.constants.defines(&name.text) {
                 self.ordered_names.push(name.clone());
@@ -205,41 +257,5 @@ impl<'a> Resolver<'a> {
                 self.note_ordered_name(operand);
             }
         }
-    }
-
-    /// Resolves each copy of each `FRONT : CONDITION` between braces. The condition that `build` gets includes the
-    /// intervals of both.
-    pub fn each_element<F, T>(
-        &mut self,
-        list: Option<&'a Expr>,
-        front: impl Fn(&mut Self, Items<'a>) -> Resolved<F>,
-        build: impl Fn(F, Formula) -> T,
-    ) -> Resolved<Vec<T>> {
-        let mut elements = Vec::new();
-        for element in list.into_iter().flat_map(|list| list.items().split(Separator::Semicolon)) {
-            let colon = element.separators.iter().position(|(separator, _)| *separator == Separator::Colon);
-            let end = colon.unwrap_or(element.separators.len());
-            let before = Items { items: &element.items[..=end], separators: &element.separators[..end] };
-            let after =
-                colon.map(|at| Items { items: &element.items[at + 1..], separators: &element.separators[at + 1..] });
-            elements.extend(self.each_copy(element.span(), |resolver| {
-                let front = front(resolver, before)?;
-                let in_head = std::mem::replace(&mut resolver.in_head, false);
-                let condition = after.map(|after| resolver.connected(after)).transpose()?;
-                resolver.in_head = in_head;
-                Ok(build(front, resolver.with_intervals(condition, element.span())))
-            })?);
-        }
-        Ok(elements)
-    }
-
-    fn elements(&mut self, list: Option<&'a Expr>) -> Resolved<Vec<Element>> {
-        let tuple = |resolver: &mut Self, terms: Items<'a>| match terms.separators {
-            [.., (Separator::Bar, span)] | [(Separator::Bar, span), ..] => {
-                fail(Code::Syntax, *span, "expected `:`, found `|`", "write `{ TERMS : FORMULA }`")
-            }
-            _ => resolver.terms(terms, Blanks::Refused),
-        };
-        self.each_element(list, tuple, |terms, condition| Element { terms, condition, locals: Vec::new() })
     }
 }

@@ -3,6 +3,7 @@
 //! This is where terms and formulas are told apart, constants are replaced and pools are multiplied out. Relations stay
 //! names: an atom holds a position in the statement's list of references until it is linked.
 
+mod aggregate;
 mod costs;
 mod declaration;
 mod formula;
@@ -128,6 +129,12 @@ struct Resolver<'a> {
     sources: Option<Vec<Source>>,
     /// The bare names that no `#const` defines, and that are ordered against something.
     ordered_names: Vec<Name>,
+    /// Each `-name` or `-name(…)` that is a term. It has no result, but is a value in clingo.
+    negated_names: Vec<Span>,
+    /// In these, a variable may be used once.
+    conditional_literals: Vec<Span>,
+    /// The comparisons in chains, which bind nothing.
+    chain_links: Vec<Span>,
 }
 
 /// The budget bounds the copies that pools make. All other work is in proportion to the text.
@@ -135,7 +142,11 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
     let mut resolver = Resolver { pools: Pools::new(budget.map(Budget::meter)), ..Resolver::new(constants) };
     let mut resolved = ResolvedRule::default();
     let rules = match statement {
-        Statement::Rule(rule) => resolver.each_copy(rule_span(rule), |resolver| resolver.rule(rule)),
+        Statement::Rule(rule) => resolver.rules(rule),
+        Statement::ShowTerm(term, body) => {
+            let span = Span::default().to(body.as_ref().unwrap_or(term).span);
+            resolver.each_copy(span, |resolver| resolver.shown_term(term, body.as_ref(), span))
+        }
         Statement::Expect(claim) => resolver.expectation(claim).map(|(tick, rules)| {
             resolved.tick = tick;
             rules
@@ -149,11 +160,21 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
     });
     // A variable that is used once in this copy of the rule may be used again in another.
     let has_pools = resolver.pools.were_met();
+    for spans in [&mut resolver.conditional_literals, &mut resolver.chain_links, &mut resolver.negated_names] {
+        spans.sort_unstable();
+        spans.dedup();
+    }
+    let is_conditional = |span: Span| resolver.conditional_literals.iter().any(|literal| literal.covers(span));
     for mut rule in rules {
+        let mut used_once = Vec::new();
         if !rule.variables.is_empty() {
             scopes::assign_places(&mut rule);
             scopes::assign_sides(&mut rule);
-            let errors = binding::check(&mut rule, has_pools);
+            if !has_pools {
+                used_once = binding::used_once(&rule);
+            }
+            let mut errors = binding::check(&mut rule, &resolver.chain_links);
+            binding::refuse_lone_locals(&rule, &used_once, is_conditional, &mut errors);
             if !errors.is_empty() {
                 resolved.rules.clear();
                 resolved.diagnostics = errors;
@@ -161,11 +182,13 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
             }
         }
         rule.work_out_reach(constants.clock.as_ref());
-        lints::check_rule(&rule, has_pools, &mut resolved.diagnostics);
+        used_once.retain(|variable| !is_conditional(rule.variables[variable.index()].span));
+        lints::check_rule(&rule, &used_once, &mut resolved.diagnostics);
         resolved.rules.push(rule);
     }
     if !resolved.rules.is_empty() {
         resolved.diagnostics.extend(resolver.ordered_names.iter().map(lints::order_against_name));
+        resolved.diagnostics.extend(resolver.negated_names.iter().copied().map(lints::negated_name));
     }
     ResolvedRule { references: resolver.references, columns: resolver.columns, ..resolved }
 }
@@ -193,14 +216,10 @@ impl<'a> Resolver<'a> {
             in_head: false,
             sources: None,
             ordered_names: Vec::new(),
+            negated_names: Vec::new(),
+            conditional_literals: Vec::new(),
+            chain_links: Vec::new(),
         }
-    }
-
-    fn rule(&mut self, rule: &'a ast::Rule) -> Resolved<Rule> {
-        let span = rule_span(rule);
-        let (effect, head) = self.head(rule)?;
-        let body = rule.body.as_ref().map(|body| self.formula(body)).transpose()?;
-        Ok(self.finish_rule(effect, head, body, span))
     }
 
     fn finish_rule(&mut self, effect: Effect, head: Head, body: Option<Formula>, span: Span) -> Rule {

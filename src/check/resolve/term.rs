@@ -7,7 +7,7 @@ use crate::check::lints;
 use crate::diagnostic::{Code, Diagnostic, Span, counted, nearest};
 use crate::program::{Formula, Shape, Source, Term, VariableId};
 use crate::syntax::ast::{Expr, Items, Kind, Name, Separator};
-use crate::syntax::lexer::duration_nanoseconds;
+use crate::syntax::lexer::{duration_nanoseconds, int_value};
 use crate::value::{Clock, Fault, Function, Value, dates};
 
 /// Whether `_` may stand here.
@@ -54,9 +54,13 @@ impl<'a> Resolver<'a> {
     fn pattern(&mut self, expr: &'a Expr, blanks: Blanks) -> Resolved<Term> {
         let span = expr.span;
         let term = match &expr.kind {
-            Kind::Int(digits) => int(digits, span)?,
+            Kind::Int(digits) => int(int_value(digits), span)?,
             Kind::Minus(inner) => match &inner.kind {
-                Kind::Int(digits) => int(&format!("-{digits}"), span)?,
+                Kind::Int(digits) => int(int_value(digits).map(|size| -size), span)?,
+                Kind::Apply { name, arguments, .. } if arguments.is_some() || !self.constants.defines(&name.text) => {
+                    self.negated_names.push(span);
+                    Term::Call(Function::Negate, vec![self.term(inner)?])
+                }
                 _ => Term::Call(Function::Negate, vec![self.term(inner)?]),
             },
             Kind::Float(digits) => match digits.parse().ok().and_then(Value::float) {
@@ -123,6 +127,10 @@ impl<'a> Resolver<'a> {
             Kind::At(name, call) if name.as_name().is_some() && name.span.end == call.span.start => {
                 let help = "the built-in functions start with `#`";
                 return fail(Code::Unsupported, span, "external functions (`@name(…)`) are not supported", help);
+            }
+            Kind::Some(_) | Kind::Always(_) => {
+                let help = "`some` and `always` are reserved words; choose another name for a compound";
+                return fail(Code::Syntax, span, "expected a term, found a formula", help);
             }
             _ => return fail(Code::Syntax, span, "expected a term, found a formula", ""),
         };
@@ -239,6 +247,14 @@ impl<'a> Resolver<'a> {
                 let help = "to test for an empty `#min` or `#max`, use `not` on its condition";
                 return fail(Code::Unsupported, span, format!("`#{word}` is not supported"), help);
             }
+            ("true" | "false", _) => {
+                return fail(
+                    Code::Syntax,
+                    span,
+                    "expected a term, found a formula",
+                    "as a value, write `true` or `false`",
+                );
+            }
             ("count" | "sum" | "avg", _) => {
                 return fail(Code::Syntax, span, format!("`#{word}` takes braces"), "write `{ TERMS : FORMULA }`");
             }
@@ -268,8 +284,9 @@ fn has_blank(expr: &Expr) -> bool {
     expr.kind == Kind::Blank || expr.children().into_iter().any(has_blank)
 }
 
-fn int(digits: &str, span: Span) -> Resolved<Term> {
-    let too_large =
-        |_| fail(Code::Syntax, span, "this number does not fit in 64 bits", "write it as a float, or as text");
-    digits.parse().map_or_else(too_large, |int| Ok(Term::Value(Value::Int(int))))
+fn int(value: Option<i128>, span: Span) -> Resolved<Term> {
+    match value.and_then(|value| i64::try_from(value).ok()) {
+        Some(int) => Ok(Term::Value(Value::Int(int))),
+        None => fail(Code::Syntax, span, "this number does not fit in 64 bits", "write it as a float, or as text"),
+    }
 }

@@ -114,12 +114,14 @@ impl<'a> Inflow<'a> {
             Head::Formula(head) => {
                 head.atoms().into_iter().map(|(head, ..)| Inflow { rule, head, condition: None }).collect()
             }
-            Head::Choice { options, .. } => options
-                .iter()
-                .filter_map(|option| {
-                    Some(Inflow { rule, head: option.atom.as_atom()?, condition: Some(&option.condition) })
-                })
-                .collect(),
+            Head::Choice { options, .. } | Head::Conditional(options) => {
+                let mut inflows = Vec::new();
+                for option in options {
+                    let condition = Some(&option.condition);
+                    inflows.extend(option.atom.atoms().into_iter().map(|(head, ..)| Inflow { rule, head, condition }));
+                }
+                inflows
+            }
         }
     }
 

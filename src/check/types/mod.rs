@@ -96,11 +96,13 @@ pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mu
         pass.formula(body, &scope);
         match head {
             Some(Head::Formula(head)) => pass.formula(head, &scope),
-            Some(Head::Choice { options, .. }) => options.iter_mut().for_each(|option| {
-                let scope = pass.place(&mut option.condition, &scope);
-                pass.formula(&mut option.atom, &scope);
-            }),
-            _ => {}
+            Some(head) => {
+                for option in head.options_mut() {
+                    let scope = pass.place(&mut option.condition, &scope);
+                    pass.formula(&mut option.atom, &scope);
+                }
+            }
+            None => {}
         }
         diagnostics.extend(pass.error);
     };

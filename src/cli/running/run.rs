@@ -205,7 +205,8 @@ fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Stop {
 
 fn check_usage(arguments: &Arguments, program: &Program) -> Result<(), Stop> {
     if arguments.format == Format::Csv && program.shown.len() != 1 {
-        let names: Vec<_> = program.shown.iter().map(|shown| format!(" `{}`", program[shown.relation].name)).collect();
+        let names: Vec<_> =
+            program.shown.iter().map(|shown| format!(" `{}`", program[shown.relation].written_name())).collect();
         let shown = counted(names.len(), "relation") + if names.is_empty() { "" } else { ":" } + &names.join(",");
         return Err(Stop::Usage(format!(
             "`--format csv` prints one relation, but the program shows {shown}; choose one with `--show`"

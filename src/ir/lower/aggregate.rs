@@ -2,16 +2,17 @@
 //!
 //! The engine's operator gives a row only for a group that has tuples, so the empty group is a case of its own. An
 //! aggregate over open atoms is left to the solver, as an aggregate atom. The engine then only lists the values that it
-//! may give to a variable.
+//! may give to a variable. If the aggregate is recursive, the engine also tests whether the tuples that are possible so
+//! far can reach its bounds, so that grounding ends where the aggregate cannot hold.
 
 use std::cmp::Ordering;
 
 use super::frame::Frame;
 use super::goal::{Branch, Goal, Role, never};
 use super::{Lowering, Mode};
-use crate::ir::{Expr, Literal};
+use crate::ir::{Expr, Literal, Var};
 use crate::program::Aggregate;
-use crate::value::{Aggregator, Comparison, Value};
+use crate::value::{Aggregator, Comparison, Function, Value};
 
 /// A comparison of the aggregate, on the left, with a bound.
 struct Guard {
@@ -39,7 +40,8 @@ impl Lowering<'_> {
         let result = self.fresh();
         let over_tuples = |role, results| self.nest(role, first_local, tuples.clone(), results);
 
-        let for_engine: Vec<&Guard> = guards.iter().filter(|guard| !is_open || guard.may_bind()).collect();
+        let is_for_engine = |guard: &&Guard| !is_open || (guard.may_bind() && !aggregate.is_recursive);
+        let for_engine: Vec<&Guard> = guards.iter().filter(is_for_engine).collect();
         if !is_open || !for_engine.is_empty() {
             let mut with_tuples = tests(&Expr::Var(result), &for_engine);
             with_tuples.push(over_tuples(Role::Aggregate(aggregator), vec![result]));
@@ -62,12 +64,89 @@ impl Lowering<'_> {
             let has_tuples = over_tuples(Role::Aggregate(Aggregator::Count), vec![result]);
             goals.push(self.exists(first_local, vec![has_tuples]));
         }
+        if is_open && aggregate.is_recursive {
+            for Guard { comparison, bound } in &guards {
+                let sides = match comparison {
+                    Comparison::Equal => vec![Comparison::GreaterOrEqual, Comparison::LessOrEqual],
+                    Comparison::NotEqual => Vec::new(),
+                    _ => vec![*comparison],
+                };
+                for comparison in sides {
+                    let side = Guard { comparison, bound: bound.clone() };
+                    goals.extend(self.may_reach(aggregator, &side, &tuples, first_local));
+                }
+            }
+        }
         if is_open {
             let comparisons = guards.iter().map(|guard| guard.comparison).collect();
             let bounds = guards.into_iter().map(|guard| self.variable_equal_to(guard.bound, goals)).collect();
             let role = Role::AggregateAtom { aggregator, comparisons, needs_a_tuple: is_grouped };
             goals.push(self.nest(role, first_local, tuples, bounds));
         }
+    }
+
+    /// A goal that holds if some set of the tuples may pass a guard with `<`, `<=`, `>` or `>=`. It lies on the same cycle
+    /// as the aggregate, so it must be one row that stays while tuples are added: a sum that is tested against a constant.
+    fn may_reach(
+        &mut self,
+        aggregator: Aggregator,
+        guard: &Guard,
+        tuples: &[Branch],
+        first_local: Var,
+    ) -> Option<Goal> {
+        let wants_more = matches!(guard.comparison, Comparison::Greater | Comparison::GreaterOrEqual);
+        let (role, branches) = match (aggregator, wants_more) {
+            (Aggregator::Count | Aggregator::Sum, _) => self.best_case(aggregator, guard, wants_more, tuples),
+            // One tuple that passes is enough.
+            (Aggregator::Max, true) | (Aggregator::Min, false) => {
+                let passing = |tuple: &Branch| Branch {
+                    goals: [tuple.goals.clone(), tests(&tuple.columns[0], &[guard])].concat(),
+                    columns: vec![Expr::int(1)],
+                };
+                (Role::PossibleSum(Comparison::Greater, Value::Int(0)), tuples.iter().map(passing).collect())
+            }
+            _ => return None,
+        };
+        let result = self.fresh();
+        Some(self.nest(role, first_local, branches, vec![result]))
+    }
+
+    /// The tuples with the weights that they have at best: one that the solver may leave out counts only if it helps.
+    fn best_case(
+        &self,
+        aggregator: Aggregator,
+        guard: &Guard,
+        wants_more: bool,
+        tuples: &[Branch],
+    ) -> (Role, Vec<Branch>) {
+        let (better, round) =
+            if wants_more { (Function::Max, Function::Ceil) } else { (Function::Min, Function::Floor) };
+        let constant = if let Expr::Value(value) = &guard.bound { Some(value.clone()) } else { None };
+        let mut branches = Vec::new();
+        for tuple in tuples {
+            let mut weight = if aggregator == Aggregator::Count { Expr::int(1) } else { tuple.columns[0].clone() };
+            if self.has_open_atom(&tuple.goals) {
+                weight = Expr::Call(better, vec![weight, Expr::int(0)]);
+            }
+            // A sum of floats that is rounded up to its bound would fall short if the bound were one of its terms.
+            if constant.is_none() {
+                weight = Expr::Call(round, vec![weight]);
+            }
+            let columns = [vec![weight, Expr::int(1)], tuple.columns.clone()].concat();
+            branches.push(Branch { goals: tuple.goals.clone(), columns });
+        }
+        // One more tuple takes a bound that varies to the left side. It also gives the empty group a row.
+        let extra = match &constant {
+            None => Some(Expr::Call(Function::Negate, vec![guard.bound.clone()])),
+            Some(bound) if guard.comparison.holds(&Value::Int(0), bound) => Some(Expr::int(0)),
+            Some(_) => None,
+        };
+        if let Some(weight) = extra {
+            let mut columns = vec![weight];
+            columns.resize(branches.first().map_or(1, |branch| branch.columns.len()), Expr::int(0));
+            branches.push(Branch { goals: Vec::new(), columns });
+        }
+        (Role::PossibleSum(guard.comparison, constant.unwrap_or(Value::Int(0))), branches)
     }
 
     /// A branch for each element. Tuples of different lengths are padded, and told apart by a last column that holds

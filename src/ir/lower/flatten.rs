@@ -189,6 +189,15 @@ impl Lowering<'_> {
                 let guards = comparisons.into_iter().zip(results).collect();
                 body.aggregates.push(AggregateAtom { aggregator, group, guards, needs_a_tuple });
             }
+            Role::PossibleSum(comparison, bound) => {
+                for rule in &mut rules {
+                    rule.body.literals.retain(|literal| !self.is_undecided(literal));
+                }
+                let source = self.engine_helper(rules, keys + tuple_width);
+                let having = vec![(comparison, bound)];
+                let sum = Definition::Aggregate { source, keys, aggregator: Aggregator::Sum, possible: false, having };
+                body.literals.push(with_results(self.table(sum, keys + 1)));
+            }
             Role::Full { from, to } => {
                 let source = self.helper(rules, keys + 1);
                 body.literals.push(with_results(self.table(Definition::Full { source, from, to }, keys)));
@@ -208,11 +217,14 @@ impl Lowering<'_> {
         }
     }
 
+    /// An open atom may turn out to be false, so its being possible rules nothing out.
+    fn is_undecided(&self, literal: &Literal) -> bool {
+        matches!(literal, Literal::Absent(atom) if self.is_open(atom.table))
+    }
+
     /// An atom for a table of the values that `literals` can give to `variables`, in any answer.
     pub fn possible_values(&mut self, variables: &[Var], literals: &[Literal]) -> Atom {
-        // An open atom may turn out to be false, so its being possible rules nothing out.
-        let is_undecided = |literal: &Literal| matches!(literal, Literal::Absent(atom) if self.is_open(atom.table));
-        let decided = literals.iter().filter(|literal| !is_undecided(literal)).cloned().collect();
+        let decided = literals.iter().filter(|literal| !self.is_undecided(literal)).cloned().collect();
         let rule = self.emit(as_exprs(variables), decided);
         Atom::new(self.table(Definition::Rules(vec![rule]), variables.len()), variables.iter().copied())
     }

@@ -7,7 +7,7 @@
 use super::variables::{Vars, is_ready};
 use crate::ir::moment::{Bound, Side};
 use crate::ir::{Atom, Base, Before, Expr, FOREVER, Literal, Moment, Var};
-use crate::value::{Aggregator, Comparison, Function};
+use crate::value::{Aggregator, Comparison, Function, Value};
 
 #[derive(Clone, Debug)]
 pub enum Goal {
@@ -52,6 +52,8 @@ pub enum Role {
     NoAggregate(Aggregator),
     /// The solver tests the aggregate against the results.
     AggregateAtom { aggregator: Aggregator, comparisons: Vec<Comparison>, needs_a_tuple: bool },
+    /// The sum of the first columns of all tuples that are possible passes the test.
+    PossibleSum(Comparison, Value),
     /// The column is a tick, and there is a row for every tick between the bounds.
     Full { from: Vec<Moment>, to: Vec<Moment> },
     /// The columns are an interval, and the results are a maximal one that these cover.

@@ -29,6 +29,7 @@ impl Lowering<'_> {
         match &rule.head {
             Head::None => self.add_constraint(body, &evidence),
             Head::Choice { options, bounds } => self.lower_choice(options, bounds, body, &evidence),
+            Head::Conditional(options) => self.lower_conditional_head(options, body, &evidence),
             Head::Formula(head) => match head.as_atom() {
                 Some(atom) if !rule.effect.shapes_answer() => self.lower_effect(&rule.effect, atom, body),
                 _ => self.lower_formula_head(rule, head, body, &evidence),
@@ -200,11 +201,31 @@ impl Lowering<'_> {
             elements.push(Element { terms, condition, locals: locals.clone() });
         }
         if !bounds.is_empty() {
-            let count =
-                Aggregate { aggregator: Aggregator::Count, elements, guards: bounds.to_vec(), groups: Vec::new() };
+            let count = Aggregate {
+                aggregator: Aggregator::Count,
+                elements,
+                guards: bounds.to_vec(),
+                groups: Vec::new(),
+                is_recursive: false,
+            };
             body.push(self.negated(Role::Absent, &Formula::new(Shape::Aggregate(count), Default::default()), &frame));
             self.add_constraint(body, evidence);
         }
+    }
+
+    /// Each option may hold where its condition does, and a constraint asks that one of them does. No condition depends
+    /// on the head, so a smaller model cannot satisfy the constraint by way of other conditions.
+    fn lower_conditional_head(&mut self, options: &[Choice], mut body: Vec<Goal>, evidence: &Evidence) {
+        let frame = self.top_frame();
+        let mut sides = Vec::new();
+        for Choice { atom, condition, locals } in options {
+            let goals = [body.clone(), self.scoped(condition, locals, &frame)].concat();
+            self.conclude(atom, &frame, goals, Conclusion::Support);
+            let inner = Box::new(Formula::and([condition.clone(), atom.clone()], atom.span));
+            sides.push(Formula::new(Shape::Exists { inner, locals: locals.clone() }, atom.span));
+        }
+        body.push(self.negated(Role::Violated, &Formula::new(Shape::Or(sides), Default::default()), &frame));
+        self.add_constraint(body, evidence);
     }
 
     /// A rule that is judged in the chosen answer.

@@ -162,7 +162,7 @@ impl Lowering<'_> {
         // A rule that can fail is also a constraint, which must be lowered even if the rule concludes nothing.
         let reads_open = layers::dependencies(self.source, rule).iter().any(|&read| self.layer(read) != Layer::Below);
         let constrains_solver = reads_open && layers::can_fail(rule);
-        let constrains_engine = !reads_open && layers::can_fail(rule) && rule.is_definite();
+        let constrains_engine = !reads_open && layers::can_fail(rule) && solver.is_empty();
 
         if !solver.is_empty() || constrains_solver {
             self.lower_in_mode(rule, Mode::Possible, solver);

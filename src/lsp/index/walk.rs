@@ -1,5 +1,6 @@
 //! Finds the names in syntax trees.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -9,7 +10,8 @@ use crate::diagnostic::{FileId, Origin, Place, Span};
 use crate::lsp::analysis::File;
 use crate::stdlib;
 use crate::syntax::ast::{
-    Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Weighted, Window,
+    Aggregation, Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Weighted,
+    Window,
 };
 
 #[derive(Default)]
@@ -56,6 +58,11 @@ pub fn index(files: &[File]) -> Index {
     walk.index
 }
 
+fn without_sign(name: &Name) -> Name {
+    let text: Arc<str> = name.text.trim_start_matches('-').into();
+    Name { span: Span { start: name.span.end - text.len() as u32, end: name.span.end }, text }
+}
+
 fn module_of(file: &File) -> Scope {
     let name = file.path.file_name().and_then(|name| name.to_str()).filter(|_| file.uri.is_none());
     name.map_or(Scope::Global, |name| Scope::Of(stdlib::module_name(name).into()))
@@ -91,17 +98,37 @@ impl<'a> Walk<'a> {
                 }
                 return;
             }
+            Statement::ShowTerm(term, body) => {
+                self.term(term, Usage::Read);
+                if let Some(body) = body {
+                    self.formula(body, Usage::Read);
+                }
+                return;
+            }
+            Statement::Heuristic(atom, modifier) => {
+                self.formula(atom, Usage::Read);
+                self.weighted(modifier);
+                return;
+            }
+            Statement::Project(projected) => {
+                match &projected.kind {
+                    Kind::Chain(relation, _) if let Some(name) = relation.as_name() => {
+                        self.relation(name, None, Usage::Read)
+                    }
+                    _ => self.formula(projected, Usage::Read),
+                }
+                return;
+            }
+            Statement::Defined(name, arity) => self.relation(&without_sign(name), Some(*arity), Usage::Read),
             Statement::Use(call) => return self.template_use(call),
             Statement::Declaration(declaration) => {
                 self.relation(&declaration.name, Some(declaration.columns.len()), Usage::Declared);
                 self.columns(&declaration.name.text, &declaration.columns);
             }
             Statement::Show(Some(show)) => {
-                let Name { text, span } = &show.relation;
-                let text: Arc<str> = text.trim_start_matches('-').into();
-                let span = Span { start: span.end - text.len() as u32, end: span.end };
-                self.columns(&text, show.columns.as_deref().unwrap_or_default());
-                self.relation(&Name { text, span }, show.arity, Usage::Read);
+                let name = without_sign(&show.relation);
+                self.columns(&name.text, show.columns.as_deref().unwrap_or_default());
+                self.relation(&name, show.arity, Usage::Read);
             }
             Statement::Const(name, _) => _ = self.note(Sort::Constant, name, Scope::Global, Usage::Declared),
             Statement::Include(name) => _ = self.note(Sort::File, name, Scope::Global, Usage::Read),
@@ -160,8 +187,10 @@ impl<'a> Walk<'a> {
         match head {
             Head::None => {}
             Head::Formula(formula) => self.formula(formula, Usage::Defined),
-            Head::Choice { elements, bounds, .. } => {
-                elements.iter().for_each(|list| self.elements(list, |walk, atom| walk.formula(atom, Usage::Defined)));
+            Head::Choice { aggregation, elements, bounds, .. } => {
+                if let Some(list) = elements {
+                    self.elements(*aggregation, list, Usage::Defined);
+                }
                 bounds.iter().for_each(|(_, bound)| self.term(bound, Usage::Read));
             }
         }
@@ -177,12 +206,19 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// `front` takes what stands before the colon of each element.
-    fn elements(&mut self, list: &Expr, front: impl Fn(&mut Self, &Expr)) {
+    /// `usage` is that of the first formulas of each element, which come after its tuple if it has one.
+    fn elements(&mut self, aggregation: Aggregation, list: &Expr, usage: Usage) {
+        let tuples = usize::from(aggregation != Aggregation::Literals);
         for element in list.items().split(Separator::Semicolon) {
-            let parts = element.split(Separator::Colon);
-            parts[0].items.iter().for_each(|item| front(self, item));
-            parts[1..].iter().flat_map(|part| part.items).for_each(|item| self.formula(item, Usage::Read));
+            for (at, part) in element.split(Separator::Colon).into_iter().enumerate() {
+                for item in part.items {
+                    match at.cmp(&tuples) {
+                        Ordering::Less => self.term(item, Usage::Read),
+                        Ordering::Equal => self.formula(item, usage),
+                        Ordering::Greater => self.formula(item, Usage::Read),
+                    }
+                }
+            }
         }
     }
 
@@ -205,7 +241,15 @@ impl<'a> Walk<'a> {
                 self.window(window);
                 self.formula(inner, usage);
             }
-            Kind::List(..) | Kind::Parens(_) | Kind::Minus(_) | Kind::Not(_) | Kind::Some(_) | Kind::Always(_) => {
+            Kind::List(..) => {
+                for literal in expr.items().literals().0 {
+                    self.formula(literal.formula, usage);
+                    for part in literal.condition.iter().flat_map(|condition| condition.items) {
+                        self.formula(part, Usage::Read);
+                    }
+                }
+            }
+            Kind::Parens(_) | Kind::Minus(_) | Kind::Not(_) | Kind::Some(_) | Kind::Always(_) => {
                 expr.children().into_iter().for_each(|child| self.formula(child, usage));
             }
             _ => self.term(expr, Usage::Read),
@@ -237,7 +281,7 @@ impl<'a> Walk<'a> {
                 self.note(Sort::Variable, &name, Scope::Within(self.statement), usage);
             }
             Kind::Apply { name, arguments: None, .. } => self.bare_name(name),
-            Kind::Aggregate(_, Some(list)) => self.elements(list, |walk, term| walk.term(term, Usage::Read)),
+            Kind::Aggregate(aggregation, Some(list)) => self.elements(*aggregation, list, Usage::Read),
             Kind::Apply { name, arguments: Some(list), .. } => {
                 self.note(Sort::Text, name, Scope::Global, Usage::Read);
                 self.term(list, usage);

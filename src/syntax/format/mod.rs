@@ -80,6 +80,7 @@ fn entries(text: &str) -> Result<Vec<Entry>, Vec<Diagnostic>> {
             Ok(statement) => {
                 let role = match statement {
                     Statement::Rule(Rule { body: Some(_), .. }) | Statement::Optimise(..) => Role::Rule,
+                    Statement::ShowTerm(_, Some(_)) | Statement::Heuristic(..) => Role::Rule,
                     Statement::Open(_) => Role::Open,
                     Statement::Close => Role::Close,
                     _ => Role::Other,
@@ -200,7 +201,7 @@ fn pieces<'a>(text: &'a str, entry: &Entry) -> Vec<Piece<'a>> {
                 && entry.ends_line
                 && brackets == 0
                 && token != Token::Comment
-                && matches!(before, Token::If | Token::WeakIf | Token::Comma | Token::Or);
+                && matches!(before, Token::If | Token::WeakIf | Token::Semicolon | Token::Comma | Token::Or);
         }
         brackets = (brackets + usize::from(token.opens_bracket())).saturating_sub(usize::from(token.closes_bracket()));
         previous = Some((token, span));

@@ -24,15 +24,21 @@ pub struct Spacing {
 impl Spacing {
     pub fn of(statement: &Statement) -> Spacing {
         let mut spacing = Spacing {
-            has_signatures: matches!(
-                statement,
-                Statement::Show(_) | Statement::Allow(_) | Statement::Open(Block::Template(..))
-            ),
+            has_signatures: match statement {
+                Statement::Show(_) | Statement::Defined(..) | Statement::Allow(_) => true,
+                Statement::Open(Block::Template(..)) => true,
+                Statement::Project(projected) => matches!(projected.kind, Kind::Chain(..)),
+                _ => false,
+            },
             has_columns: matches!(statement, Statement::Show(_) | Statement::Declaration(_)),
             ..Spacing::default()
         };
-        if let Statement::Optimise(_, costs) = statement {
-            spacing.weights = costs.iter().map(|cost| cost.tuple.weight.span.end).collect();
+        match statement {
+            Statement::Optimise(_, costs) => {
+                spacing.weights.extend(costs.iter().map(|cost| cost.tuple.weight.span.end))
+            }
+            Statement::Heuristic(_, modifier) => spacing.weights.push(modifier.weight.span.end),
+            _ => {}
         }
         for outermost in statement.expressions() {
             outermost.visit(&mut |expr| match expr.kind {
@@ -59,7 +65,7 @@ impl Spacing {
         use Token::*;
         let is_in = |list: &[u32], span: Span| list.binary_search(&span.start).is_ok();
         match (left, right) {
-            (Comment, _) | (_, Comment) | (DotDot | If | WeakIf | Comparison(_), Dot) => true,
+            (Comment, _) | (_, Comment) | (DotDot | If | WeakIf | Colon | Comparison(_), Dot) => true,
             (_, At) if self.weights.binary_search(&before.end).is_ok() => false,
             _ if is_in(&self.prefixes, before) || is_in(&self.suffixes, after) => false,
             (OpenParen | OpenBracket | At | WindowSign | DoubleColon | DotDot, _) => false,

@@ -28,6 +28,15 @@ const TIDY: &[&str] = &[
     "{ }.",
     ":~ [range 3] @T p(X), not q. [-X@2 + 1, T]",
     ":~ . [1]",
+    ":- .",
+    "p(X) : q(X), not r(X); _s | #false :- a : b; 0x1F < Y < 9, N - 1 { c; not d } N, @2 #sum+ { X : e(X) } >= 1.",
+    "(N + 1) #sum { W, I : take(I) : item(I, W) } |M| :- #true.",
+    "#show -f(X / 2, -1) : p(X).",
+    "#show (1, a).",
+    "#defined -p/1.",
+    "#project p/1.",
+    "#project p(X) : q(X).",
+    "#heuristic p(X) : q(X). [X@2, true]",
     "#maximize { (W + 1)@P, a : @3 p(W, P); 2 }.",
     ":- not not a, #count { } = 0.",
     "p ← ⊞[last 3] ◇ ¬q ∧ □ r.",
@@ -44,6 +53,11 @@ fn spaces_are_normalised_in_every_construct() {
         let spread: Vec<&str> = tokens(tidy).map(|(_, span)| &tidy[span.range()]).collect();
         assert_eq!(formatted(&spread.join(" \t ")), format!("{tidy}\n"));
     }
+}
+
+#[test]
+fn a_negative_bound_keeps_its_sign() {
+    assert_eq!(formatted(":- -2#sum{X:p(X)}-1."), ":- -2 #sum { X : p(X) } -1.\n");
 }
 
 #[test]

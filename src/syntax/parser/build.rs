@@ -1,7 +1,7 @@
 //! The actions of the grammar that take more than a line.
 
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::syntax::ast::{Expr, Head, Kind, Name, Separator};
+use crate::syntax::ast::{Expr, Guarded, Head, Kind, Name, Separator};
 use crate::syntax::lexer::unescape;
 use crate::value::{Comparison, Operator};
 
@@ -34,15 +34,11 @@ pub fn compare(first: Expr, rest: Vec<(Comparison, Expr)>) -> Built<Expr> {
     sequence(first, rest, |first, rest| Kind::Compare(Box::new(first), rest))
 }
 
-pub fn choice(
-    lower: Option<(Expr, Option<Comparison>)>,
-    elements: Option<Expr>,
-    upper: Option<(Option<Comparison>, Expr)>,
-    span: Span,
-) -> Head {
-    let lower = lower.map(|(bound, sign)| (sign.unwrap_or(Comparison::LessOrEqual).flipped(), bound));
-    let upper = upper.map(|(sign, bound)| (sign.unwrap_or(Comparison::LessOrEqual), bound));
-    Head::Choice { elements, bounds: lower.into_iter().chain(upper).collect(), span }
+/// A head that is one aggregate with its bounds is a choice.
+pub fn head(expr: Expr) -> Head {
+    let Some(Guarded { aggregation, elements, guards }) = expr.as_guarded() else { return Head::Formula(expr) };
+    let bounds = guards.into_iter().map(|(comparison, bound)| (comparison, bound.clone())).collect();
+    Head::Choice { aggregation, elements: elements.cloned(), bounds, span: expr.span }
 }
 
 pub fn text(quoted: &str, span: Span) -> Built<Name> {

@@ -35,13 +35,12 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
         ([.., Hash(_) | Name("count" | "sum" | "min" | "max" | "avg")], OpenBrace) => {
             "the aggregates are `#count`, `#sum`, `#min`, `#max` and `#avg`"
         }
-        ([.., Int(_) | Variable(_)], Aggregator(_)) | ([.., CloseBrace], Int(_) | Variable(_)) => {
-            "the bound of an aggregate needs a comparison: `2 <= #count { … } <= 3`"
-        }
         ([.., At, Int(_), Minus, Int(_), Minus, Int(_)], _) => "a timestamp has a time of day: `2024-05-01T00:00`",
         ([.., At, _], Plus) | ([.., At, Variable(_) | Now, Minus, Int(_)], _) => TICK,
         ([.., CloseParen | Name(_)], At) => "the time comes before its formula: `@T p(X)`",
-        ([.., Int("0")], Name(_)) if touches && written.starts_with(['x', 'b', 'o']) => "numbers are decimal",
+        ([.., Int("0")], Name(_) | Variable(_)) if touches && written.starts_with(['x', 'b', 'o', 'X']) => {
+            "42 is written `0x2A`, `0o52` or `0b101010` in the other bases"
+        }
         ([.., Int(_) | Float(_)], Name(_)) | ([.., Duration(_)], Duration(_)) if touches => DURATION,
         ([.., Int(_) | Float(_), Name(_)], CloseBracket) | ([Keyword("#clock")], _) => DURATION,
         ([Keyword("#clock"), Duration(_)], _) => "the zone goes in quotes: `#clock 1s \"Europe/Paris\".`",
@@ -66,12 +65,12 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
         ([.., Name(_)], Name("int" | "float" | "text" | "time" | "any")) => "a type follows a colon: `value: int`",
         (_, Dot | If) if wants_name && first == Keyword("send") => "write `send m(X) to NODE`",
         (_, Not | Some | Always | Or | Now | Null) if wants_name => "this is a reserved word; choose another name",
-        ([.., Some | Always], Comma | CloseParen | Dot) => {
+        ([.., Now | Null], OpenParen) => "this is a reserved word; choose another name",
+        ([.., Some | Always], Comma | Semicolon | Colon | CloseParen | CloseBrace | Dot | If | Comparison(_)) => {
             "`some` and `always` are reserved; as text, they need quotes"
         }
         (_, Variable(_)) if wants_name => "a name starts with a lower-case letter",
-        ([.., Variable(_)], OpenParen) | ([Blank], Name(_)) => "the name of a relation starts with a lower-case letter",
-        ([.., Blank], Name(_)) => "a variable starts with a capital, or with `_` and a capital",
+        ([.., Variable(_)], OpenParen) => "the name of a relation starts with a lower-case letter",
         ([.., Slash], Slash | Star) | ([], Slash) => "a comment starts with `%`",
         _ => return None,
     };

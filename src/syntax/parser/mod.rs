@@ -4,6 +4,7 @@ pub mod build;
 mod explain;
 pub mod habits;
 mod hints;
+mod implied;
 mod left_out;
 
 use lalrpop_util::ParseError;
@@ -24,8 +25,20 @@ pub const KEYWORDS: [&str; 14] = [
     "test", "expect",
 ];
 
-pub const DIRECTIVES: [&str; 9] =
-    ["#show", "#const", "#include", "#timeline", "#clock", "#allow", "#simple", "#minimize", "#maximize"];
+pub const DIRECTIVES: [&str; 12] = [
+    "#show",
+    "#const",
+    "#include",
+    "#timeline",
+    "#clock",
+    "#allow",
+    "#simple",
+    "#minimize",
+    "#maximize",
+    "#defined",
+    "#heuristic",
+    "#project",
+];
 
 type Tokens<'a> = [(Token<'a>, Span)];
 
@@ -35,7 +48,10 @@ pub fn parse(text: &str) -> Result<Statement, Diagnostic> {
     if let Some(diagnostic) = left_out::statement(&tokens) {
         return Err(diagnostic);
     }
-    run_grammar(&tokens, text).map_err(|error| explain::syntax_error(error, &tokens, text))
+    run_grammar(&tokens, text).map_err(|error| {
+        let written: Vec<_> = tokens.iter().copied().filter(|(_, span)| !span.is_empty()).collect();
+        explain::syntax_error(error, &written, text)
+    })
 }
 
 fn parses(text: &str) -> bool {
@@ -53,34 +69,7 @@ fn run_grammar<'a>(tokens: &Tokens<'a>, text: &str) -> Result<Statement, ParseEr
 fn prepared(text: &str) -> Vec<(Token<'_>, Span)> {
     let mut tokens: Vec<_> = lexer::tokens(text).collect();
     mark_keyword(&mut tokens, text);
-    fill_empty_parts(&tokens)
-}
-
-/// ASP-Core-2 lets a body, a condition and an aggregate's tuple be empty. The sign before an empty body or condition is
-/// dropped, and `null`, which only `#count` does not skip, stands for the empty tuple.
-///
-/// A head with a variable needs a body, so there the grammar is left to say that it is missing.
-fn fill_empty_parts<'a>(tokens: &Tokens<'a>) -> Vec<(Token<'a>, Span)> {
-    use Token::{Aggregator, CloseBrace, Colon, Dot, If, OpenBrace, Semicolon, Variable};
-    let mut filled: Vec<(Token<'a>, Span)> = Vec::with_capacity(tokens.len());
-    // For each open brace, whether it is an aggregate's.
-    let (mut braces, mut needs_body) = (Vec::new(), false);
-    for (at, &(token, span)) in tokens.iter().enumerate() {
-        let (before, after) = (filled.last().map(|last| last.0), tokens.get(at + 1).map(|next| next.0));
-        if token == Colon && matches!(before, Some(OpenBrace | Semicolon)) && braces.last() == Some(&true) {
-            filled.push((Token::Null, Span { end: span.start, ..span }));
-        }
-        match (token, after) {
-            (OpenBrace, _) => braces.push(matches!(before, Some(Aggregator(_)))),
-            (CloseBrace, _) => drop(braces.pop()),
-            (Variable(_), _) => needs_body |= braces.is_empty(),
-            (Colon, Some(Semicolon | CloseBrace)) if !braces.is_empty() => continue,
-            (If, Some(Dot)) if at > 0 && !needs_body => continue,
-            _ => {}
-        }
-        filled.push((token, span));
-    }
-    filled
+    implied::fill_in(&tokens)
 }
 
 fn mark_keyword<'a>(tokens: &mut [(Token<'a>, Span)], text: &'a str) {
@@ -88,6 +77,7 @@ fn mark_keyword<'a>(tokens: &mut [(Token<'a>, Span)], text: &'a str) {
     let word = match &text[span.range()] {
         "#minimise" => "#minimize",
         "#maximise" => "#maximize",
+        "#show" if shows_term(rest) => "#show term",
         word => word,
     };
     // A reserved word or a variable is wrong there too, but the message is better if the keyword is taken as one.
@@ -95,7 +85,32 @@ fn mark_keyword<'a>(tokens: &mut [(Token<'a>, Span)], text: &'a str) {
         use Token::*;
         matches!(next.0, Name(_) | Text(_) | At | OpenBracket | Variable(_) | Not | Some | Always | Now | Null)
     };
-    if DIRECTIVES.contains(&word) || (KEYWORDS.contains(&word) && rest.first().is_some_and(opens)) {
+    if word == "#show term"
+        || DIRECTIVES.contains(&word)
+        || (KEYWORDS.contains(&word) && rest.first().is_some_and(opens))
+    {
         *first = Token::Keyword(word);
+    }
+}
+
+/// Whether what follows `#show` is a term. It is not if it names a relation, as `p`, `-p/1` and `p(id, due: time)` do.
+fn shows_term(shown: &Tokens<'_>) -> bool {
+    use Token::{CloseParen, Colon, Comma, Dot, Int, Minus, Name, OpenParen, Variable};
+    let words: Vec<Token<'_>> = shown.iter().map(|&(token, _)| token).collect();
+    let mut depth = 0;
+    for &word in &words {
+        depth += isize::from(word.opens_bracket()) - isize::from(word.closes_bracket());
+        if word == Colon && depth == 0 {
+            return true;
+        }
+    }
+    match words.strip_prefix(&[Minus]).unwrap_or(&words) {
+        [Name(_), OpenParen, columns @ .., CloseParen, Dot] => {
+            let names_columns = columns.iter().any(|word| matches!(word, Colon | Token::Comparison(_)));
+            !names_columns && !columns.iter().all(|word| matches!(word, Name(_) | Comma))
+        }
+        [Int(_) | Token::Float(_) | Token::Text(_) | Token::Hash(_) | Token::Bar | OpenParen, ..] => true,
+        [Name(_) | Variable(_), Token::Plus | Token::Star | Token::DotDot, ..] => true,
+        _ => false,
     }
 }

@@ -260,3 +260,14 @@ fn hyperstreams_have_diagnostics_navigation_and_hover() {
     D = a b.
     ");
 }
+
+#[test]
+fn a_relation_is_renamed_in_every_construct_from_clingo() {
+    let program = "#defined p/1. q(1). p(X) : q(X). 1 #sum { p, 1 : p(2) : q(1) }. a :- 1 { p(1) }; p(Y) : q(Y). \
+        :~ p(X). [X, p] #minimize { 1 : p(1) }. #show p(X) : p(X). #heuristic p(1). [1, true] #project p/1.";
+    let client = &mut Client::with(&[("a.lars", program)]);
+    let expected = "#defined r/1. q(1). r(X) : q(X). 1 #sum { p, 1 : r(2) : q(1) }. a :- 1 { r(1) }; r(Y) : q(Y). \
+        :~ r(X). [X, p] #minimize { 1 : r(1) }. #show p(X) : r(X). #heuristic r(1). [1, true] #project r/1.";
+    let renamed = rename(client, "a.lars", "q(1). $p(X)", "r");
+    assert!(renamed.contains(expected), "{renamed}");
+}
