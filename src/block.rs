@@ -3,6 +3,7 @@
 //! Only the reasoner's thread can turn text into words, so a block carries text as ranges of one string, already hashed.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::program::RelationId;
@@ -94,6 +95,34 @@ impl Block {
     #[inline]
     pub fn push_text(&mut self, text: &str) {
         self.push_hashed(text, Interner::hash_text(text));
+    }
+
+    /// Like [`Block::push_text`] for a part of `text`. Copying a fixed length and cutting it back spares a call.
+    #[inline(always)]
+    pub fn push_part(&mut self, text: &str, part: Range<usize>) {
+        const SHORT: usize = 16;
+        let (cell, start) = (&text[part.clone()], self.text.len());
+        match text.get(part.start..part.start + SHORT) {
+            Some(padded) if cell.len() <= SHORT => {
+                self.text.push_str(padded);
+                self.text.truncate(start + cell.len());
+            }
+            _ => self.text.push_str(cell),
+        }
+        self.cells.push(Cell::Text {
+            start: start as u32,
+            end: self.text.len() as u32,
+            hash: Interner::hash_text(cell),
+        });
+    }
+
+    /// The float must be finite.
+    #[inline(always)]
+    pub fn push_float(&mut self, float: f64) {
+        match Word::from_float(float) {
+            Some(word) => self.cells.push(Cell::Word(word)),
+            None => self.push_value(&Value::Float(float)),
+        }
     }
 
     #[inline]

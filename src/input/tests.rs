@@ -59,12 +59,16 @@ fn sample(random: &mut fastrand::Rng, path: &Path) -> (Program, Request) {
             _ => usual,
         };
         let (tick, minute) = (pick(time.to_string(), &["7", "x"]), time % 60);
-        let number = pick((row * 7 % 10).to_string(), &["", "NA", "2.5", "1.250", "x", "-3", "007", " 4"]);
-        let name = pick(format!("n{}", row % 5), &["\"a\nb\"", "\"a\"\"b\"", "", "é", "NA", "12", "\"", "\n", "a,b"]);
+        let number =
+            pick((row * 7 % 10).to_string(), &["", "NA", "2.5", "1.250", "x", "-3", "007", " 4", "\"0,5\"", "-0.0"]);
+        let name = pick(
+            format!("n{}", row % 5),
+            &["\"a\nb\"", "\"a\"\"b\"", "", "é", "NA", "12", "\"", "\n", "a,b", "\"a,b\"", "TRUE", "x "],
+        );
         match format {
             0 | 1 if row == 0 => writeln!(text, "t,n,x,name"),
             0 => writeln!(text, "{tick},{number},{number},{name}"),
-            1 => writeln!(text, "2030-10-27 02:{minute:02},{number},{number},{name}"),
+            1 => writeln!(text, "2030-10-27 02:{:02}:{minute:02}.{row},{number},{number},{name}", time / 60 * 17 % 60),
             2 => writeln!(text, r#"{{"t":{tick},"in":{{"n":{number}}},"x":{number},"name":"{name}"}}"#),
             3 => writeln!(text, "{} 1 00:{minute:02} n={number} x={number} {name}", ["Jan", "May", "Sep"][row / 9 % 3]),
             _ => writeln!(text, "@{tick} r({row}, {number}, {number}, {name})."),
@@ -76,7 +80,7 @@ fn sample(random: &mut fastrand::Rng, path: &Path) -> (Program, Request) {
     let (declaration, request) = match format {
         0 => ("stream r(id = #row, n: int, x: float, name).", Request::Table { relation, path }),
         1 => (
-            r#"#clock 1min "Europe/Berlin". stream r(id = 1, n: int, x, name) where n != 3."#,
+            r#"#clock 1ms "Europe/Berlin". stream r(id = 1, n: int, x, name) where n != 3."#,
             Request::Table { relation, path },
         ),
         2 => (r#"stream r(id = #id, n: int = #column("in.n"), x: float, name)."#, Request::Table { relation, path }),

@@ -220,6 +220,9 @@ fn concatenate(parts: &[Value]) -> Computed {
 pub fn substring(text: &str, from: i64, length: i64) -> &str {
     let offset = |position: i64| {
         let skipped = position.saturating_sub(1).max(0) as usize;
+        if text.as_bytes().get(..skipped).is_some_and(<[u8]>::is_ascii) {
+            return skipped;
+        }
         text.char_indices().nth(skipped).map_or(text.len(), |(offset, _)| offset)
     };
     &text[offset(from)..offset(from.saturating_add(length.max(0)))]

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::cells::{Cells, Datum, Problem, Read, Reading, remark_on};
 use super::header::{Format, Layout, Needs};
 use super::numbers::Marks;
-use super::plain::{Field, Plain};
+use super::shortcut::{self, Shortcut};
 use super::terms::{Compiler, Condition, Evaluation, Expression, Row, declared_column, fit};
 use super::times::{SiteId, in_range};
 use super::timing::TimeColumns;
@@ -27,6 +27,7 @@ pub struct Binding {
     columns: Vec<Column>,
     time: Timing,
     time_site: SiteId,
+    has_shortcuts: bool,
     filter: Option<Condition>,
     pub demand: Demand,
     pub cells: Cells,
@@ -50,6 +51,7 @@ struct Column {
     term: Expression,
     /// Otherwise its cells are only checked.
     is_needed: bool,
+    shortcut: Shortcut,
 }
 
 #[derive(Clone)]
@@ -89,13 +91,17 @@ impl Binding {
         cells.marks = if layout.format == Format::Json { Marks::of_json() } else { Marks::default() };
         cells.marks.trusts_points = layout.format == Format::Log;
 
+        // They know nothing of `--null`. A reader that keeps every line is in no hurry, and tests compare the two.
+        let has_shortcuts = !cells.has_null_spellings && !job.setup.keeps_lines;
         let mut compiler =
             Compiler { relation, mapping, layout, job, target, cells: &mut cells, uses_row_numbers: false };
         let mut columns = Vec::new();
         for (index, (column, term)) in relation.columns.iter().zip(&mapping.columns).enumerate() {
             let (name, type_, reading) = (column.name.clone(), column.type_, compiler.cells.reading(column.type_));
             let term = compiler.term(term, reading)?;
-            columns.push(Column { name, type_, reading, term, is_needed: demand.needs(index) });
+            let is_needed = demand.needs(index);
+            let shortcut = if has_shortcuts { Shortcut::new(&term, type_, is_needed) } else { Shortcut::None };
+            columns.push(Column { name, type_, reading, term, is_needed, shortcut });
         }
         let at = mapping.at.as_ref().map(|at| compiler.term(at, Reading::Any)).transpose()?;
         let filter = mapping.filter.as_ref().map(|filter| compiler.condition(filter)).transpose()?;
@@ -116,6 +122,7 @@ impl Binding {
             name: relation.name.clone(),
             columns,
             time,
+            has_shortcuts,
             time_site: cells.times.site(),
             filter,
             demand,
@@ -129,30 +136,30 @@ impl Binding {
         })
     }
 
-    /// The fast path for this binding, if it has one.
-    pub fn plain(&self, layout: &Layout, pass: Pass) -> Option<Plain> {
-        let (Format::Delimited(dialect), None) = (layout.format, &self.filter) else { return None };
-        let time = match self.time {
-            Timing::Background => None,
-            Timing::Columns(TimeColumns::One(index)) => Some((index, self.time_site)),
-            _ => return None,
-        };
-        let mut fields = Vec::new();
-        for column in &self.columns {
-            fields.push(match (&column.term, column.type_) {
-                (&Expression::Cell(index, reading), _) => Field::Cell { index, reading, is_needed: column.is_needed },
-                (&Expression::Row(offset), Type::Int | Type::Any) => Field::RowNumber { offset },
-                _ => return None,
-            });
+    /// Whether the time of every row stands in one cell, and which that is.
+    pub fn time_cell(&self) -> Option<usize> {
+        match self.time {
+            Timing::Columns(TimeColumns::One(index)) if self.filter.is_none() && self.has_shortcuts => Some(index),
+            _ => None,
         }
-        Plain::new(dialect, &layout.names, time, fields, pass)
+    }
+
+    /// Whether it has a `where` or a term, which are not worth evaluating twice.
+    pub fn computes(&self) -> bool {
+        self.filter.is_some() || !matches!(self.time, Timing::Background | Timing::Columns(TimeColumns::One(_)))
     }
 
     /// Whether the row passes the `where`. `written` is the row as it stands in the input.
     #[inline(always)]
-    pub fn wants(&mut self, row: Row<'_>, written: &str) -> Read<bool> {
-        let Some(filter) = &self.filter else { return Ok(true) };
-        if Evaluation::new(row, &mut self.cells).verdict(filter)? {
+    pub fn wants<'a>(&mut self, row: Row<'_>, written: impl FnOnce() -> &'a str) -> Read<bool> {
+        if self.filter.is_none() { Ok(true) } else { self.filter_row(row, written()) }
+    }
+
+    #[inline(never)]
+    fn filter_row(&mut self, row: Row<'_>, written: &str) -> Read<bool> {
+        if let Some(filter) = &self.filter
+            && Evaluation::new(row, &mut self.cells).verdict(filter)?
+        {
             return Ok(true);
         }
         // The time of an ignored row counts for the year, for a repeated hour and for a note.
@@ -178,9 +185,14 @@ impl Binding {
             None => self.arrival(row)?,
         };
         let start = block.next_row();
-        self.remarks.clear();
         for column in 0..self.columns.len() {
-            self.push_column(column, row, block).inspect_err(|_| block.drop_row(start))?;
+            if self.columns[column].shortcut.push(row, &self.cells, block).is_none()
+                && let Err(problem) = self.push_column(column, row, block)
+            {
+                block.drop_row(start);
+                self.remarks.clear();
+                return Err(problem);
+            }
         }
         if !self.remarks.is_empty() {
             self.count_remarks(row);
@@ -198,7 +210,19 @@ impl Binding {
 
     /// `None` if the row has no time, or if `at` has no result and the cause is not `explained`.
     #[inline(always)]
-    fn written_tick(&mut self, row: Row<'_>, explained: bool) -> Read<Option<Tick>> {
+    pub fn written_tick(&mut self, row: Row<'_>, explained: bool) -> Read<Option<Tick>> {
+        if let Timing::Columns(columns) = &self.time
+            && self.has_shortcuts
+            && let Some(time) = columns.sole_cell(row.record)
+            && let Some(tick) = shortcut::tick(row.record.text.as_bytes(), time, self.time_site, &mut self.cells)
+        {
+            return Ok(Some(tick));
+        }
+        self.any_written_tick(row, explained)
+    }
+
+    #[inline(never)]
+    fn any_written_tick(&mut self, row: Row<'_>, explained: bool) -> Read<Option<Tick>> {
         let term = match &self.time {
             Timing::Background => return Ok(Some(BACKGROUND)),
             Timing::Columns(columns) => return columns.read(row, self.time_site, &mut self.cells),
@@ -223,6 +247,7 @@ impl Binding {
     }
 
     /// The time of a row that has none of its own.
+    #[inline(never)]
     fn arrival(&mut self, row: Row<'_>) -> Read<Tick> {
         let setup = &self.cells.setup;
         if setup.options.live
@@ -241,7 +266,7 @@ impl Binding {
         })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn push_column(&mut self, at: usize, row: Row<'_>, block: &mut Block) -> Read<()> {
         let column = &self.columns[at];
         let datum = if let Expression::Cell(index, reading) = column.term {
@@ -266,6 +291,7 @@ impl Binding {
             }
             _ if !column.is_needed => block.push_null(),
             Datum::Int(int) => block.push_int(int),
+            Datum::Float(float) => block.push_float(float),
             Datum::Text(text) => block.push_text(text),
             other => block.push_value(&other.into()),
         }
@@ -273,7 +299,7 @@ impl Binding {
     }
 
     fn count_remarks(&mut self, row: Row<'_>) {
-        for &(at, remark) in &self.remarks {
+        for (at, remark) in self.remarks.drain(..) {
             let example = || match self.columns[at].term {
                 Expression::Cell(index, _) => row.record.cell(index).text.into(),
                 _ => String::new(),
@@ -284,7 +310,7 @@ impl Binding {
 
     /// Reads every cell that it can, only to learn the habits of the file.
     pub fn study(&mut self, row: Row<'_>, scratch: &mut Block) {
-        if !matches!(self.wants(row, ""), Ok(false)) {
+        if !matches!(self.wants(row, || ""), Ok(false)) {
             for column in 0..self.columns.len() {
                 self.push_column(column, row, scratch).ok();
             }

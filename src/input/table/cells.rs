@@ -245,8 +245,8 @@ impl Cells {
         if !text.ends_with(|last: char| last.is_ascii_digit() || last == '.') || text.starts_with(char::is_alphabetic) {
             return Ok(Datum::Text(written));
         }
-        if self.marks.points_are_decimal() && is_literal(text, b'.') {
-            return Ok(text.parse().ok().and_then(Value::float).map_or(Datum::Text(written), Datum::from));
+        if let Some(float) = self.marks.short_float(text.as_bytes()) {
+            return Ok(Datum::Float(float));
         }
         match self.standard(text, false) {
             Ok(standard) if let Ok(int) = standard.parse() => Ok(Datum::Int(int)),
@@ -300,6 +300,9 @@ impl Cells {
     }
 
     fn float(&mut self, text: &str) -> Read<f64> {
+        if let Some(float) = self.marks.short_float(text.as_bytes()) {
+            return Ok(float);
+        }
         let is_plain = self.marks.points_are_decimal() || !text.contains('.');
         if let Some(float) = is_plain.then(|| text.parse::<f64>().ok()).flatten().filter(|float| float.is_finite()) {
             return Ok(float);

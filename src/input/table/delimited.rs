@@ -1,40 +1,20 @@
 //! Cuts a row of CSV, or of the same with another separator.
 //!
-//! A line is *simple* if its quotes only wrap whole cells that have no separator in them. It is cut where it lies, a
+//! A line is *simple* if its quotes only wrap whole cells. It is cut where it lies, a
 //! block of bytes at a time. Any other line follows RFC 4180, and is copied. The CSV crates are
 //! not used here because they never fail: they would read a quote that is never closed, or one with padding before it,
 //! as some other table. The tests hold this module against `csv-core` on well-formed input.
 
+use super::masks::{BLOCK, find, prefix_xor};
 use super::record::{Cut, Form, Span, unpadded};
 use crate::input::Quotes;
 use crate::input::text::{count_lines, line_length};
-
-const BLOCK: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
     /// A table of one column has `\n`.
     pub separator: u8,
     pub quotes: Quotes,
-}
-
-/// A bit for each byte of a block that is `wanted`.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn find(block: &[u8; BLOCK], wanted: u8) -> u32 {
-    use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi8};
-    // SAFETY: SSE2 is part of x86-64, and each unaligned load reads one half of `block`.
-    unsafe {
-        let (low, high) = (_mm_loadu_si128(block.as_ptr().cast()), _mm_loadu_si128(block[BLOCK / 2..].as_ptr().cast()));
-        let wanted = _mm_set1_epi8(wanted as i8);
-        (_mm_movemask_epi8(_mm_cmpeq_epi8(low, wanted)) | _mm_movemask_epi8(_mm_cmpeq_epi8(high, wanted)) << 16) as u32
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn find(block: &[u8; BLOCK], wanted: u8) -> u32 {
-    block.iter().enumerate().fold(0, |bits, (at, &byte)| bits | u32::from(byte == wanted) << at)
 }
 
 /// Cuts the row that `text` starts with, and returns whether it is whole.
@@ -57,23 +37,27 @@ pub fn split_simple(bytes: &[u8], from: usize, dialect: Dialect, spans: &mut [Sp
     unset.next().is_none().then_some(next)
 }
 
-/// Passes over whole lines from `from` on, while they have no quote and `is_alike` accepts the text that starts with them.
-/// Returns where it stopped, and how many they were.
+/// Passes over the lines from `from` on while they have no quote, and `visit` accepts their first cell and their number
+/// from 0. Returns where it stopped, and how many they were.
 #[inline(always)]
-pub fn skip_lines(bytes: &[u8], from: usize, is_alike: impl Fn(&[u8]) -> bool) -> (usize, u64) {
+pub fn visit_first_cells(
+    bytes: &[u8],
+    from: usize,
+    separator: u8,
+    mut visit: impl FnMut(Span, u64) -> bool,
+) -> (usize, u64) {
     let (mut line, mut count) = (from, 0);
-    if !is_alike(&bytes[from..]) {
-        return (line, count);
-    }
     let (blocks, _) = bytes[from..].as_chunks();
     for (block, at) in blocks.iter().take_while(|block| find(block, b'"') == 0).zip((from..).step_by(BLOCK)) {
         let mut line_ends = find(block, b'\n');
         while line_ends != 0 {
-            (line, count) = (at + line_ends.trailing_zeros() as usize + 1, count + 1);
-            if !is_alike(&bytes[line..]) {
+            let next = at + line_ends.trailing_zeros() as usize + 1;
+            let separators = bytes[line..].first_chunk().map_or(0, |start| find(start, separator));
+            let end = line + separators.trailing_zeros() as usize;
+            if separators == 0 || end >= next || !visit(Span { start: line, end, form: Form::Bare }, count) {
                 return (line, count);
             }
-            line_ends &= line_ends - 1;
+            (line, count, line_ends) = (next, count + 1, line_ends & (line_ends - 1));
         }
     }
     (line, count)
@@ -89,13 +73,15 @@ fn visit_cells(
     mut visit: impl FnMut(Span) -> Option<()>,
 ) -> Option<usize> {
     // The quotes so far that have not turned out to be the first and last byte of a cell.
-    let (mut at, mut start, mut loose_quotes) = (from, from, 0);
+    let (mut at, mut start, mut loose_quotes) = (from, from, 0usize);
     loop {
         let block = bytes.get(at..)?.first_chunk()?;
         let line_ends = find(block, b'\n');
         let in_line = line_ends.wrapping_sub(1) & !line_ends;
         let (mut separators, quotes) = (find(block, dialect.separator) & in_line, find(block, b'"') & in_line);
-        if quotes != 0 && dialect.quotes != Quotes::None {
+        if (quotes != 0 || loose_quotes != 0) && dialect.quotes != Quotes::None {
+            // Quotes are struck off in pairs, so an odd number of loose ones means that a cell is open.
+            separators &= if loose_quotes % 2 == 0 { !prefix_xor(quotes) } else { prefix_xor(quotes) };
             loose_quotes += quotes.count_ones() as usize;
         }
         if dialect.quotes == Quotes::Backslash && find(block, b'\\') & in_line != 0 {

@@ -23,7 +23,7 @@ pub fn cut(line: &str, paths: &[String], cut: &mut Cut) {
         cut.spans.clear();
         cut.spans.resize(paths.len(), Span::MISSING);
         let mut matches = smallvec::smallvec![Match::None; paths.len()];
-        Object { paths, depth: 0, within: None, matches: &mut matches, cut }.read(line)?;
+        Object { paths, within: "", matches: &mut matches, cut }.read(line)?;
         Ok(matches.iter().position(|found| matches!(found, Match::Twice { .. })))
     };
     match read(line, cut).or_else(|error: serde_json::Error| read(&with_null_for_nan(line), cut).map_err(|_| error)) {
@@ -34,6 +34,13 @@ pub fn cut(line: &str, paths: &[String], cut: &mut Cut) {
             cut.flaw = Some(format!("this line is not a JSON object: {cause}, in {}", crate::input::quoted(line)));
         }
     }
+}
+
+/// The start of `path`, if it leads into the object at `key` of the object at `within`.
+pub fn path_into<'a>(path: &'a str, within: &str, key: &str) -> Option<&'a str> {
+    let rest = path.strip_prefix(within)?;
+    let (dot, _) = rest.match_indices('.').find(|&(dot, _)| is_same_name(&rest[..dot], key))?;
+    Some(&path[..within.len() + dot + 1])
 }
 
 /// `NaN` is not JSON, but Python writes it for a missing number.
@@ -60,9 +67,8 @@ enum Match {
 
 struct Object<'a> {
     paths: &'a [String],
-    /// How many bytes of a path lead to this object, and one path that does.
-    depth: usize,
-    within: Option<&'a str>,
+    /// The start of the paths that lead to this object.
+    within: &'a str,
     matches: &'a mut smallvec::SmallVec<[Match; 16]>,
     cut: &'a mut Cut,
 }
@@ -80,19 +86,17 @@ impl Object<'_> {
     fn entry(&mut self, key: &str, value: &str) -> serde_json::Result<()> {
         let (mut deeper, is_object) = (None, value.starts_with('{'));
         for (index, path) in self.paths.iter().enumerate() {
-            let Some(rest) = self.within.map_or(Some(&path[..]), |within| path.strip_prefix(within)) else { continue };
+            let Some(rest) = path.strip_prefix(self.within) else { continue };
             if is_same_name(rest, key) {
                 self.take(index, rest == key, value)?;
-            } else if is_object
-                && let Some((dot, _)) = rest.match_indices('.').find(|&(dot, _)| is_same_name(&rest[..dot], key))
-            {
-                deeper = Some(&path[..self.depth + dot + 1]);
+            } else if is_object {
+                deeper = path_into(path, self.within, key).or(deeper);
             }
         }
-        deeper.map_or(Ok(()), |within| {
-            let (paths, depth) = (self.paths, within.len());
-            Object { paths, depth, within: Some(within), matches: self.matches, cut: self.cut }.read(value)
-        })
+        match deeper {
+            Some(within) => Object { paths: self.paths, within, matches: self.matches, cut: self.cut }.read(value),
+            None => Ok(()),
+        }
     }
 
     fn take(&mut self, index: usize, is_exact: bool, value: &str) -> serde_json::Result<()> {

@@ -2,18 +2,24 @@
 //!
 //! `header` finds the layout, `delimited` and `json` cut a row into a `record`, and a `binding` makes a fact of that
 //! as a declaration says, with `cells` and `times` for single values and `terms` for the rest. `parser` runs them over
-//! a text, except where `plain` has a fast path.
+//! a text.
+//!
+//! `json_scan`, `shortcut` and `backtrack` are fast paths for the usual line, cell and regex. Each leaves all else to the
+//! general code, and is tested against it.
 
+mod backtrack;
 mod binding;
 mod cells;
 mod delimited;
 mod header;
 mod json;
+mod json_scan;
+mod masks;
 mod numbers;
 mod parser;
 mod patterns;
-mod plain;
 mod record;
+mod shortcut;
 mod terms;
 mod times;
 mod timing;

@@ -2,6 +2,9 @@
 //!
 //! `1,234` may be either. [`Marks`] gathers what the other numbers of a file show, and without that it is refused.
 
+/// Times a byte, it gives that byte in each of eight places.
+const EACH: u64 = u64::MAX / 0xff;
+
 /// An int as the language writes it, of up to 18 digits.
 #[inline(always)]
 pub fn short_int(text: &str) -> Option<i64> {
@@ -14,6 +17,39 @@ pub fn short_int(text: &str) -> Option<i64> {
     }
     let digit = |byte: u8| Some(byte.wrapping_sub(b'0')).filter(|&digit| digit < 10);
     digits.iter().try_fold(0, |int, &byte| Some(int * 10 + i64::from(digit(byte)?))).map(|int| sign * int)
+}
+
+/// The number that `length` digits at `from` spell, if there are at most 16 and no leading zero.
+#[inline(always)]
+pub fn digits(bytes: &[u8], from: usize, length: usize) -> Option<i64> {
+    let rest = &bytes[from..];
+    if length > 1 && rest[0] == b'0' {
+        return None;
+    }
+    match length {
+        1..=8 => eight_digits(rest, length),
+        9..=16 => Some(eight_digits(rest, length - 8)? * 100_000_000 + eight_digits(&rest[length - 8..], 8)?),
+        _ => None,
+    }
+}
+
+/// Reads one to eight digits at once, since a loop would mispredict where numbers differ in length.
+#[inline(always)]
+fn eight_digits(bytes: &[u8], length: usize) -> Option<i64> {
+    let digits = (u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH * u64::from(b'0'))) << (64 - 8 * length);
+    if (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80) != 0 {
+        return None;
+    }
+    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff) as i64)
+}
+
+/// How many of the bytes, from the first on, are digits.
+#[inline(always)]
+pub fn leading_digits(bytes: &[u8; 8]) -> usize {
+    let values = u64::from_le_bytes(*bytes) ^ (EACH * u64::from(b'0'));
+    ((values | values.wrapping_add(EACH * 0x76)) & (EACH * 0x80)).trailing_zeros() as usize / 8
 }
 
 /// Whether `text` is an int or a float as the language writes it, but with `mark` for the point.
@@ -92,6 +128,43 @@ impl Marks {
         self.is_decimal[Mark::Point as usize] && !self.groups[Mark::Point as usize]
     }
 
+    /// The value of up to 15 digits, if their mark is known to be decimal and they have nothing new to teach.
+    #[inline(always)]
+    pub fn short_float(&self, cell: &[u8]) -> Option<f64> {
+        const POWERS_OF_TEN: [f64; 15] =
+            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+        let unsigned = cell.strip_prefix(b"-").unwrap_or(cell);
+        if unsigned.len() > 15 || matches!(unsigned, [] | [b'0', b'0'..=b'9', ..]) {
+            return None;
+        }
+        let (mut mantissa, mut mark_at) = (0, None);
+        for (at, &byte) in unsigned.iter().enumerate() {
+            if byte.is_ascii_digit() {
+                mantissa = mantissa * 10 + i64::from(byte - b'0');
+            } else if mark_at.replace(at).is_some() {
+                return None;
+            }
+        }
+        let mut decimals = 0;
+        if let Some(at) = mark_at {
+            let mark = mark_of(unsigned[at].into())? as usize;
+            decimals = unsigned.len() - at - 1;
+            let is_trusted =
+                || self.has_trusted && unsigned[at] == b'.' && self.is_decimal == [false; 2] && is_ambiguous(unsigned);
+            if at == 0
+                || decimals == 0
+                || self.groups[mark]
+                || self.has_trusted && unsigned[at] == b','
+                || !(self.is_decimal[mark] || is_trusted())
+            {
+                return None;
+            }
+        }
+        // Both are exact, so their quotient is rounded as the decimal number is.
+        let size = mantissa as f64 / POWERS_OF_TEN[decimals];
+        Some(if unsigned.len() < cell.len() { -size } else { size })
+    }
+
     /// `text` as Rust parses numbers. `is_whole` says that it is expected to be an int.
     pub fn standard(&mut self, text: &str, is_whole: bool) -> Result<String, Misfit> {
         let (sign, unsigned) = match text.strip_prefix(['-', '−', '–']) {
@@ -118,7 +191,7 @@ impl Marks {
         if decimal == Some(Mark::Comma) && self.has_trusted && !self.knows(Mark::Point) {
             return Err(Misfit::Contradictory);
         }
-        if !is_ambiguous(mantissa) || !exponent.is_empty() {
+        if !is_ambiguous(mantissa.as_bytes()) || !exponent.is_empty() {
             if let Some(mark) = decimal {
                 self.is_decimal[mark as usize] = true;
             }
@@ -140,7 +213,7 @@ impl Marks {
         let character = char::from(mantissa.as_bytes()[last]);
         let mark = if character == '.' { Mark::Point } else { Mark::Comma };
         let is_decimal = match (self.is_decimal[mark as usize], self.groups[mark as usize]) {
-            _ if !may_group || !is_ambiguous(mantissa) => !mantissa[..last].contains(character),
+            _ if !may_group || !is_ambiguous(mantissa.as_bytes()) => !mantissa[..last].contains(character),
             (is_decimal, groups) if is_decimal != groups => is_decimal,
             (false, _)
                 if mark == Mark::Point && self.trusts_points && !is_whole && !self.is_decimal[Mark::Comma as usize] =>
@@ -154,13 +227,18 @@ impl Marks {
     }
 }
 
+#[inline]
 fn mark_of(character: char) -> Option<Mark> {
-    [('.', Mark::Point), (',', Mark::Comma)].into_iter().find(|&(known, _)| known == character).map(|(_, mark)| mark)
+    match character {
+        '.' => Some(Mark::Point),
+        ',' => Some(Mark::Comma),
+        _ => None,
+    }
 }
 
 /// One to three digits, a point or a comma, and three digits.
-fn is_ambiguous(mantissa: &str) -> bool {
-    match mantissa.as_bytes() {
+fn is_ambiguous(mantissa: &[u8]) -> bool {
+    match mantissa {
         [b'1'..=b'9', more @ .., b'.' | b',', a, b, c] => {
             more.len() < 3 && more.iter().chain([a, b, c]).all(u8::is_ascii_digit)
         }
@@ -175,6 +253,30 @@ mod tests {
     fn read(cells: &[&str]) -> Result<String, Misfit> {
         let mut marks = Marks { trusts_points: true, ..Marks::default() };
         cells.iter().map(|cell| marks.standard(cell, false)).last().unwrap()
+    }
+
+    #[test]
+    fn digits_are_read_at_once_as_they_are_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..20_000 {
+            let character = |random: &mut fastrand::Rng| match random.u8(..24) {
+                0 => random.choice(['/', ':', ' ', '.', 'é', '°']).unwrap(),
+                _ => random.digit(10),
+            };
+            let cell: String = (0..random.usize(..17)).map(|_| character(&mut random)).collect();
+            let line = format!("{cell},99999999");
+            assert_eq!(digits(line.as_bytes(), 0, cell.len()), short_int(&cell), "{cell}");
+        }
+    }
+
+    #[test]
+    fn a_short_float_is_the_one_that_the_standard_library_reads() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..20_000 {
+            let [whole, fraction] = [(); 2].map(|()| random.u32(..) >> random.u32(9..32));
+            let cell = format!("{}{whole}.{fraction:03}", if random.bool() { "-" } else { "" });
+            assert_eq!(Marks::of_json().short_float(cell.as_bytes()), cell.parse().ok(), "{cell}");
+        }
     }
 
     #[test]

@@ -4,12 +4,12 @@ use super::binding::{Binding, add_needs};
 use super::cells::{Doubt, Gravity, Problem, Read};
 use super::delimited::{self, Dialect};
 use super::header::{Format, Layout, Needs, is_same_name};
+use super::json_scan::JsonScanner;
 use super::numbers::{Mark, Marks};
-use super::plain::{Plain, Start};
-use super::record::{Cut, Record};
+use super::record::{Cut, Form, Record, Span};
 use super::terms::Row;
 use super::times::Memory;
-use crate::block::Block;
+use crate::block::{Block, Label};
 use crate::budget::MAX_ROW_BYTES;
 use crate::diagnostic::counted;
 use crate::input::job::{Job, TableKind, Target};
@@ -52,7 +52,9 @@ pub struct TableParser {
     /// The first row has more cells than the header, as when every row ends with a separator.
     has_spare_cells: bool,
     bindings: Vec<Binding>,
-    plain: Option<Plain>,
+    scanner: JsonScanner,
+    /// The cells of the line at hand, on the fast path.
+    spans: Vec<Span>,
     is_quick: bool,
     pass: Pass,
     is_speculative: bool,
@@ -84,16 +86,15 @@ impl TableParser {
         let Some(layout) = Layout::read(text, &needs, kind, options)? else { return Ok(None) };
         let bindings = targets.iter().map(|&target| Binding::new(target, &layout, job, pass));
         let bindings = bindings.collect::<Result<Vec<_>, _>>()?;
-        let plain = match &bindings[..] {
-            [binding] if !job.setup.keeps_lines => binding.plain(&layout, pass),
-            _ => None,
-        };
+        let is_plain =
+            matches!((layout.format, &bindings[..]), (Format::Delimited(_), [binding]) if !binding.computes());
         // Unpacking a wide table twice costs more than keeping the few columns that are needed.
         let is_wide = layout.names.len() > 2 * (needs.columns.len() + 1);
         Ok(Some(TableParser {
             job: job.clone(),
-            is_quick: plain.is_some() && !(is_wide && text.is_packed),
-            plain,
+            is_quick: is_plain && !(is_wide && text.is_packed),
+            scanner: JsonScanner::new(&layout.names),
+            spans: vec![Span::MISSING; layout.names.len()],
             bindings,
             has_spare_cells: false,
             least_width: layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
@@ -159,17 +160,12 @@ impl TableParser {
     }
 
     fn parse_rows(&mut self, text: &mut Text, block: &mut Block, notes: &mut Notes) -> Result<Stopped, Error> {
-        // So that no row on the fast path can be too long.
-        let takes_fast_path = text.rest().len() <= MAX_ROW_BYTES;
+        // No row on the fast path can then be too long.
+        let takes_fast_path =
+            text.rest().len() <= MAX_ROW_BYTES && self.bindings.len() == 1 && !self.job.setup.keeps_lines;
         loop {
-            if let (Some(plain), [binding]) = (&mut self.plain, &mut self.bindings[..])
-                && takes_fast_path
-                && self.bindings_done == 0
-            {
-                let start = Start { text: text.rest(), line: text.line, rows_before: self.rows };
-                let (bytes, rows) = plain.read(start, binding, block);
-                self.rows += rows;
-                text.consume(bytes, rows);
+            if takes_fast_path && self.bindings_done == 0 {
+                self.take_usual_lines(text, block);
             }
             if !self.layout.cut(text.rest(), text.is_finished, &mut self.cut) {
                 return Ok(Stopped::NeedsText);
@@ -198,7 +194,31 @@ impl TableParser {
         }
     }
 
-    #[inline(always)]
+    /// The fast path: takes lines that are each a whole row, and stops at one that is not, or has a problem.
+    fn take_usual_lines(&mut self, text: &mut Text, block: &mut Block) {
+        let may_skim = self.pass == Pass::Times && self.bindings[0].time_cell() == Some(0);
+        let mut lines = UsualLines {
+            text: text.rest(),
+            line: text.line,
+            rows_before: self.rows,
+            layout: &self.layout,
+            spans: &mut self.spans,
+            unseen_keys: &mut self.unseen_keys,
+            binding: &mut self.bindings[0],
+            block,
+        };
+        let (bytes, rows) = match self.layout.format {
+            Format::Delimited(dialect) if may_skim && let skimmed @ (_, 1..) = lines.skim(dialect) => skimmed,
+            Format::Delimited(dialect) => {
+                lines.take(|bytes, at, spans| delimited::split_simple(bytes, at, dialect, spans))
+            }
+            Format::Json => lines.take(|bytes, at, spans| self.scanner.split(bytes, at, spans)),
+            Format::Log => lines.take(split_log),
+        };
+        self.rows += rows;
+        text.consume(bytes, rows);
+    }
+
     fn add_row(&mut self, text: &Text, block: &mut Block) -> Read<()> {
         let (record, written) = (self.cut.record(text.rest()), &text.rest()[..self.cut.bytes]);
         let row = Row { record, number: self.rows + 1, names: &self.layout.names };
@@ -210,7 +230,7 @@ impl TableParser {
                 self.unseen_keys.retain(|&key| !record.has(key));
             }
             self.has_spare_cells |= row.number == 1 && record.width() > row.names.len();
-            if binding.wants(row, written)? {
+            if binding.wants(row, || written)? {
                 if record.width() != self.least_width {
                     check_width(record, self.least_width, self.has_spare_cells, &self.layout, written)?;
                 }
@@ -314,6 +334,71 @@ impl TableParser {
         }
         Ok(text)
     }
+}
+
+/// The lines that a text starts with, on the fast path. Its methods return how many bytes and rows they have taken.
+struct UsualLines<'a> {
+    text: &'a str,
+    line: u64,
+    rows_before: u64,
+    layout: &'a Layout,
+    spans: &'a mut [Span],
+    unseen_keys: &'a mut Vec<usize>,
+    binding: &'a mut Binding,
+    block: &'a mut Block,
+}
+
+impl UsualLines<'_> {
+    /// `split` finds the cells of the line at some position, and returns where the next starts.
+    #[inline(never)]
+    fn take(self, mut split: impl FnMut(&[u8], usize, &mut [Span]) -> Option<usize>) -> (usize, u64) {
+        let UsualLines { text, line, rows_before, layout, spans, unseen_keys, binding, block } = self;
+        // A blank row and a repeated header show by having no time, unless they can do without one.
+        let looks_for_gaps =
+            layout.format != Format::Json && (binding.time_cell().is_none() || binding.cells.setup.options.live);
+        let (mut at, mut rows) = (0, 0);
+        while let Some(next) = split(text.as_bytes(), at, spans) {
+            let record = Record::new(text, spans);
+            if looks_for_gaps && (record.is_blank() || layout.is_repeated_by(record, |cell, name| cell == name)) {
+                break;
+            }
+            if !unseen_keys.is_empty() {
+                unseen_keys.retain(|&key| !record.has(key));
+            }
+            let row = Row { record, number: rows_before + rows + 1, names: &layout.names };
+            match binding.wants(row, || &text[at..next]) {
+                Ok(true) if binding.add(row, line + rows, block).is_ok() => {}
+                Ok(false) => {}
+                _ => break,
+            }
+            (at, rows) = (next, rows + 1);
+        }
+        (at, rows)
+    }
+
+    /// Takes only the times, from the first column.
+    #[inline(never)]
+    fn skim(&mut self, dialect: Dialect) -> (usize, u64) {
+        let (bytes, label) = (self.text.as_bytes(), self.binding.label);
+        delimited::visit_first_cells(bytes, 0, dialect.separator, |time, count| {
+            let row = Row {
+                record: Record::new(self.text, std::slice::from_ref(&time)),
+                number: 0,
+                names: &self.layout.names,
+            };
+            let Ok(Some(tick)) = self.binding.written_tick(row, false) else { return false };
+            self.block.end_row(0, Label { tick, ..label }, self.line + count);
+            true
+        })
+    }
+}
+
+#[inline(always)]
+fn split_log(bytes: &[u8], start: usize, spans: &mut [Span]) -> Option<usize> {
+    let line_end = start + memchr::memchr(b'\n', &bytes[start..])?;
+    let end = bytes[start..line_end].iter().rposition(|&byte| byte != b'\r').map_or(start, |last| start + last + 1);
+    spans[0] = Span { start, end, form: Form::Text };
+    Some(line_end + 1)
 }
 
 /// A row may have more cells than the header only if they are empty, and that is the file's habit. Else a stray

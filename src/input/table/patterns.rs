@@ -1,26 +1,29 @@
 //! The regexes of declarations, compiled once for all inputs.
 
-use std::cell::RefCell;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hashbrown::HashMap;
-use regex::{CaptureLocations, Regex};
+use regex::Regex;
+
+use super::backtrack::Backtracker;
 
 #[derive(Default)]
-pub struct Patterns(Mutex<HashMap<Arc<str>, Option<Regex>>>);
+pub struct Patterns(Mutex<HashMap<Arc<str>, Option<Pattern>>>);
 
 #[derive(Clone)]
 pub struct Pattern {
+    /// Each clone has scratch space of its own.
     regex: Regex,
-    groups: RefCell<CaptureLocations>,
+    backtracker: Option<Arc<Backtracker>>,
 }
 
 impl Patterns {
     /// `None` if it is no regex, or a very large one.
     pub fn get(&self, pattern: &Arc<str>) -> Option<Pattern> {
+        let compile =
+            || Some(Pattern { regex: Regex::new(pattern).ok()?, backtracker: Backtracker::new(pattern).map(Arc::new) });
         let mut compiled = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let regex = compiled.entry(pattern.clone()).or_insert_with(|| Regex::new(pattern).ok()).clone()?;
-        Some(Pattern { groups: RefCell::new(regex.capture_locations()), regex })
+        compiled.entry(pattern.clone()).or_insert_with(compile).clone()
     }
 }
 
@@ -31,9 +34,11 @@ impl Pattern {
 
     /// The first group of the first match, or all of it if there is no group.
     pub fn extract<'a>(&self, text: &'a str) -> Option<&'a str> {
-        let groups = &mut *self.groups.borrow_mut();
-        self.regex.captures_read(groups, text)?;
-        let (start, end) = groups.get(usize::from(groups.len() > 1))?;
-        Some(&text[start..end])
+        if let Some(Ok(found)) = self.backtracker.as_ref().map(|backtracker| backtracker.find(text)) {
+            let (start, end) = found??;
+            return Some(&text[start..end]);
+        }
+        let groups = self.regex.captures(text)?;
+        Some(groups.get(usize::from(groups.len() > 1))?.as_str())
     }
 }

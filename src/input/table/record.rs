@@ -64,7 +64,7 @@ impl Cut {
 
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    text: &'a str,
+    pub text: &'a str,
     spans: &'a [Span],
 }
 
@@ -75,6 +75,16 @@ pub struct Cell<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[inline(always)]
+    pub fn new(text: &'a str, spans: &'a [Span]) -> Record<'a> {
+        Record { text, spans }
+    }
+
+    #[inline(always)]
+    pub fn span(self, index: usize) -> Option<Span> {
+        self.spans.get(index).copied()
+    }
+
     pub fn width(self) -> usize {
         self.spans.len()
     }

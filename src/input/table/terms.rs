@@ -38,6 +38,11 @@ pub enum Expression {
     Contains(Box<Expression>, Box<Finder<'static>>),
     Matches(Box<Expression>, Pattern),
     Extract(Box<Expression>, Pattern),
+    Substring {
+        text: Box<Expression>,
+        from: i64,
+        length: i64,
+    },
     Time {
         text: Box<Expression>,
         varying_format: Option<Box<Expression>>,
@@ -151,6 +156,9 @@ impl Compiler<'_> {
             (Extract, Some(regex)) if let Some(regex) = patterns.get(&regex) => {
                 Expression::Extract(first(compiled), regex)
             }
+            (Substr, _) if let [_, Term::Value(Value::Int(from)), Term::Value(Value::Int(length))] = *arguments => {
+                Expression::Substring { text: first(compiled), from, length }
+            }
             (Time, Some(format)) if let Some(site) = self.cells.times.site_with_format(&format) => {
                 Expression::Time { text: first(compiled), varying_format: None, site }
             }
@@ -191,6 +199,7 @@ impl Expression {
             | Expression::Contains(inner, _)
             | Expression::Matches(inner, _)
             | Expression::Extract(inner, _)
+            | Expression::Substring { text: inner, .. }
             | Expression::Time { text: inner, .. } => inner.add_cells(cells),
             Expression::Call(_, arguments) | Expression::Compound(_, arguments) => {
                 for argument in arguments {
@@ -333,6 +342,9 @@ impl<'a, 'b> Evaluation<'a, 'b> {
             Expression::Contains(text, part) => part.find(self.value(text)?.as_text()?.as_bytes()).map(|_| Datum::Null),
             Expression::Matches(text, regex) => regex.matches(self.value(text)?.as_text()?).then_some(Datum::Null),
             Expression::Extract(text, regex) => self.value(text)?.part(|text| regex.extract(text)),
+            Expression::Substring { text, from, length } => {
+                self.value(text)?.part(|text| Some(substring(text, *from, *length)))
+            }
             Expression::Time { text, varying_format, site } => self.time(text, varying_format.as_deref(), *site),
             Expression::Call(function, arguments) => self.call(*function, arguments),
             Expression::Compound(name, arguments) => {
@@ -371,22 +383,19 @@ impl<'a, 'b> Evaluation<'a, 'b> {
 
     fn call(&mut self, function: Function, arguments: &'a [Expression]) -> Option<Datum<'a>> {
         let first = self.value(arguments.first()?)?;
-        let mut rest = SmallVec::<[Value; 2]>::new();
-        for argument in &arguments[1..] {
-            rest.push(match argument {
-                Expression::Constant(value) => value.clone(),
-                _ => self.value(argument)?.into(),
-            });
-        }
-        match (function, &first, &rest[..]) {
-            (Function::Trim, ..) => first.part(|text| Some(text.trim())),
-            (Function::Substr, _, &[Value::Int(from), Value::Int(length)]) => {
-                first.part(|text| Some(substring(text, from, length)))
-            }
-            (Function::Int, Datum::Text(text), _) if let Ok(int) = text.parse() => Some(Datum::Int(int)),
-            (Function::Float, Datum::Text(text), _) => Value::float(text.trim().parse().ok()?).map(Datum::from),
+        match (function, &first) {
+            (Function::Trim, _) => first.part(|text| Some(text.trim())),
+            (Function::Int, Datum::Text(text)) if let Ok(int) = text.parse() => Some(Datum::Int(int)),
+            (Function::Float, Datum::Text(text)) => Value::float(text.trim().parse().ok()?).map(Datum::from),
             _ => {
-                let values: SmallVec<[Value; 3]> = [first.into()].into_iter().chain(rest).collect();
+                let mut values = SmallVec::<[Value; 3]>::new();
+                values.push(first.into());
+                for argument in &arguments[1..] {
+                    values.push(match argument {
+                        Expression::Constant(value) => value.clone(),
+                        _ => self.value(argument)?.into(),
+                    });
+                }
                 self.computed(function.apply(&values, self.cells.setup.clock.as_ref()))
             }
         }

@@ -22,6 +22,29 @@ struct Site {
     tick: Option<Tick>,
     /// The last date, which decides the pass of a repeated hour.
     instant: Option<Instant>,
+    minute: Option<Minute>,
+}
+
+/// Of a time in RFC 3339: when its minute starts, and where its text goes on after the seconds.
+#[derive(Clone, Copy)]
+struct Minute {
+    start: i64,
+    zone_at: usize,
+}
+
+const SECONDS_AT: usize = "2030-04-13T06:00:".len();
+
+/// What a whole number counts.
+#[derive(Clone, Copy)]
+enum Scale {
+    Ticks,
+    /// With the nanoseconds in a unit and in a tick.
+    Unix {
+        unit: i64,
+        tick: i64,
+    },
+    /// A tick has more than 2^63 nanoseconds.
+    Vast,
 }
 
 #[derive(Clone)]
@@ -29,6 +52,7 @@ pub struct Times {
     setup: Arc<Setup>,
     pub dates: Dates,
     sites: Vec<Site>,
+    scale: Scale,
     /// If the first number of a file is no compact date, a later one looks like one only by chance.
     has_seen_a_number: bool,
     /// The warning for a first number that looks like a date.
@@ -46,7 +70,14 @@ pub struct Memory {
 impl Times {
     pub fn new(setup: Arc<Setup>) -> Times {
         let dates = Dates::starting_in(setup.options.year);
-        Times { setup, dates, sites: Vec::new(), has_seen_a_number: false, warning: None }
+        let scale = match setup.clock.as_ref().zip(unit_digits(setup.options.time_unit)) {
+            None => Scale::Ticks,
+            Some((clock, digits)) => match i64::try_from(clock.tick_nanoseconds()) {
+                Ok(tick) => Scale::Unix { unit: 10i64.pow(digits), tick },
+                Err(_) => Scale::Vast,
+            },
+        };
+        Times { setup, dates, scale, sites: Vec::new(), has_seen_a_number: false, warning: None }
     }
 
     /// `None` if the format is none.
@@ -58,7 +89,7 @@ impl Times {
     }
 
     pub fn site(&mut self) -> SiteId {
-        self.sites.push(Site { format: None, text: String::new(), tick: None, instant: None });
+        self.sites.push(Site { format: None, text: String::new(), tick: None, instant: None, minute: None });
         SiteId(self.sites.len() - 1)
     }
 
@@ -104,10 +135,26 @@ impl Times {
     /// The tick of a time, with a clock.
     #[inline(always)]
     pub fn read(&mut self, site: SiteId, text: &str) -> Read<Tick> {
-        match &self.sites[site.0] {
-            Site { text: last, tick: Some(tick), .. } if last == text => Ok(*tick),
-            _ => self.read_new(site, text),
+        match self.like_last(site, text.as_bytes()) {
+            Some(tick) => Ok(tick),
+            None => self.read_new(site, text),
         }
+    }
+
+    /// The tick of a time that repeats the last, or differs from it only in its seconds.
+    #[inline(always)]
+    pub fn like_last(&mut self, site: SiteId, text: &[u8]) -> Option<Tick> {
+        let site = &mut self.sites[site.0];
+        let (tick, last) = (site.tick?, site.text.as_bytes());
+        let Some(minute) = site.minute else { return is_same(last, text).then_some(tick) };
+        let (nanoseconds, zone) = seconds_of(text)?;
+        let last_zone = &last[minute.zone_at..];
+        if text.first_chunk::<SECONDS_AT>() != last.first_chunk() || !zone.iter().eq(last_zone) {
+            return None;
+        }
+        let instant = Instant::from(minute.start) + Instant::from(nanoseconds);
+        site.instant = Some(instant);
+        self.setup.clock.as_ref()?.tick_at(instant)
     }
 
     /// Whether `text` is a number that counts ticks.
@@ -122,11 +169,16 @@ impl Times {
     /// The tick of a whole number in a column without a format, unless anything is to be said about it.
     #[inline(always)]
     pub fn of_int(&self, int: i64) -> Option<Tick> {
-        let (Some(clock), Some(digits)) = (&self.setup.clock, unit_digits(self.setup.options.time_unit)) else {
-            return in_range(int).ok();
-        };
-        // What fits in 64 bits as nanoseconds lies within the calendar.
-        clock.tick_at(int.checked_mul(10i64.pow(digits))?.into()).filter(|_| self.has_seen_a_number)
+        match self.scale {
+            Scale::Ticks => (-MAX_TICK..=MAX_TICK).contains(&int).then_some(int),
+            Scale::Unix { unit, tick } => {
+                // What fits in 64 bits as nanoseconds lies within the calendar.
+                let nanoseconds = int.checked_mul(unit).filter(|_| self.has_seen_a_number)?;
+                Some(if unit == tick { int } else { nanoseconds.div_euclid(tick) })
+                    .filter(|tick| tick.abs() <= MAX_TICK)
+            }
+            Scale::Vast => None,
+        }
     }
 
     fn read_new(&mut self, id: SiteId, text: &str) -> Read<Tick> {
@@ -134,6 +186,7 @@ impl Times {
             return Err(Problem::about(text, "is not a tick"));
         };
         let site = &mut self.sites[id.0];
+        let mut minute = None;
         let tick = if site.format.is_none()
             && let Some(digits) = unit_digits(options.time_unit)
             && is_number(text)
@@ -154,6 +207,9 @@ impl Times {
             let (written, format) = site.format.as_ref().map(|(written, format)| (&**written, format)).unzip();
             let instant = self.dates.read(text, format, clock, site.instant);
             let instant = instant.map_err(|trouble| explain(trouble, text, written))?;
+            if written.is_none() && !self.dates.supplies_years() {
+                minute = minute_of(text.as_bytes(), instant);
+            }
             site.instant = Some(instant);
             clock.tick_at(instant).ok_or_else(|| Problem::about(text, "lies more than 2^62 ticks from 1970"))?
         };
@@ -163,9 +219,52 @@ impl Times {
         }
         let site = &mut self.sites[id.0];
         text.clone_into(&mut site.text);
-        site.tick = Some(tick);
+        (site.tick, site.minute) = (Some(tick), minute);
         Ok(tick)
     }
+}
+
+/// `None` unless the zone of the text is sure to keep its offset throughout the minute.
+fn minute_of(text: &[u8], instant: Instant) -> Option<Minute> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', ..] = text else { return None };
+    let (nanoseconds, zone) = seconds_of(text)?;
+    // The last zone whose offset had seconds gave it up in 1972.
+    let start =
+        i64::try_from(instant).ok().filter(|_| text[..4] > b"1972"[..] && text[11..13] != *b"24")? - nanoseconds;
+    Some(Minute { start, zone_at: text.len() - zone.len() })
+}
+
+/// The seconds of a time in RFC 3339, in nanoseconds, and the text after them.
+#[inline(always)]
+fn seconds_of(text: &[u8]) -> Option<(i64, &[u8])> {
+    let [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..] = text.get(SECONDS_AT..)? else { return None };
+    let mut nanoseconds = i64::from((tens - b'0') * 10 + (ones - b'0')) * 1_000_000_000;
+    let [b'.' | b',', fraction @ ..] = rest else { return Some((nanoseconds, rest)) };
+    let mut count = 0;
+    for (digit, unit) in fraction.iter().zip([100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1]) {
+        if !digit.is_ascii_digit() {
+            break;
+        }
+        (nanoseconds, count) = (nanoseconds + i64::from(digit - b'0') * unit, count + 1);
+    }
+    (count > 0).then_some((nanoseconds, &fraction[count..]))
+}
+
+/// Whether two cells are equal and not empty. Most are too short for a call of `memcmp` to pay.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn at_both_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
+    }
+    one.len() == other.len()
+        && match one.len() {
+            0 => false,
+            4..=8 => at_both_ends::<4>(one, other),
+            9..=16 => at_both_ends::<8>(one, other),
+            17..=32 => at_both_ends::<16>(one, other),
+            _ => one == other,
+        }
 }
 
 #[inline]

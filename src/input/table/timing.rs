@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, Problem, Read, is_null_word};
 use super::header::{Format, Layout, TIME_NAMES};
-use super::record::Record;
+use super::record::{Record, Span};
 use super::terms::Row;
 use super::times::SiteId;
 use crate::input::{Error, quoted};
@@ -52,6 +52,19 @@ impl TimeColumns {
                 let names: Vec<_> = candidates.iter().map(|&(_, index)| quoted(&names[index])).collect();
                 Err(format!("each of {} could be the time", names.join(" and ")))
             }
+        }
+    }
+
+    /// The cell that has all of the time, if there is one.
+    #[inline(always)]
+    pub fn sole_cell(&self, record: Record<'_>) -> Option<Span> {
+        match self {
+            TimeColumns::One(index) => record.span(*index),
+            TimeColumns::AnyOf(candidates) => {
+                let mut present = candidates.iter().filter(|(_, index)| record.has(*index));
+                record.span(present.next()?.1).filter(|_| present.next().is_none())
+            }
+            TimeColumns::None | TimeColumns::DateAndTime(..) => None,
         }
     }
 

@@ -1,0 +1,108 @@
+//! Short cuts from the bytes of a cell to a value of its column.
+//!
+//! They refuse any cell with something unusual about it, such as padding, a null or a mistake, and leave it to
+//! [`super::cells`]. So they decide nothing, and can only agree with that.
+
+use super::cells::{Cells, Reading};
+use super::numbers::digits;
+use super::record::{Form, Span};
+use super::terms::{Expression, Row};
+use super::times::SiteId;
+use crate::block::Block;
+use crate::program::Type;
+use crate::value::Tick;
+
+/// Most have the position of their cell.
+#[derive(Clone, Copy)]
+pub enum Shortcut {
+    None,
+    Int(usize),
+    Float(usize),
+    Text(usize),
+    Any(usize),
+    /// Text that nobody reads is only checked.
+    UnreadText(usize),
+    RowNumber {
+        offset: i64,
+    },
+}
+
+impl Shortcut {
+    pub fn new(term: &Expression, type_: Type, is_needed: bool) -> Shortcut {
+        match (term, type_) {
+            (&Expression::Cell(index, Reading::Int), _) => Shortcut::Int(index),
+            (&Expression::Cell(index, Reading::Float), _) => Shortcut::Float(index),
+            (&Expression::Cell(index, Reading::Text), _) if is_needed => Shortcut::Text(index),
+            (&Expression::Cell(index, Reading::Text), _) => Shortcut::UnreadText(index),
+            (&Expression::Cell(index, Reading::Any), _) => Shortcut::Any(index),
+            (&Expression::Row(offset), Type::Int | Type::Any) => Shortcut::RowNumber { offset },
+            _ => Shortcut::None,
+        }
+    }
+
+    /// Pushes the value of the column, if it can.
+    #[inline(always)]
+    pub fn push(self, row: Row<'_>, cells: &Cells, block: &mut Block) -> Option<()> {
+        let (text, bytes) = (row.record.text, row.record.text.as_bytes());
+        match self {
+            Shortcut::None => return None,
+            Shortcut::Int(index) => {
+                let Span { start, end, .. } = row.record.span(index)?;
+                block.push_int(digits(bytes, start, end - start)?);
+            }
+            Shortcut::Float(index) => {
+                let Span { start, end, .. } = row.record.span(index)?;
+                block.push_float(cells.marks.short_float(&bytes[start..end])?);
+            }
+            Shortcut::Text(index) => {
+                let Span { start, end, .. } = row.record.span(index).filter(|span| is_tight(bytes, span))?;
+                block.push_part(text, start..end);
+            }
+            Shortcut::UnreadText(index) => {
+                row.record.span(index).filter(|span| is_tight(bytes, span))?;
+                block.push_null();
+            }
+            Shortcut::Any(index) => {
+                let Span { start, end, form } = row.record.span(index)?;
+                let cell = &bytes[start..end];
+                if is_word(cell) {
+                    block.push_part(text, start..end);
+                } else if form == Form::Text {
+                    return None;
+                } else if let Some(int) = digits(bytes, start, cell.len()) {
+                    block.push_int(int);
+                } else {
+                    block.push_float(cells.marks.short_float(cell).filter(|_| cell.contains(&b'.'))?);
+                }
+            }
+            Shortcut::RowNumber { offset } => block.push_int(offset + row.number as i64),
+        }
+        Some(())
+    }
+}
+
+/// The tick of a time that is a number, or much like the last.
+#[inline(always)]
+pub fn tick(bytes: &[u8], Span { start, end, .. }: Span, site: SiteId, cells: &mut Cells) -> Option<Tick> {
+    match digits(bytes, start, end - start) {
+        Some(int) => cells.times.of_int(int),
+        None => cells.times.like_last(site, &bytes[start..end]),
+    }
+}
+
+/// Text that is neither padded nor a word for null.
+#[inline(always)]
+fn is_tight(bytes: &[u8], span: &Span) -> bool {
+    let cell = &bytes[span.start..span.end];
+    cell.first().is_some_and(u8::is_ascii_graphic)
+        && cell.last().is_some_and(u8::is_ascii_graphic)
+        && !matches!(cell, [b'N', b'A'] | [b'\\', b'N'] | [b'N', _, _] | [b'N', _, _, b'L'])
+}
+
+/// Text that is neither padded, nor a number, nor a word that calls for a note.
+#[inline(always)]
+fn is_word(cell: &[u8]) -> bool {
+    cell.first().is_some_and(|&first| first > b'9' && first.is_ascii_graphic() || first == b'/')
+        && cell.last().is_some_and(u8::is_ascii_graphic)
+        && (cell.len() > 5 || !matches!(cell[0], b'N' | b'T' | b'F' | b'\\'))
+}
