@@ -13,9 +13,12 @@ use crate::value::{Tick, Value};
 /// The tick of facts that hold at all times. It puts them before all others.
 pub const BACKGROUND: Tick = Tick::MIN;
 
+/// How many texts ahead of the one that is interned the interner's memory is fetched.
+const PREFETCH_DISTANCE: usize = 12;
+
+/// A value that needs the interner. Its cell has a placeholder with its index.
 #[derive(Clone, Copy)]
-enum Cell {
-    Word(Word),
+enum Pending {
     Text { start: u32, end: u32, hash: u32 },
     Value(u32),
 }
@@ -63,7 +66,8 @@ pub struct Arrival {
 #[derive(Default)]
 pub struct Block {
     pub runs: Vec<Run>,
-    cells: Vec<Cell>,
+    cells: Vec<Word>,
+    pending: Vec<Pending>,
     text: String,
     values: Vec<Value>,
     /// Gives each row a run of its own, and with that its line.
@@ -74,6 +78,7 @@ impl Block {
     pub fn clear(&mut self) {
         self.runs.clear();
         self.cells.clear();
+        self.pending.clear();
         self.text.clear();
         self.values.clear();
     }
@@ -87,7 +92,7 @@ impl Block {
     #[inline(always)]
     pub fn push_int(&mut self, int: i64) {
         match Word::from_int(int) {
-            Some(word) => self.cells.push(Cell::Word(word)),
+            Some(word) => self.cells.push(word),
             None => self.push_value(&Value::Int(int)),
         }
     }
@@ -97,30 +102,32 @@ impl Block {
         self.push_hashed(text, Interner::hash_text(text));
     }
 
-    /// Like [`Block::push_text`] for a part of `text`. Copying a fixed length and cutting it back spares a call.
+    /// Like [`Block::push_text`] for a part of `text`.
     #[inline(always)]
     pub fn push_part(&mut self, text: &str, part: Range<usize>) {
+        self.push_hashed_part(text, part.clone(), Interner::hash_text(&text[part]));
+    }
+
+    /// Copying a fixed length and cutting it back spares a call.
+    #[inline(always)]
+    fn push_hashed_part(&mut self, text: &str, part: Range<usize>, hash: u32) {
         const SHORT: usize = 16;
-        let (cell, start) = (&text[part.clone()], self.text.len());
+        let (start, end) = (self.text.len(), self.text.len() + part.len());
         match text.get(part.start..part.start + SHORT) {
-            Some(padded) if cell.len() <= SHORT => {
+            Some(padded) if part.len() <= SHORT => {
                 self.text.push_str(padded);
-                self.text.truncate(start + cell.len());
+                self.text.truncate(end);
             }
-            _ => self.text.push_str(cell),
+            _ => self.text.push_str(&text[part]),
         }
-        self.cells.push(Cell::Text {
-            start: start as u32,
-            end: self.text.len() as u32,
-            hash: Interner::hash_text(cell),
-        });
+        self.push_pending(Pending::Text { start: start as u32, end: end as u32, hash });
     }
 
     /// The float must be finite.
     #[inline(always)]
     pub fn push_float(&mut self, float: f64) {
         match Word::from_float(float) {
-            Some(word) => self.cells.push(Cell::Word(word)),
+            Some(word) => self.cells.push(word),
             None => self.push_value(&Value::Float(float)),
         }
     }
@@ -129,26 +136,32 @@ impl Block {
     fn push_hashed(&mut self, text: &str, hash: u32) {
         let start = self.text.len() as u32;
         self.text.push_str(text);
-        self.cells.push(Cell::Text { start, end: self.text.len() as u32, hash });
+        self.push_pending(Pending::Text { start, end: self.text.len() as u32, hash });
+    }
+
+    #[inline(always)]
+    fn push_pending(&mut self, pending: Pending) {
+        self.cells.push(Word::placeholder(self.pending.len()));
+        self.pending.push(pending);
     }
 
     #[inline(always)]
     pub fn push_null(&mut self) {
-        self.cells.push(Cell::Word(Word::NULL));
+        self.cells.push(Word::NULL);
     }
 
     #[inline(always)]
     pub fn set_null(&mut self, cell: usize) {
-        self.cells[cell] = Cell::Word(Word::NULL);
+        self.cells[cell] = Word::NULL;
     }
 
     pub fn push_value(&mut self, value: &Value) {
         if let Some(word) = Word::from_value(value) {
-            self.cells.push(Cell::Word(word));
+            self.cells.push(word);
         } else if let Value::Text(text) = value {
             self.push_text(text);
         } else {
-            self.cells.push(Cell::Value(self.values.len() as u32));
+            self.push_pending(Pending::Value(self.values.len() as u32));
             self.values.push(value.clone());
         }
     }
@@ -162,18 +175,24 @@ impl Block {
     }
 
     /// Makes a row of the cells pushed since `start`.
-    #[inline]
+    #[inline(always)]
     pub fn end_row(&mut self, start: usize, label: Label, line: u64) {
-        self.end_rows(start, 1, label, line);
+        self.end_run(Run { label, line, rows: 1, arity: self.cells.len() - start, start });
     }
 
     /// Makes so many rows of the cells pushed since `start`.
     #[inline]
     pub fn end_rows(&mut self, start: usize, rows: usize, label: Label, line: u64) {
+        if let Some(arity) = (self.cells.len() - start).checked_div(rows) {
+            self.end_run(Run { label, line, rows, arity, start });
+        }
+    }
+
+    #[inline(always)]
+    fn end_run(&mut self, run: Run) {
         match self.runs.last_mut() {
-            _ if rows == 0 => {}
-            Some(run) if run.label == label && !self.keeps_lines => run.rows += rows,
-            _ => self.runs.push(Run { label, line, rows, arity: (self.cells.len() - start) / rows, start }),
+            Some(last) if last.label == run.label && !self.keeps_lines => last.rows += run.rows,
+            _ => self.runs.push(run),
         }
     }
 
@@ -182,7 +201,8 @@ impl Block {
         self.cells.truncate(start);
     }
 
-    fn cells_of(&self, run: &Run) -> &[Cell] {
+    #[inline(always)]
+    fn cells_of(&self, run: &Run) -> &[Word] {
         &self.cells[run.start..][..run.rows * run.arity]
     }
 
@@ -202,30 +222,44 @@ impl Block {
     pub fn append(&mut self, other: &Block, run: &Run) {
         let start = self.cells.len();
         for &cell in other.cells_of(run) {
-            match cell {
-                Cell::Word(_) => self.cells.push(cell),
-                Cell::Text { start, end, hash } => self.push_hashed(&other.text[start as usize..end as usize], hash),
-                Cell::Value(index) => self.push_value(&other.values[index as usize]),
+            match cell.as_placeholder().map(|index| other.pending[index]) {
+                None => self.cells.push(cell),
+                Some(Pending::Text { start, end, hash }) => {
+                    self.push_hashed_part(&other.text, start as usize..end as usize, hash)
+                }
+                Some(Pending::Value(index)) => self.push_value(&other.values[index as usize]),
             }
         }
-        self.end_rows(start, run.rows, run.label, run.line);
+        self.end_run(Run { start, ..*run });
     }
 
-    /// Replaces `words` by the rows of `run`, one after the other.
-    pub fn words(&self, run: &Run, interner: &mut Interner, words: &mut Vec<Word>) {
-        words.clear();
-        if interner.is_large() {
-            let hashes = self
-                .cells_of(run)
-                .iter()
-                .filter_map(|cell| if let Cell::Text { hash, .. } = cell { Some(*hash) } else { None });
-            hashes.for_each(|hash| interner.prefetch_text(hash));
+    /// The rows of `run`, one after the other. They may be put in `buffer`.
+    #[inline(always)]
+    pub fn words<'a>(&'a self, run: &Run, interner: &mut Interner, buffer: &'a mut Vec<Word>) -> &'a [Word] {
+        let cells = self.cells_of(run);
+        if self.pending.is_empty() {
+            return cells;
         }
-        words.extend(self.cells_of(run).iter().map(|&cell| match cell {
-            Cell::Word(word) => word,
-            Cell::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
-            Cell::Value(index) => interner.word(&self.values[index as usize]),
-        }));
+        if buffer.len() < cells.len() {
+            buffer.resize(cells.len(), Word::NULL);
+        }
+        for (word, &cell) in buffer.iter_mut().zip(cells) {
+            *word = cell.as_placeholder().map_or(cell, |index| self.intern(index, interner));
+        }
+        &buffer[..cells.len()]
+    }
+
+    #[inline(always)]
+    fn intern(&self, index: usize, interner: &mut Interner) -> Word {
+        if interner.is_large()
+            && let Some(Pending::Text { hash, .. }) = self.pending.get(index + PREFETCH_DISTANCE)
+        {
+            interner.prefetch_text(*hash);
+        }
+        match self.pending[index] {
+            Pending::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
+            Pending::Value(index) => interner.word(&self.values[index as usize]),
+        }
     }
 
     /// The cells of `run`, one row after the other.
@@ -235,13 +269,14 @@ impl Block {
 
     #[inline(always)]
     pub fn view(&self, cell: usize) -> View<'_> {
-        match self.cells[cell] {
-            Cell::Word(word) => match word.as_int() {
-                Some(int) => View::Int(int),
-                None => View::Other(Cow::Owned(word.as_float().map_or(Value::Null, Value::Float))),
-            },
-            Cell::Text { start, end, .. } => View::Text(&self.text[start as usize..end as usize]),
-            Cell::Value(index) => View::Other(Cow::Borrowed(&self.values[index as usize])),
+        let word = self.cells[cell];
+        if let Some(int) = word.as_int() {
+            return View::Int(int);
+        }
+        match word.as_placeholder().map(|index| self.pending[index]) {
+            None => View::Other(Cow::Owned(word.as_float().map_or(Value::Null, Value::Float))),
+            Some(Pending::Text { start, end, .. }) => View::Text(&self.text[start as usize..end as usize]),
+            Some(Pending::Value(index)) => View::Other(Cow::Borrowed(&self.values[index as usize])),
         }
     }
 

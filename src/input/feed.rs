@@ -24,6 +24,13 @@ const TRANSIT: Duration = Duration::from_millis(250);
 /// A tick and a lane, by which the rows of all inputs are ordered.
 pub type Position = (Tick, u32);
 
+/// How many rows have been taken, and how many of them do more than move the clock.
+#[derive(Default)]
+pub struct Taken {
+    pub rows: usize,
+    pub facts: usize,
+}
+
 pub struct Feed {
     pub job: Job,
     supply: Supply,
@@ -141,10 +148,20 @@ impl Feed {
 
     /// Takes the runs at hand up to `bound`, and returns their indexes.
     #[inline]
-    pub fn take_until(&mut self, bound: Position) -> std::ops::Range<usize> {
-        let start = self.taken;
-        self.taken += self.at_hand().iter().take_while(|run| (run.label.tick, run.label.lane) <= bound).count();
-        start..self.taken
+    pub fn take_until(&mut self, bound: Position, count: &mut Taken) -> std::ops::Range<usize> {
+        let (start, mut end) = (self.taken, self.taken);
+        for run in self.at_hand() {
+            if (run.label.tick, run.label.lane) > bound {
+                break;
+            }
+            count.rows += run.rows;
+            if run.label.relation.is_some() {
+                count.facts += run.rows;
+            }
+            end += 1;
+        }
+        self.taken = end;
+        start..end
     }
 
     /// Whether no [`Feed::fetch`] would give a row.

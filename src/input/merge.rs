@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::feed::{Feed, Position};
+use super::feed::{Feed, Position, Taken};
 use super::job::{Content, Job, Setup, jobs};
 use super::notes::Note;
 use super::source::Progress;
@@ -41,12 +41,13 @@ pub struct Input {
     pub notes: Notes,
     /// How many rows have been handed on, or dropped for the pushdown.
     pub rows: u64,
-    single: (usize, usize),
 }
 
 pub enum Event {
-    /// The next rows; their cells are in [`Input::block`].
-    Rows(Run),
+    /// The next rows are in [`Input::slices`]. Those that only move the clock count too.
+    Rows {
+        count: usize,
+    },
     /// The ticks before `watermark` are complete, and what comes next may take a while.
     Pause {
         watermark: Tick,
@@ -71,7 +72,7 @@ impl Input {
         let mut arrivals = Vec::new();
         loop {
             match input.advance()? {
-                Event::Rows(_) => {}
+                Event::Rows { .. } => {}
                 Event::Pause { .. } => continue,
                 Event::End => return Ok((arrivals, input)),
             }
@@ -100,7 +101,6 @@ impl Input {
             warnings: Vec::new(),
             notes: Notes::default(),
             rows: 0,
-            single: (0, 0),
         };
         let jobs = jobs(program, requests, Setup { timeline: program.timeline, ..setup })?;
         input.review(program, &jobs);
@@ -146,31 +146,13 @@ impl Input {
         self.feeds.iter().any(|feed| feed.job.source.is_pipe())
     }
 
-    /// Like [`Input::advance`], with one run for each event.
-    pub fn next(&mut self) -> Result<Event, Error> {
-        self.single.1 += 1;
-        if self.slices.get(self.single.0).is_some_and(|(_, runs)| self.single.1 >= runs.len()) {
-            self.single = (self.single.0 + 1, 0);
-        }
-        if let Some((feed, runs)) = self.slices.get(self.single.0) {
-            return Ok(Event::Rows(self.feeds[*feed].batch.block.runs[runs.start + self.single.1]));
-        }
-        self.single = (0, 0);
-        self.advance()
-    }
-
-    pub fn block(&self) -> &Block {
-        &self.feeds[self.slices[self.single.0].0].batch.block
-    }
-
     /// Gives all rows that can be merged without reading on.
     pub fn advance(&mut self) -> Result<Event, Error> {
         self.slices.clear();
         while let Some(&Reverse(((watermark, _), index))) = self.queue.peek() {
             let feed = &mut self.feeds[index];
-            if let Some(&first) = feed.at_hand().first() {
-                self.merge_runs_at_hand();
-                return Ok(Event::Rows(first));
+            if !feed.at_hand().is_empty() {
+                return Ok(Event::Rows { count: self.merge_runs_at_hand() });
             }
             if feed.is_exhausted() {
                 feed.close();
@@ -207,12 +189,14 @@ impl Input {
     }
 
     /// Takes runs from the first feed as long as it stays the first, and so on until the first has none at hand.
-    fn merge_runs_at_hand(&mut self) {
-        let Some(Reverse((_, mut index))) = self.queue.pop() else { return };
+    /// Returns the number of their rows.
+    fn merge_runs_at_hand(&mut self) -> usize {
+        let Some(Reverse((_, mut index))) = self.queue.pop() else { return 0 };
+        let mut taken = Taken::default();
         while !self.feeds[index].at_hand().is_empty() {
             let feed = &mut self.feeds[index];
             let second = self.queue.peek_mut();
-            let runs = feed.take_until(second.as_ref().map_or((Tick::MAX, u32::MAX), |second| second.0.0));
+            let runs = feed.take_until(second.as_ref().map_or((Tick::MAX, u32::MAX), |second| second.0.0), &mut taken);
             self.slices.push((index, runs));
             if let Some(mut second) = second
                 && second.0 < (feed.position(), index)
@@ -221,8 +205,8 @@ impl Input {
             }
         }
         self.queue.push(Reverse((self.feeds[index].position(), index)));
-        let runs = self.slices().flat_map(|(_, runs)| runs);
-        self.rows += runs.filter(|run| run.label.relation.is_some()).map(|run| run.rows as u64).sum::<u64>();
+        self.rows += taken.facts as u64;
+        taken.rows
     }
 
     fn check_budget(&mut self) -> Result<(), LimitExceeded> {

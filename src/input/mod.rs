@@ -16,6 +16,7 @@ mod facts;
 mod feed;
 mod glob;
 mod job;
+mod masks;
 mod merge;
 mod notes;
 mod options;

@@ -4,13 +4,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 
 use crate::block::{Block, Run};
 use crate::value::Tick;
 
 /// A released block has about so many runs and cells together.
 const RELEASED_SIZE: usize = 16 << 10;
+const MOST_UNCOPIED: usize = 4;
 
 /// The place of a row in the order of arrival. Rows with equal places keep the order in which they stand.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub struct ReorderBuffer {
     heap: BinaryHeap<Reverse<(Place, usize)>>,
     batches: Vec<Sorted>,
     unused: Vec<usize>,
+    /// Used again for a later batch.
+    spare: Block,
 }
 
 #[derive(Default)]
@@ -54,8 +56,13 @@ impl ReorderBuffer {
         if let Some(first) = block.runs.first() {
             let index = self.unused.pop().unwrap_or(self.batches.len());
             self.batches.resize_with(self.batches.len().max(index + 1), Sorted::default);
-            self.batches[index] = Sorted { block: block.copy_of(&block.runs), released: 0 };
             self.heap.push(Reverse((Place::of(first, batch), index)));
+            // A copy takes no more memory than its rows need, which counts if there are many.
+            self.batches[index].block = if self.heap.len() <= MOST_UNCOPIED {
+                std::mem::replace(block, std::mem::take(&mut self.spare))
+            } else {
+                block.copy_of(&block.runs)
+            };
         }
         block.clear();
     }
@@ -63,24 +70,28 @@ impl ReorderBuffer {
     /// Adds to `block` some of the rows whose places are before `limit`.
     pub fn release(&mut self, limit: Place, block: &mut Block) {
         while block.runs.len() + block.next_row() < RELEASED_SIZE
-            && let Some(mut first) = self.heap.peek_mut()
-            && first.0.0 < limit
+            && self.first().is_some_and(|first| first < limit)
+            && let Some(Reverse((place, index))) = self.heap.pop()
         {
-            let Reverse((place, index)) = *first;
+            let bound = self.first().map_or(limit, |second| second.min(limit));
             let sorted = &mut self.batches[index];
-            block.append(&sorted.block, &sorted.block.runs[sorted.released]);
-            sorted.released += 1;
-            let left = &sorted.block.runs[sorted.released..];
+            let runs = &sorted.block.runs[sorted.released..];
+            let count = 1 + runs[1..].iter().take_while(|run| Place::of(run, place.batch) < bound).count();
+            for run in &runs[..count] {
+                block.append(&sorted.block, run);
+            }
+            sorted.released += count;
+            let left = &runs[count..];
             let Some(next) = left.first() else {
-                PeekMut::pop(first);
-                *sorted = Sorted::default();
+                self.spare = std::mem::take(sorted).block;
                 self.unused.push(index);
                 continue;
             };
-            first.0.0 = Place::of(next, place.batch);
+            self.heap.push(Reverse((Place::of(next, place.batch), index)));
             // A few rows from the future must not keep their whole batch in memory.
             if sorted.released > 8 * left.len() {
-                *sorted = Sorted { block: sorted.block.copy_of(left), released: 0 };
+                let rest = Sorted { block: sorted.block.copy_of(left), released: 0 };
+                self.spare = std::mem::replace(sorted, rest).block;
             }
         }
     }

@@ -32,21 +32,27 @@ impl Watermark {
         let timeline = job.setup.timeline;
         let first = timeline.map_or(BACKGROUND + 1, |timeline| timeline.first);
         let last = timeline.and_then(|timeline| timeline.last).unwrap_or(Tick::MAX);
-        let mut failure = None;
-        batch.block.runs.retain(|run| {
-            let tick = run.label.tick;
-            if failure.is_some() {
-                return false;
-            }
+        let (runs, mut kept, mut failure) = (&mut batch.block.runs, 0, None);
+        for index in 0..runs.len() {
+            let (tick, line) = (runs[index].label.tick, runs[index].line);
             if tick >= self.tick.max(first) && tick <= last {
-                self.reach(tick, Some(run.line), lateness);
-                return true;
+                self.reach(tick, Some(line), lateness);
+            } else {
+                match self.keeps_unusual(&runs[index], &mut batch.notes, job) {
+                    Ok(true) => {}
+                    Ok(false) => continue,
+                    Err(error) => {
+                        failure = Some(error);
+                        break;
+                    }
+                }
             }
-            self.keeps_unusual(run, &mut batch.notes, job).unwrap_or_else(|error| {
-                failure = Some(error);
-                false
-            })
-        });
+            if kept < index {
+                runs[kept] = runs[index];
+            }
+            kept += 1;
+        }
+        runs.truncate(kept);
         match (failure, batch.bound) {
             (Some(error), _) => batch.end = Some(Err(error)),
             // A row past the timeline will be an error, which must come before the timeline is complete.

@@ -108,7 +108,9 @@ impl Reasoner {
         let interner = self.engine.interner_mut();
         self.words.clear();
         self.words.extend(values.iter().map(|value| interner.word(value)));
-        self.take_words(relation, tick.unwrap_or(BACKGROUND), 1);
+        let tick = tick.unwrap_or(BACKGROUND);
+        debug_assert!(self.is_open(tick), "a row for a tick that has been evaluated");
+        take_words(&mut self.engine, relation, tick, &self.words, 1);
     }
 
     /// Puts a tick on the timeline, as a row would that has only a time.
@@ -148,22 +150,17 @@ impl Reasoner {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_run(&mut self, block: &Block, run: &Run) {
         if let Some(relation) = run.label.relation {
-            block.words(run, self.engine.interner_mut(), &mut self.words);
-            self.take_words(relation, run.label.tick, run.rows);
+            debug_assert!(self.is_open(run.label.tick), "a row for a tick that has been evaluated");
+            let words = block.words(run, self.engine.interner_mut(), &mut self.words);
+            take_words(&mut self.engine, relation, run.label.tick, words, run.rows);
         }
     }
 
-    #[inline]
-    fn take_words(&mut self, relation: RelationId, tick: Tick, rows: usize) {
-        if tick == BACKGROUND {
-            self.engine.add(relation, &self.words, rows);
-        } else {
-            debug_assert!(self.reached < Some(tick), "a row for a tick that has been evaluated");
-            self.engine.push(relation, tick, &self.words, rows);
-        }
+    fn is_open(&self, tick: Tick) -> bool {
+        tick == BACKGROUND || self.reached < Some(tick)
     }
 
     /// The last complete tick; `None` while the first tick of the timeline is not known.
@@ -301,5 +298,14 @@ impl Reasoner {
     /// With [`Reasoner::profile`]: how many ticks were not jumped over.
     pub fn evaluated_ticks(&self) -> u64 {
         self.engine.evaluated_ticks()
+    }
+}
+
+#[inline(always)]
+fn take_words(engine: &mut Engine, relation: RelationId, tick: Tick, words: &[Word], rows: usize) {
+    if tick == BACKGROUND {
+        engine.add(relation, words, rows);
+    } else {
+        engine.push(relation, tick, words, rows);
     }
 }

@@ -60,12 +60,20 @@ fn spread(hash: u32) -> u64 {
 
 impl Interner {
     /// The hash that [`Interner::hashed_text`] needs. It can be taken on another thread.
-    #[inline]
+    #[inline(always)]
     pub fn hash_text(text: &str) -> u32 {
-        FixedState::default().hash_one(text.as_bytes()) as u32
+        let Some([first, last]) = ends(text.as_bytes()) else {
+            return FixedState::default().hash_one(text.as_bytes()) as u32;
+        };
+        // A folded multiplication, as in foldhash. The constants are digits of π.
+        let product =
+            u128::from(first ^ 0x243f_6a88_85a3_08d3) * u128::from(last ^ 0x1319_8a2e_0370_7344 ^ text.len() as u64);
+        let folded = product as u64 ^ (product >> 64) as u64;
+        (folded.wrapping_mul(0xa409_3822_299f_31d1) >> 32) as u32
     }
 
     /// Whether it pays to call [`Interner::prefetch_text`] ahead of [`Interner::hashed_text`].
+    #[inline]
     pub fn is_large(&self) -> bool {
         self.short_len > 4096
     }

@@ -85,6 +85,17 @@ impl Word {
         self.0
     }
 
+    /// Stands for a value that is yet to be interned. It must never reach a table.
+    #[inline]
+    pub fn placeholder(index: usize) -> Word {
+        Word::interned(index as u32)
+    }
+
+    #[inline]
+    pub fn as_placeholder(self) -> Option<usize> {
+        self.interner_slot()
+    }
+
     #[inline]
     pub(super) fn interned(slot: u32) -> Word {
         Word(INTERNED + u64::from(slot))

@@ -56,14 +56,16 @@ impl<O: Observer> Driver<'_, O> {
         let through = stop.unwrap_or(Tick::MAX);
         let mut waiting_rows = 0;
         loop {
-            let event = input.next();
+            let event = input.advance();
             for warning in input.warnings.drain(..) {
                 self.bar.aside(|| warn(&warning));
             }
             match event {
-                Ok(Event::Rows(run)) => {
-                    self.reasoner.push(input.block(), &[run]);
-                    waiting_rows += run.rows;
+                Ok(Event::Rows { count }) => {
+                    for (block, runs) in input.slices() {
+                        self.reasoner.push(block, runs);
+                    }
+                    waiting_rows += count;
                     if waiting_rows >= ROWS_AT_ONCE {
                         self.evaluate(through)?;
                         waiting_rows = 0;

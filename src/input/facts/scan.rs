@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use crate::budget::MAX_DEPTH;
+use crate::input::masks::{BLOCK, find};
 use crate::syntax::lexer::{self, Token};
 use crate::value::{Clock, MAX_TICK, Tick, Value, dates};
 
@@ -88,6 +89,15 @@ impl<'a> Scanner<'a> {
         if end > self.at && matches!(bytes[end..], [b',' | b')' | b' ', ..] | [b'.', b'\n', ..]) {
             self.at = end;
             return Some(Value::Int(if is_negative { -int } else { int }));
+        }
+        if end > self.at && bytes.get(end) == Some(&b'.') {
+            let decimals = bytes[end + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+            end += 1 + decimals;
+            if decimals > 0 && matches!(bytes.get(end), Some(b',' | b')')) {
+                let size: f64 = self.text[self.at..end].parse().ok()?;
+                self.at = end;
+                return Value::float(if is_negative { -size } else { size });
+            }
         }
         self.other_number(is_negative)
     }
@@ -201,16 +211,36 @@ pub fn comment_length(text: &str, is_last: bool) -> Option<usize> {
 pub fn statement_length(text: &str, is_last: bool) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut at = 0;
-    while let Some(next) = bytes[at..].iter().position(|byte| matches!(byte, b'.' | b'\n' | b'%' | b'"')) {
-        at += next;
+    while let Some(next) = next_mark(bytes, at) {
+        at = next;
         at += match bytes[at..] {
             [b'.', b'.', ..] | [b'.', b'0'..=b'9', ..] => 2,
             [b'.', _, ..] => return Some(at + 1),
             [b'\n', b'@', ..] => return Some(at),
             [b'%', ..] => comment_length(&text[at..], is_last).unwrap_or(bytes.len() - at),
+            [b'"', ..]
+                if let Some(length) = memchr::memchr3(b'"', b'\\', b'\n', &bytes[at + 1..])
+                    && bytes[at + 1 + length] == b'"' =>
+            {
+                length + 2
+            }
             [b'"', ..] => lexer::tokens(&text[at..]).next().map_or(1, |(_, span)| span.end as usize),
             _ => 1,
         };
     }
     is_last.then_some(bytes.len())
+}
+
+/// The next byte from `at` on that may end a statement, or hide its end.
+#[inline(always)]
+fn next_mark(bytes: &[u8], mut at: usize) -> Option<usize> {
+    const MARKS: [u8; 4] = *b".\n%\"";
+    while let Some(block) = bytes[at..].first_chunk() {
+        let found = MARKS.iter().fold(0, |found, &mark| found | find(block, mark));
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize);
+        }
+        at += BLOCK;
+    }
+    bytes[at..].iter().position(|byte| MARKS.contains(byte)).map(|next| at + next)
 }

@@ -5,9 +5,9 @@
 //! not used here because they never fail: they would read a quote that is never closed, or one with padding before it,
 //! as some other table. The tests hold this module against `csv-core` on well-formed input.
 
-use super::masks::{BLOCK, find, prefix_xor};
 use super::record::{Cut, Form, Span, unpadded};
 use crate::input::Quotes;
+use crate::input::masks::{BLOCK, find, prefix_xor};
 use crate::input::text::{count_lines, line_length};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

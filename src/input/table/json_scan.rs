@@ -6,8 +6,8 @@
 
 use super::header::is_same_name;
 use super::json::path_into;
-use super::masks::{BLOCK, find_any};
 use super::record::{Form, Span};
+use crate::input::masks::{BLOCK, find_any};
 
 /// An object with more keys is likely to have ever new ones.
 const MOST_KEYS: usize = 256;

@@ -14,7 +14,6 @@ mod delimited;
 mod header;
 mod json;
 mod json_scan;
-mod masks;
 mod numbers;
 mod parser;
 mod patterns;
