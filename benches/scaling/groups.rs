@@ -4,8 +4,15 @@ use crate::measure::{Bench, Job};
 
 type Group = fn(&mut Bench);
 
-pub const ALL: [(&str, Group); 5] =
-    [("length", length), ("window", window), ("program", program), ("plans", plans), ("threads", threads)];
+pub const ALL: [(&str, Group); 7] = [
+    ("length", length),
+    ("window", window),
+    ("ticks", ticks),
+    ("order", order),
+    ("program", program),
+    ("plans", plans),
+    ("threads", threads),
+];
 
 /// Rows per tick.
 const RATE: u64 = 50;
@@ -19,10 +26,15 @@ fn job(program: impl Into<String>, tables: &[&str]) -> Job {
 /// Three streams with the columns `key` and `value`. In `a` and `b`, keys never return and each has a row in both,
 /// some ticks apart. In `r`, they are drawn from a thousand. In `s`, each has a row at nearly every tick.
 fn streams(bench: &Bench, suffix: &str, rows: u64) {
+    streams_at(bench, suffix, rows, RATE);
+}
+
+/// The same with `rate` rows in each tick.
+fn streams_at(bench: &Bench, suffix: &str, rows: u64, rate: u64) {
     let header = "time,key,value";
     let table = |name: &str, key: fn(u64, &mut fastrand::Rng) -> u64| {
         bench.table(&format!("{name}{suffix}"), header, rows, |index, random| {
-            format!("{},k{},{}", index / RATE, key(index, random), random.u32(..1000))
+            format!("{},k{},{}", index / rate, key(index, random), random.u32(..1000))
         });
     };
     table("a", |index, _| index + 5 * RATE);
@@ -68,6 +80,40 @@ fn window(bench: &mut Bench) {
     streams(bench, "", 1_500_000);
     for (name, streams, rule) in KINDS {
         bench.slower(name, [20, 2000].map(|width| windowed(streams, rule, width, "")), 3.0);
+    }
+}
+
+/// The same rows at one a tick, and at a thousand. The windows hold equally many.
+fn ticks(bench: &mut Bench) {
+    const RULES: [(&str, &str, &str); 3] = [
+        ("a filter", "a", "q(K, V) :- a(K, V), V > 990."),
+        ("a windowed join", "a b", "q(K) :- [last W] some a(K, X), [last W] some b(K, Y), X > Y + 800."),
+        ("a count per key", "r", "q(K) :- #count { V, T : [last W] @T r(K, V) } >= 20."),
+    ];
+    for rate in [1, 1000] {
+        streams_at(bench, &rate.to_string(), 2_000_000, rate);
+    }
+    for (name, streams, rule) in RULES {
+        bench.slower(name, [1000, 1].map(|rate| windowed(streams, rule, 10_000 / rate, &rate.to_string())), 2.5);
+    }
+}
+
+/// Inequalities, in a window a hundred times as long. Trying all pairs would take a hundred times as long too.
+fn order(bench: &mut Bench) {
+    const RULES: [(&str, &str); 6] = [
+        ("no greater one", "q(X) :- v(X), not (v(Y), Y > X)."),
+        ("nothing in between", "q(A) :- v(A), v(B), A < B, not (v(C), A < C, C < B), A \\ 1000 = 0."),
+        ("the rank of a new row", "q(N) :- u(_, X), N = #count { Y : v(Y), Y > X }, N < 3."),
+        ("the top three, by counting", "q(X) :- v(X), #count { Y : v(Y), Y > X } < 3."),
+        ("a moving threshold", "q(X) :- v(X), [rows 1 of u] @T u(_, _), X > 999000000 + T * 3, X \\ 100 = 0."),
+        ("an arg-max", "q(K) :- M = #max { X : [range W] some u(_, X) }, [range W] some u(K, M)."),
+    ];
+    bench.table("u", "time,key,value", 300_000, |index, random| {
+        format!("{index},k{},{}", index % 100, random.u32(..1_000_000_000))
+    });
+    for (name, rule) in RULES {
+        let rules = format!("v(X) :- [range W] some u(_, X). {rule} #show q/1.");
+        bench.slower(name, [200, 20_000].map(|width| windowed("u", &rules, width, "")), 3.0);
     }
 }
 

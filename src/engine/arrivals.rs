@@ -142,7 +142,7 @@ impl Arrivals {
         let added = with_arity!(stream.values, stream.append(rows, count, tick, self.position));
         self.position += added as i64;
         stream.last_count += added;
-        if stream.doubling.is_due(stream.last_count) {
+        if stream.doubling.is_due(stream.last_count, stream.width()) {
             stream.remove_repeats_of_last_tick();
         }
     }

@@ -52,6 +52,10 @@ impl BlockSize {
         CHANGES_PER_ROW * self.rows
     }
 
+    pub fn grow(&mut self) {
+        self.rows = (2 * self.rows).min(self.largest);
+    }
+
     fn shrink(&mut self) {
         self.rows = self.rows.div_ceil(2);
     }
@@ -62,7 +66,7 @@ impl BlockSize {
         if wasted > 2 * useful {
             self.shrink();
         } else if 2 * wasted <= useful {
-            self.rows = (2 * self.rows).min(self.largest);
+            self.grow();
         }
     }
 }

@@ -245,6 +245,7 @@ impl Engine {
         };
         let last = ahead_until.unwrap_or_else(|| self.end_of_block(first)).min(through);
         if first == last && ahead_until.is_none() && self.failure.is_none() {
+            self.block_size.grow();
             return self.advance(first);
         }
         self.check_time()?;

@@ -19,11 +19,13 @@ const DECLARATIONS: &str = r#"
     n(K, N) :- N = #count { V : [range 9] some e(K, V) }.
     insert m(K, V) :- f(K, V).
     delete m(K, V) :- m(K, V), e(K, _).
+    record r(K, V) :- e(K, V).
+    record j(K) :- f(K, _).
     #show q.
 "#;
 
 /// Formulas that bind a key and a value.
-const SOURCES: [&str; 15] = [
+const SOURCES: [&str; 18] = [
     "e(K, V)",
     "f(K, V)",
     "[range 6] some e(K, V)",
@@ -34,6 +36,9 @@ const SOURCES: [&str; 15] = [
     "[past] some e(K, V)",
     "[rows 1 of f by k] some f(K, V)",
     "[range 9] @V e(K, _)",
+    "[range 3 ahead 2] some r(K, V)",
+    "[range 5] @V j(K)",
+    "(@(now - 3) r(K, V), not [last 3] some j(K))",
     "w(K, V)",
     "n(K, V)",
     "m(K, V)",

@@ -2,8 +2,8 @@
 
 use super::{RowSet, Word};
 
-/// A buffer with fewer rows is left alone.
-const FEWEST_ROWS: usize = 1 << 16;
+/// A buffer with fewer words is left alone.
+const FEWEST_WORDS: usize = 1 << 20;
 
 /// Says when a growing list of rows is worth a look: each time that it has doubled.
 #[derive(Clone, Copy, Default)]
@@ -14,8 +14,8 @@ pub struct Doubling {
 
 impl Doubling {
     #[inline]
-    pub fn is_due(self, rows: usize) -> bool {
-        rows >= FEWEST_ROWS && rows >= 2 * self.left
+    pub fn is_due(self, rows: usize, width: usize) -> bool {
+        rows * width >= FEWEST_WORDS && rows >= 2 * self.left
     }
 
     pub fn leaving(rows: usize) -> Doubling {

@@ -176,11 +176,16 @@ type Row = smallvec::SmallVec<[Word; 8]>;
 /// `row` with some more words after it.
 #[inline(always)]
 fn extended<const N: usize>(row: &[Word], more: [Word; N]) -> Row {
-    let mut extended = Row::new();
-    for &word in row.iter().chain(&more) {
-        extended.push(word);
+    // Filling an array spares the checks that each push would make.
+    let mut words = [Word::NULL; 8];
+    if row.len() + N > words.len() {
+        return row.iter().chain(&more).copied().collect();
     }
-    extended
+    for (at, &word) in row.iter().enumerate() {
+        words[at] = word;
+    }
+    words[row.len()..][..N].copy_from_slice(&more);
+    Row::from_buf_and_len(words, row.len() + N)
 }
 
 #[inline(always)]

@@ -66,6 +66,8 @@ pub struct RowsWindow {
     expiry: Expiry,
     /// The partition of each new fact of its own stream.
     found: Vec<RowId>,
+    /// A buffer.
+    row: Vec<Word>,
 }
 
 impl RowsWindow {
@@ -80,6 +82,7 @@ impl RowsWindow {
             latest: Queues::default(),
             expiry: Expiry::default(),
             found: Vec::new(),
+            row: Vec::new(),
         }
     }
 }
@@ -92,7 +95,10 @@ impl Operator for RowsWindow {
         self.latest.prefetch(&self.found);
         for &Arrival { tick, stream, at, .. } in self.counted.arrivals(flow.inputs) {
             let (partition, row) = if stream == self.own {
-                (self.found[at], self.expiry.insert(&with_ticks(facts.row(changes.added[at]), [FOREVER]), flow))
+                self.row.clear();
+                self.row.extend_from_slice(facts.row(changes.added[at]));
+                self.row.push(Word::small(FOREVER));
+                (self.found[at], self.expiry.insert(&self.row, flow))
             } else {
                 // Several streams are counted together only where there is one partition.
                 (self.partitions.insert(&[]).0, NO_ROW)

@@ -58,6 +58,22 @@ impl Heads {
         self.count = 0;
     }
 
+    /// The first head after `start` whose stamp or tags differ from those of that.
+    #[inline]
+    pub fn end_of_run(&self, start: usize, tags_per_head: usize) -> usize {
+        let mut end = self.count;
+        if let Some([stamp, later @ ..]) = self.stamps.get(start..) {
+            end = start + 1 + later.iter().take_while(|other| *other == stamp).count();
+        }
+        if tags_per_head > 0 {
+            // Each word of the tags is compared with its like in the head before.
+            let tags = &self.tags[start * tags_per_head..end * tags_per_head];
+            let alike = tags.iter().zip(&tags[tags_per_head..]).take_while(|(one, other)| one == other).count();
+            end = start + 1 + if tags_per_head == 1 { alike } else { alike / tags_per_head };
+        }
+        end
+    }
+
     /// Adds a head for each binding.
     #[inline]
     pub(super) fn push_all(&mut self, plan: &Plan, head: &[Register], tags: &[Register], columns: &Columns) {

@@ -9,7 +9,7 @@ use super::idle::AnchorSource;
 use super::variables::{as_exprs, whole_row};
 use super::{Lowering, Mode};
 use crate::ir::{Atom, Definition, Expr, Literal, Moment, TableId, Var};
-use crate::program::{self, Kind, Reach, RelationId};
+use crate::program::{self, Head, Kind, Reach, RelationId, Term, VariableId};
 use crate::value::Tick;
 
 /// How the past of state is stored.
@@ -96,6 +96,39 @@ impl Lowering<'_> {
         !self.can_fail && !self.is_recursive(self.content(relation))
     }
 
+    /// The past of a relation that only records some columns of a stream is the past of that stream, and needs no history
+    /// of its own. Returns whether it is such a one. `always` does better with the intervals of a history.
+    fn read_recorded_stream(
+        &mut self,
+        atom: &program::Atom,
+        arguments: &[Expr],
+        frame: &Frame,
+        goals: &mut Vec<Goal>,
+    ) -> bool {
+        let Some(&Some(rule)) = self.only_rules.get(&atom.relation) else { return false };
+        let (Head::Formula(head), Some(fact)) = (&rule.head, rule.body.as_atom()) else { return false };
+        let variables = |atom: &program::Atom| atom.arguments.iter().map(Term::as_variable).collect::<Option<Vec<_>>>();
+        let (Some(recorded), Some(columns)) = (head.as_atom().and_then(variables), variables(fact)) else {
+            return false;
+        };
+        let is_distinct = |list: &[VariableId]| {
+            (0..list.len()).all(|at| !list[..at].contains(&list[at]) || rule.variables[list[at].index()].is_blank())
+        };
+        let is_plain =
+            self.source[fact.relation].kind == Kind::Stream && is_distinct(&recorded) && is_distinct(&columns);
+        if !is_plain || self.fingerprints || self.can_fail || self.rule.has_always {
+            return false;
+        }
+        let mut row = Vec::new();
+        for column in &columns {
+            let known = recorded.iter().position(|own| own == column);
+            row.push(known.map_or_else(|| Expr::Var(self.fresh()), |at| arguments[at].clone()));
+        }
+        goals.push(before(&frame.at, &Moment::now()));
+        self.stream_fact(fact.relation, row, &frame.at, atom.reach, &[], goals);
+        true
+    }
+
     fn recorded_fact(
         &mut self,
         atom: &program::Atom,
@@ -104,6 +137,9 @@ impl Lowering<'_> {
         past: Past,
         goals: &mut Vec<Goal>,
     ) {
+        if self.read_recorded_stream(atom, &arguments, frame, goals) {
+            return;
+        }
         let current = Atom { table: self.content(atom.relation), arguments: arguments.clone() };
         if atom.reach.includes_now() && self.is_settled(atom.relation) {
             self.past_state(current, 0, &frame.at, atom.reach, past, goals);

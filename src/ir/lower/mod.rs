@@ -71,6 +71,8 @@ struct Lowering<'a> {
     shared: HashMap<(Definition, usize), TableId>,
     /// Likewise the tables of the solver's defined atoms, by their rules.
     defined: HashMap<(Vec<FlatRule>, Mode), TableId>,
+    /// For each recorded relation: its rule, unless it has several.
+    only_rules: HashMap<RelationId, Option<&'a program::Rule>>,
     /// By [`RelationId`].
     effects: Vec<Effects>,
     /// Has its row when a constraint outside the solver is violated.
@@ -105,8 +107,15 @@ pub fn lower(source: &program::Program, options: &Options) -> Program {
     let can_fail = layers.contains(&Layer::Solver)
         || !layers::complementary_pairs(source).is_empty()
         || source.rules.iter().any(layers::can_fail);
+    let mut only_rules = HashMap::new();
+    for rule in &source.rules {
+        for head in layers::heads(rule).into_iter().filter(|&head| source[head].kind == program::Kind::Recorded) {
+            only_rules.entry(head).and_modify(|known| *known = None).or_insert(Some(rule));
+        }
+    }
     let mut lowering = Lowering {
         source,
+        only_rules,
         out: Program {
             shown: source.shown.iter().map(|shown| shown.relation).collect(),
             ordering_columns: options.ordering_columns,

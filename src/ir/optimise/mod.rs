@@ -1,7 +1,8 @@
 //! Rewrites of a lowered program that keep what each table holds, and change what that costs.
 //!
 //! `order` puts ordered indexes under inequalities, `extremes` lets windows forget what cannot be a minimum or maximum,
-//! and `joins` takes rules apart or together. `implication` tells them what the body of a rule is sure of.
+//! `joins` takes rules apart or together, and `unread` drops what is then left over.
+//! `implication` tells them what the body of a rule is sure of.
 //!
 //! An overflow is an error only if the rest of its rule holds. So arithmetic never simply moves to a table of its own.
 
@@ -9,6 +10,7 @@ mod extremes;
 mod implication;
 mod joins;
 mod order;
+mod unread;
 
 use hashbrown::HashMap;
 
@@ -49,6 +51,7 @@ pub fn optimise(program: &mut Program) -> bool {
     optimiser.rewrite_tables(Optimiser::aggregate_only_extremes);
     optimiser.rewrite_rules(Optimiser::read_latest_row_directly);
     optimiser.rewrite_rules(Optimiser::separate_unconnected_parts);
+    optimiser.release_unshown_relations();
     optimiser.filter_views_by_constant_tables();
     optimiser.has_changed
 }

@@ -266,7 +266,7 @@ impl Table {
     #[inline(always)]
     fn store_one(&mut self, row: &[Word], arity: usize) -> (RowId, bool) {
         let row = &row[..arity];
-        self.store(row, Key::of_row(row))
+        self.store(row, if self.rows.hashing() == Hashing::Never { Key::default() } else { Key::of_row(row) })
     }
 
     /// Proposes to remove the row, if it is there.

@@ -96,21 +96,14 @@ impl View {
         let out = &mut tables[table.index()];
         // The keeper gets its rows in the order in which they start.
         self.admit(time.now, out, interner);
-        let (arity, tag_count) = (out.rows.arity(), heads.tags.len() / heads.len().max(1));
-        let tags = |at: usize| &heads.tags[at * tag_count..][..tag_count];
+        let (arity, tags_per_head) = (out.rows.arity(), heads.tags.len() / heads.len().max(1));
         let mut end = 0;
         while end < heads.len() {
             // Facts come tick by tick, so long runs of them may share a lifetime.
             let start = end;
-            end += 1;
-            while end < heads.len()
-                && heads.stamps.get(end) == heads.stamps.get(start)
-                && tags(end).iter().zip(tags(start)).all(|(one, other)| one == other)
-            {
-                end += 1;
-            }
+            end = heads.end_of_run(start, tags_per_head);
             let seen = heads.stamps.get(start).copied().unwrap_or(time.now);
-            let Some(span) = self.bounds.span(tags(start), seen, time) else { continue };
+            let Some(span) = self.bounds.span(&heads.tags[start * tags_per_head..], seen, time) else { continue };
             let rows = &heads.words[start * arity..end * arity];
             // Where rows repeat only within the tick of their fact, each such tick is hashed by itself.
             let is_fresh =

@@ -49,7 +49,7 @@ impl Waiting {
     #[inline]
     pub fn thin_last_run(&mut self, thin: impl FnOnce(&mut [Word], usize) -> usize) {
         let Some((_, count)) = self.runs.back_mut() else { return };
-        if self.doubling.is_due(*count) && self.arity > 0 {
+        if self.doubling.is_due(*count, self.arity) {
             let start = self.words.len() - *count * self.arity;
             *count = thin(&mut self.words[start..], self.arity);
             self.words.truncate(start + *count * self.arity);
