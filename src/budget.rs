@@ -92,6 +92,11 @@ impl Budget {
         self.0.deadline.store(microseconds(self.0.opened.elapsed()).saturating_add(timeout), Relaxed);
     }
 
+    /// Moves the deadline to `grace` from now. An error still names the timeout that was set.
+    pub fn allow_overtime(&self, grace: Duration) {
+        self.0.deadline.store(microseconds(self.0.opened.elapsed() + grace), Relaxed);
+    }
+
     /// Makes [`Budget::check`] fail until [`Budget::resume`] is called. Safe in a signal handler.
     pub fn cancel(&self) {
         self.0.is_cancelled.store(true, Relaxed);

@@ -53,6 +53,7 @@ mod why;
 mod words;
 
 pub use api::{Canceller, Changes, Diagnostic, Error, ErrorKind, Fact, Limits, Program, Reasoner};
+pub use reasoner::Cost;
 pub use value::{Compound, Tick, Value};
 
 #[cfg(doctest)]

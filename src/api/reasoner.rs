@@ -7,7 +7,7 @@ use super::{Changes, Error, ErrorKind, Fact, Program};
 use crate::budget::Budget;
 use crate::machine;
 use crate::program::{Kind, RelationId};
-use crate::reasoner::{self, Found, Ticks};
+use crate::reasoner::{self, Cost, Found, Ticks};
 use crate::value::{Tick, Value};
 
 /// What one [`Reasoner`] may use.
@@ -185,7 +185,14 @@ impl Reasoner {
         Ok(if self.tick().is_some() { named(&self.program, self.inner.answer(Ticks::Current)) } else { Vec::new() })
     }
 
-    /// Up to `most` answers at [`Reasoner::tick`] that differ in what they show there, the chosen one first.
+    /// What the answer at [`Reasoner::tick`] costs, from the highest priority down; no other answer costs less. It is
+    /// empty if there is no answer, or the program has nothing to optimise.
+    pub fn cost(&self) -> Result<Vec<Cost>, Error> {
+        self.check_health()?;
+        Ok(self.tick().and_then(|_| self.inner.answer_cost()).unwrap_or_default())
+    }
+
+    /// Up to `most` optimal answers at [`Reasoner::tick`] that differ in what they show there, the chosen one first.
     pub fn answers(&mut self, most: usize) -> Result<Vec<Vec<Fact>>, Error> {
         self.check_health()?;
         let mut answers = Vec::new();

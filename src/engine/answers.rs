@@ -1,10 +1,12 @@
 //! Whole answers, as values: the chosen one, the others, and why there is none.
 
+use std::time::Duration;
+
 use super::{Activity, Cause, Engine, Error};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::Place;
 use crate::ir::{Definition, Expr, RelationId, TableId, Witness};
-use crate::solve::{AtomId, Effort, Origin, Solver};
+use crate::solve::{self, AtomId, Cost, Effort, Origin, Solver};
 use crate::store::Word;
 use crate::value::{Tick, Value};
 
@@ -83,6 +85,24 @@ impl Engine {
         self.solver.as_ref().map(|solver| solver.effort())
     }
 
+    /// `None` without an answer, or without weak constraints.
+    pub fn answer_cost(&self) -> Option<Vec<Cost>> {
+        if !self.has_answer() {
+            return None;
+        }
+        solve::answer_cost(&self.program, self.solver.as_deref(), &self.state.tables, &self.state.interner)
+    }
+
+    pub fn accept_best_so_far(&mut self, overtime: Duration) {
+        if let Some(solver) = &mut self.solver {
+            solver.accept_best_so_far(overtime);
+        }
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.solver.as_ref().is_some_and(|solver| solver.is_cut_short())
+    }
+
     fn solver_for_this_tick(&mut self, explores: bool) -> Solver {
         Solver::for_one_tick(&self.program, explores, &self.state.tables, &mut self.state.interner, self.meter.budget())
     }
@@ -142,12 +162,11 @@ impl Engine {
 
     /// Visits the answers that differ in what they show, the chosen one first, until `visit` returns false.
     pub fn answers(&mut self, ticks: Ticks, mut visit: impl FnMut(Vec<Found>) -> bool) -> Result<(), Error> {
-        let chosen = self.answer(ticks);
-        if !self.has_answer() || !visit(chosen.clone()) || self.solver.is_none() {
+        if !self.has_answer() || !visit(self.answer(ticks)) || self.solver.is_none() {
             return Ok(());
         }
         let (mut solver, fixed, open) = self.explorer(ticks);
-        let chosen: hashbrown::HashSet<Found> = chosen.into_iter().collect();
+        let chosen: hashbrown::HashSet<Found> = self.answer(ticks).into_iter().collect();
         let mut last: Vec<(AtomId, bool)> = open.iter().map(|(found, atom)| (*atom, chosen.contains(found))).collect();
         while solver.differ_from(&last).map_err(|exceeded| self.solver_error(exceeded))? {
             last.iter_mut().for_each(|(atom, holds)| *holds = solver.holds(*atom));

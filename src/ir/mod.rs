@@ -66,10 +66,21 @@ pub struct Program {
     pub violations: Vec<(TableId, Witness)>,
     /// What the solver works on.
     pub ground: Vec<GroundRule>,
+    /// What its answers minimise.
+    pub costs: Option<Costs>,
     pub wakers: Vec<Waker>,
     pub clock: Option<Clock>,
     /// How many ticks ahead of the evaluation tick stream facts arrive; `None` if all arrive at once.
     pub look_ahead: Option<Tick>,
+}
+
+/// The tuples of weak constraints.
+#[derive(Clone, Debug)]
+pub struct Costs {
+    /// Its first columns are a weight and a priority. A row in which one of them is no int costs nothing.
+    pub relation: RelationId,
+    /// The priorities that are written as constants.
+    pub written_priorities: Vec<i64>,
 }
 
 /// The tables that stand for a relation of the checked program.
@@ -289,6 +300,7 @@ pub struct Rest {
 /// The tables of `source`.
 pub fn lower(source: &crate::program::Program, options: &Options) -> Program {
     let mut program = lower::lower(source, options);
+    program.costs = source.costs.map(|relation| Costs { relation, written_priorities: source.written_priorities() });
     tidy::tidy(&mut program);
     if !options.fingerprints && optimise::optimise(&mut program) {
         tidy::tidy(&mut program);

@@ -12,7 +12,7 @@ pub use pipe::Pipe;
 pub use printer::{Format, Printer};
 
 use crate::program::{Column, Program, Type};
-use crate::reasoner::Found;
+use crate::reasoner::{Cost, Found};
 pub use crate::value::show_tick;
 use crate::value::{Clock, Value};
 
@@ -59,4 +59,13 @@ pub fn sort_facts(program: &Program, facts: &mut [Found]) {
         };
         tick(one).cmp(&tick(other)).then_with(atoms)
     });
+}
+
+/// The line that ends a list of answers, such as `% optimum 3 5`.
+pub fn show_cost(word: &str, cost: &[Cost]) -> String {
+    let mut line = format!("% {word}");
+    for Cost { sum, .. } in cost {
+        line += &format!(" {sum}");
+    }
+    line
 }

@@ -21,7 +21,7 @@ use crate::engine::Engine;
 pub use crate::engine::{Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
 pub use crate::ir::{Options, Selection};
 use crate::program::RelationId;
-use crate::solve::Effort;
+pub use crate::solve::{Cost, Effort};
 use crate::store::{Interner, Word};
 use crate::value::{MAX_TICK, Tick, Value};
 
@@ -260,6 +260,23 @@ impl Reasoner {
     /// The shown facts of the chosen answer.
     pub fn answer(&self, ticks: Ticks) -> Vec<Found> {
         self.engine.answer(ticks)
+    }
+
+    /// What the chosen answer costs, from the highest priority down. `None` without an answer, or without weak
+    /// constraints.
+    pub fn answer_cost(&self) -> Option<Vec<Cost>> {
+        self.engine.answer_cost()
+    }
+
+    /// Lets a timeout end an optimisation that has found an answer, instead of the run. The best answer so far is then
+    /// taken, and any answer at later ticks, for which the budget gets `overtime`.
+    pub fn accept_best_so_far(&mut self, overtime: Duration) {
+        self.engine.accept_best_so_far(overtime);
+    }
+
+    /// Whether a timeout has ended an optimisation, so that the chosen answer need not be optimal.
+    pub fn is_cut_short(&self) -> bool {
+        self.engine.is_cut_short()
     }
 
     /// With [`Options::explore`]: visits the answers that differ in what they show, the chosen one first, until `visit`

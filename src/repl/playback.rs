@@ -9,7 +9,7 @@ use super::{Done, Trouble};
 use crate::block::Arrival;
 use crate::budget::Budget;
 use crate::diagnostic::{Sources, counted};
-use crate::output::{compare_atoms, show_atom, show_fact, sort_facts};
+use crate::output::{compare_atoms, show_atom, show_cost, show_fact, sort_facts};
 use crate::program::{Kind, Program, RelationId};
 use crate::reasoner::{self, Consequences, Found, Reasoner, Ticks, Timeline};
 use crate::value::{MAX_TICK, Tick, Value, dates};
@@ -200,6 +200,7 @@ impl Playback {
         let mut reasoner = self.take_reasoner()?;
         if reasoner.has_answer() {
             self.print_facts(&format!("{}answer 1", self.when()), reasoner.answer(Ticks::All), out)?;
+            print_optimum(&reasoner, out)?;
         } else {
             write!(out, "{}", explain_no_answer(self.replay(), &self.sources, &mut reasoner, self.now()))?;
         }
@@ -214,6 +215,7 @@ impl Playback {
 
     /// Prints up to `most` answers after the first `skipped`.
     fn answers(&mut self, skipped: usize, most: usize, out: &mut dyn Write) -> Done {
+        let mut reasoner = self.explorer()?;
         let (mut seen, mut written) = (0, Ok(()));
         let visit = |facts| {
             seen += 1;
@@ -223,10 +225,12 @@ impl Playback {
             }
             written.is_ok() && seen < skipped.saturating_add(most)
         };
-        self.explorer()?.answers(Ticks::All, visit).map_err(|error| self.trouble(&error))?;
+        reasoner.answers(Ticks::All, visit).map_err(|error| self.trouble(&error))?;
         written?;
         if seen <= skipped {
             writeln!(out, "% {}no {}answer", self.when(), if seen == 0 { "" } else { "further " })?;
+        } else {
+            print_optimum(&reasoner, out)?;
         }
         self.answers_seen = seen;
         Ok(())
@@ -238,11 +242,9 @@ impl Playback {
             return Ok(writeln!(out, "% {}no answer", self.when())?);
         }
         let facts = reasoner.consequences(Ticks::All, kind).map_err(|error| self.trouble(&error))?;
-        Ok(self.print_facts(
-            &format!("{}{}", self.when(), if kind == Consequences::Cautious { "cautious" } else { "brave" }),
-            facts,
-            out,
-        )?)
+        let heading = if kind == Consequences::Cautious { "cautious" } else { "brave" };
+        self.print_facts(&format!("{}{heading}", self.when()), facts, out)?;
+        print_optimum(&reasoner, out)
     }
 
     /// Carries out a command that moves in time or reads answers.
@@ -271,4 +273,11 @@ impl Playback {
             _ => Err("this needs a network; load a .tdn file or enter a `node` block".into()),
         }
     }
+}
+
+fn print_optimum(reasoner: &Reasoner, out: &mut dyn Write) -> Done {
+    if let Some(cost) = reasoner.answer_cost() {
+        writeln!(out, "{}", show_cost("optimum", &cost))?;
+    }
+    Ok(())
 }

@@ -84,6 +84,7 @@ pub struct Solver {
     sums: sum::Sums,
     truth: Lit,
     buffer: Vec<batsat::Lit>,
+    refuted: Vec<Lit>,
     meter: Meter,
     /// How many literals the clauses that were added have.
     literals: usize,
@@ -103,6 +104,7 @@ impl Solver {
             sums: sum::Sums::default(),
             truth,
             buffer: Vec::new(),
+            refuted: Vec::new(),
             meter: budget.meter(),
             literals: 0,
         }
@@ -215,7 +217,12 @@ impl Solver {
         self.buffer.clear();
         self.buffer.extend(assumptions.iter().map(|lit| lit.0));
         while self.conflicts() < max_conflicts {
-            let result = self.inner.solve_limited_th(&mut self.propagators, &self.buffer);
+            let result = self.inner.solve_limited_preserving_trail_th(&mut self.propagators, &self.buffer);
+            self.refuted.clear();
+            if result == lbool::FALSE {
+                self.refuted.extend(assumptions.iter().filter(|lit| self.inner.raw_value_lit(lit.0) == lbool::FALSE));
+            }
+            self.inner.pop_model(&mut self.propagators);
             if result != lbool::UNDEF {
                 return Ok(if result == lbool::TRUE { Verdict::Satisfiable } else { Verdict::Unsatisfiable });
             }
@@ -227,6 +234,12 @@ impl Solver {
     /// The value in the model that the last search found. A literal made since then has none.
     pub fn value(&self, lit: Lit) -> bool {
         self.inner.value_lit(lit.0) == lbool::TRUE
+    }
+
+    /// After a search found that there is no model: the assumptions that were found false, given those before the first
+    /// of them.
+    pub fn refuted(&self) -> &[Lit] {
+        &self.refuted
     }
 
     /// After a search found that there is no model: assumptions that cannot hold together.

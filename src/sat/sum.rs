@@ -49,7 +49,8 @@ impl Solver {
     /// Rewrites a sum as a constant plus terms with positive weights, in which no variable is repeated or fixed.
     pub fn normalise(&self, weighted: impl IntoIterator<Item = (i128, Lit)>) -> (i128, Vec<(i128, Lit)>) {
         let mut constant = 0;
-        let mut terms = Vec::new();
+        let weighted = weighted.into_iter();
+        let mut terms = Vec::with_capacity(weighted.size_hint().1.unwrap_or(0));
         for (weight, lit) in weighted {
             match self.fixed(lit) {
                 Some(true) => constant += weight,
@@ -78,7 +79,7 @@ impl Solver {
     pub fn sum(&mut self, weighted: impl IntoIterator<Item = (i128, Lit)>) -> SumId {
         let (least, terms) = self.normalise(weighted);
         let mut terms: Vec<Term> = terms.into_iter().map(|(weight, lit)| Term { weight, lit }).collect();
-        terms.sort_by_key(|term| -term.weight);
+        terms.sort_unstable_by_key(|term| (-term.weight, term.lit));
         let greatest = least + terms.iter().map(|term| term.weight).sum::<i128>();
 
         let sums = &mut self.sums;

@@ -54,6 +54,14 @@ enum Event {
     ConditionIsTrue(u32),
 }
 
+#[derive(Clone, Copy)]
+struct Watch {
+    constraint: ConstraintId,
+    event: Event,
+    /// The condition of the constraint's lowest bound.
+    lowest_condition: Lit,
+}
+
 /// A bound could not be reached with the first so many false terms, and without `term` if there is one.
 #[derive(Clone, Copy)]
 pub struct Reason {
@@ -70,7 +78,7 @@ pub struct Weights {
     /// The constraints that have not been propagated yet.
     new: Vec<ConstraintId>,
     /// By literal: what happens when it becomes true.
-    watches: Vec<Vec<(ConstraintId, Event)>>,
+    watches: Vec<Vec<Watch>>,
     /// The states that were overwritten since the first decision.
     undo: Vec<(ConstraintId, State)>,
 }
@@ -100,7 +108,11 @@ impl Weights {
             if self.watches.len() <= lit.index() {
                 self.watches.resize(lit.index() + 1, Vec::new());
             }
-            self.watches[lit.index()].push((id, event));
+            self.watches[lit.index()].push(Watch {
+                constraint: id,
+                event,
+                lowest_condition: constraint.bounds[0].condition,
+            });
         }
         self.constraints[id as usize] = constraint;
         self.new.push(id);
@@ -111,7 +123,7 @@ impl Weights {
     pub fn remove(&mut self, id: ConstraintId) {
         let constraint = std::mem::take(&mut self.constraints[id as usize]);
         for (lit, _) in constraint.events() {
-            self.watches[lit.index()].retain(|&(watcher, _)| watcher != id);
+            self.watches[lit.index()].retain(|watch| watch.constraint != id);
         }
         self.unused_ids.push(id);
     }
@@ -128,12 +140,12 @@ impl Weights {
     #[inline]
     pub fn propagate(&mut self, lit: Lit, assignment: &mut Assignment<'_, '_>) -> Result<(), Conflict> {
         let Some(watches) = self.watches.get(lit.index()) else { return Ok(()) };
-        for &(id, event) in watches {
-            let constraint = &mut self.constraints[id as usize];
+        for &Watch { constraint: id, event, lowest_condition } in watches {
             // With its lowest condition false, a constraint says nothing. That lasts at least as long as `lit` does.
-            if assignment.is_false(constraint.bounds[0].condition) {
+            if assignment.is_false(lowest_condition) {
                 continue;
             }
+            let constraint = &mut self.constraints[id as usize];
             self.undo.push((id, constraint.state));
             let state = &mut constraint.state;
             match event {

@@ -39,8 +39,15 @@ impl Aggregate {
         Aggregate { aggregator, tuples, sums: BTreeMap::new(), outcomes: Vec::new(), has_a_tuple: None }
     }
 
-    pub fn release(self, sat: &mut Solver) {
-        for sum in self.sums.into_values() {
+    /// The parts that have been made stay, with what was learnt from them, if only tuples have gone that are false for
+    /// good and some are left.
+    pub fn set_tuples(&mut self, tuples: Vec<(Value, Lit)>, sat: &mut Solver) {
+        let can_hold = |(_, lit): &&(Value, Lit)| sat.fixed(*lit) != Some(false);
+        if !tuples.is_empty() && self.tuples.iter().filter(can_hold).eq(tuples.iter().filter(can_hold)) {
+            return;
+        }
+        let old = std::mem::replace(self, Aggregate::new(self.aggregator, tuples));
+        for sum in old.sums.into_values() {
             sat.drop_sum(sum);
         }
     }

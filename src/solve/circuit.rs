@@ -10,6 +10,7 @@ use super::aggregate::Aggregate;
 use super::ground::{AggregateAtom, AtomId, Ground, GroupId, Instance, Literal, Meaning};
 use crate::budget::{Budget, LimitExceeded};
 use crate::sat::{self, Lit};
+use crate::value::Value;
 
 pub type Lits = SmallVec<[Lit; 4]>;
 
@@ -42,9 +43,13 @@ impl Circuit {
         self.sat.value(self.lit(atom))
     }
 
-    /// The value of each atom in the last model.
+    /// By atom: whether it is a fact that holds in the last model.
     pub fn model(&self, ground: &Ground) -> Vec<bool> {
-        ground.atom_ids().map(|atom| self.holds(atom)).collect()
+        let mut model = vec![false; ground.atom_count()];
+        for &fact in &ground.facts {
+            model[fact.index()] = self.holds(fact);
+        }
+        model
     }
 
     pub fn satisfies(&self, literal: Literal) -> bool {
@@ -102,26 +107,34 @@ impl Circuit {
         }
     }
 
+    fn tuples(&mut self, ground: &Ground, group: GroupId) -> Result<Vec<(Value, Lit)>, LimitExceeded> {
+        let mut tuples = Vec::with_capacity(ground.tuples(group).count());
+        for (tuple, term) in ground.tuples(group) {
+            tuples.push((term.clone(), self.encode(ground, *tuple)?));
+        }
+        Ok(tuples)
+    }
+
     fn aggregate_atom(&mut self, ground: &Ground, atom: &AggregateAtom) -> Result<Lit, LimitExceeded> {
         let mut known = self.aggregates.remove(&atom.group).unwrap_or_default();
         let at = known.iter().position(|aggregate| aggregate.aggregator == atom.aggregator).unwrap_or(known.len());
         if at == known.len() {
-            let mut tuples = Vec::new();
-            for (tuple, term) in ground.tuples(atom.group) {
-                tuples.push((term.clone(), self.encode(ground, *tuple)?));
-            }
             known.reserve_exact(1);
-            known.push(Aggregate::new(atom.aggregator, tuples));
+            known.push(Aggregate::new(atom.aggregator, self.tuples(ground, atom.group)?));
         }
         let conditions = known[at].conditions(atom, &mut self.sat)?;
         self.aggregates.insert(atom.group, known);
         Ok(self.and(conditions))
     }
 
-    /// Forgets how a group was encoded, because its tuples have changed.
-    pub fn forget(&mut self, group: GroupId) {
-        for aggregate in self.aggregates.remove(&group).unwrap_or_default() {
-            aggregate.release(&mut self.sat);
+    /// Takes in that the tuples of a group have changed.
+    pub fn update_group(&mut self, ground: &Ground, group: GroupId) -> Result<(), LimitExceeded> {
+        let Some(mut known) = self.aggregates.remove(&group) else { return Ok(()) };
+        for aggregate in &mut known {
+            let tuples = self.tuples(ground, group)?;
+            aggregate.set_tuples(tuples, &mut self.sat);
         }
+        self.aggregates.insert(group, known);
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::circuit::{Circuit, Lits};
 use super::ground::{AtomId, Changes, Ground, InstanceId, Kind, Meaning};
+use super::optimise::Objective;
 use super::selectors::{Selectors, Subject};
 use super::{loops, minimal};
 use crate::budget::{Budget, LimitExceeded};
@@ -32,6 +33,7 @@ enum BundleKey {
 pub struct Encoding {
     pub circuit: Circuit,
     pub selectors: Selectors,
+    pub objective: Objective,
     bundling: Bundling,
     /// Whether a loop has changed since the propagator of unfounded sets was given the loops.
     are_loops_stale: bool,
@@ -50,6 +52,7 @@ impl Encoding {
         let mut encoding = Encoding {
             circuit: Circuit::new(budget),
             selectors: Selectors::default(),
+            objective: Objective::default(),
             bundling,
             are_loops_stale: false,
             has_hard_loop: false,
@@ -98,9 +101,6 @@ impl Encoding {
         }
         let mut lasting = Vec::new();
         let mut bundles: BTreeMap<BundleKey, Vec<Subject>> = BTreeMap::new();
-        for &group in &changes.groups {
-            self.circuit.forget(group);
-        }
         self.circuit.lits.resize(ground.atom_count(), None);
         for &atom in &changes.atoms {
             self.are_loops_stale |= ground.properties(atom).is_recursive;
@@ -108,15 +108,23 @@ impl Encoding {
                 self.circuit.lits[atom.index()] = None;
                 continue;
             }
-            if self.circuit.lits[atom.index()].is_none() {
+            let (subject, is_lasting) = (Subject::Atom(atom), ground.properties(atom).is_lasting);
+            self.selectors.remove(subject);
+            if ground[atom].is_dead() && !is_lasting {
+                self.retire(atom);
+                continue;
+            }
+            if self.circuit.lits[atom.index()].is_none_or(|lit| lit == self.circuit.sat.constant(false)) {
                 self.circuit.lits[atom.index()] = Some(self.circuit.sat.fresh());
             }
-            if ground.properties(atom).is_lasting {
-                lasting.push(Subject::Atom(atom));
+            if is_lasting {
+                lasting.push(subject);
             } else {
-                self.selectors.remove(Subject::Atom(atom));
-                bundles.entry(BundleKey::Atoms(ground[atom].table)).or_default().push(Subject::Atom(atom));
+                bundles.entry(BundleKey::Atoms(ground[atom].table)).or_default().push(subject);
             }
+        }
+        for &group in &changes.groups {
+            self.circuit.update_group(ground, group)?;
         }
         for &id in &changes.instances {
             let (instance, subject) = (&ground[id], Subject::Instance(id));
@@ -145,7 +153,17 @@ impl Encoding {
         for &atom in &changes.atoms {
             self.circuit.encode(ground, atom)?;
         }
+        self.objective.update(ground, &mut self.circuit);
         self.update_stability(ground)
+    }
+
+    /// Makes a dead atom's variable false for good, so that no search spends time on it. All that the clauses said of
+    /// it has been retracted. If the atom comes back, it gets a new one.
+    fn retire(&mut self, atom: AtomId) {
+        let never = self.circuit.sat.constant(false);
+        if let Some(old) = self.circuit.lits[atom.index()].replace(never) {
+            self.circuit.sat.add([!old]);
+        }
     }
 
     /// Sees to what the completion leaves open: positive loops, and heads that are formulas.

@@ -65,6 +65,8 @@ pub struct Atom {
     pub table: TableId,
     /// The instances that can make it true. Dead ones are taken out by [`Ground::take_changes`].
     supports: SmallVec<[InstanceId; 4]>,
+    /// How many live instances name it other than as a head that they support.
+    uses: u32,
     /// Whether the fact held in the last answer that was chosen; `None` if it had no support then.
     pub held: Option<bool>,
     is_changed: bool,
@@ -77,6 +79,11 @@ impl Atom {
 
     pub fn has_support(&self) -> bool {
         !self.supports.is_empty()
+    }
+
+    /// Whether no live instance names it.
+    pub fn is_dead(&self) -> bool {
+        self.uses == 0 && !self.has_support()
     }
 }
 
@@ -121,10 +128,22 @@ struct Group {
     is_changed: bool,
 }
 
+#[derive(Clone, Copy)]
+pub struct CostTuple {
+    pub atom: AtomId,
+    pub weight: i64,
+    pub priority: i64,
+}
+
+/// The weight and the priority of a row of cost tuples; `None` if it costs nothing.
+pub fn weight_and_priority(row: &[Word], interner: &Interner) -> Option<(i64, i64)> {
+    Some((interner.value(row[0]).as_int()?, interner.value(row[1]).as_int()?))
+}
+
 /// What has to be encoded, or encoded again.
 #[derive(Clone, Default)]
 pub struct Changes {
-    /// New ones, and those whose supports or tuples have changed.
+    /// New ones, those that have died or come back, and those whose supports or tuples have changed.
     pub atoms: Vec<AtomId>,
     /// New ones and dead ones.
     pub instances: Vec<InstanceId>,
@@ -145,8 +164,11 @@ type Key = SmallVec<[Word; 6]>;
 pub struct Ground {
     pub schema: Arc<Schema>,
     atoms: Vec<Atom>,
+    /// The atoms that are facts.
+    pub facts: Vec<AtomId>,
     instances: Vec<Instance>,
     groups: Vec<Group>,
+    cost_tuples: Vec<CostTuple>,
     changes: Changes,
     live_instances: usize,
     /// By table.
@@ -177,8 +199,10 @@ impl Ground {
     pub fn new(schema: Arc<Schema>) -> Ground {
         Ground {
             atoms: Vec::new(),
+            facts: Vec::new(),
             instances: Vec::new(),
             groups: Vec::new(),
+            cost_tuples: Vec::new(),
             changes: Changes::default(),
             live_instances: 0,
             rows: vec![None; schema.table_count()],
@@ -206,6 +230,11 @@ impl Ground {
         (0..self.atoms.len() as u32).map(AtomId)
     }
 
+    /// The facts that can be chosen, and do not just follow from choices.
+    pub fn choices(&self) -> impl Iterator<Item = AtomId> {
+        self.facts.iter().copied().filter(|&fact| self[fact].has_support() && self.properties(fact).is_guessed)
+    }
+
     pub fn live_instances(&self) -> impl Iterator<Item = InstanceId> {
         (0..self.instances.len() as u32).map(InstanceId).filter(|&id| self[id].is_live)
     }
@@ -223,6 +252,11 @@ impl Ground {
     /// The tuples that have a support, each with its first term.
     pub fn tuples(&self, group: GroupId) -> impl Iterator<Item = &(AtomId, Value)> {
         self.groups[group.0 as usize].tuples.iter().filter(|(atom, _)| self[*atom].has_support())
+    }
+
+    /// Those that have a support.
+    pub fn cost_tuples(&self) -> impl Iterator<Item = &CostTuple> {
+        self.cost_tuples.iter().filter(|tuple| self[tuple.atom].has_support())
     }
 
     /// The arguments of a fact or a defined atom.
@@ -259,7 +293,7 @@ impl Ground {
 
     fn new_atom(&mut self, table: TableId, meaning: Meaning) -> AtomId {
         let id = AtomId(self.atoms.len() as u32);
-        self.atoms.push(Atom { meaning, table, supports: SmallVec::new(), held: None, is_changed: true });
+        self.atoms.push(Atom { meaning, table, supports: SmallVec::new(), uses: 0, held: None, is_changed: true });
         self.changes.atoms.push(id);
         id
     }
@@ -283,7 +317,14 @@ impl Ground {
         debug_assert_eq!(row_id as usize, atoms.len(), "no row is ever removed");
         atoms.push(AtomId(self.atoms.len() as u32));
         if !self.schema[table].is_defined {
-            return self.new_atom(table, Meaning::Fact(row_id));
+            let atom = self.new_atom(table, Meaning::Fact(row_id));
+            self.facts.push(atom);
+            if self.schema.costs == Some(table)
+                && let Some((weight, priority)) = weight_and_priority(row, interner)
+            {
+                self.cost_tuples.push(CostTuple { atom, weight, priority });
+            }
+            return atom;
         }
         let atom = self.new_atom(table, Meaning::Defined(row_id));
         for at in 0..self.schema[table].key_lengths.len() {
@@ -363,6 +404,7 @@ impl Ground {
         }
         by_row[origin.row as usize] = id;
         self.instances.push(instance);
+        self.count_uses(id, 1);
         self.live_instances += 1;
         self.changes.instances.push(id);
     }
@@ -377,8 +419,24 @@ impl Ground {
                 self.mark_changed(atom);
             }
         }
+        self.count_uses(id, -1);
         self.live_instances -= 1;
         self.changes.instances.push(id);
+    }
+
+    fn count_uses(&mut self, id: InstanceId, change: i32) {
+        let mut used: SmallVec<[AtomId; 8]> = self[id].body.iter().map(|literal| literal.atom).collect();
+        if self[id].kind == Kind::Formula {
+            used.push(self[id].head[0]);
+        }
+        for used in used {
+            let atom = &mut self.atoms[used.index()];
+            let was_dead = atom.is_dead();
+            atom.uses = atom.uses.strict_add_signed(change);
+            if atom.is_dead() != was_dead && !self.properties(used).is_lasting {
+                self.mark_changed(used);
+            }
+        }
     }
 
     /// What has changed since the last call.

@@ -23,21 +23,20 @@ pub fn search_near_last_answer(
     max_conflicts: u64,
 ) -> Result<Verdict, LimitExceeded> {
     let (mut taken, mut rejected, mut new) = (Vec::new(), Vec::new(), Vec::new());
-    for atom in ground.atom_ids() {
-        if ground[atom].has_support() && ground.properties(atom).is_guessed {
-            let lit = encoding.circuit.lit(atom);
-            match ground[atom].held {
-                Some(true) => taken.push(lit),
-                Some(false) => rejected.push(!lit),
-                None => new.push(!lit),
-            }
+    for atom in ground.choices() {
+        let lit = encoding.circuit.lit(atom);
+        match ground[atom].held {
+            Some(true) => taken.push(lit),
+            Some(false) => rejected.push(!lit),
+            None => new.push(!lit),
         }
     }
     let mut kept = [taken, rejected].concat();
 
-    // First, the old choices and no others. The new ones come early, since they are the likeliest to fail.
+    // First, the old choices and no others. If that fails, it is mostly for what is new, so that is assumed first.
     if !new.is_empty() {
-        let verdict = encoding.search(ground, &[required, &new, &kept].concat(), max_conflicts)?;
+        let assumptions: Vec<Lit> = new.iter().chain(required.iter().rev()).chain(&kept).copied().collect();
+        let verdict = encoding.search(ground, &assumptions, max_conflicts)?;
         if verdict != Verdict::Unsatisfiable {
             return Ok(verdict);
         }
@@ -57,6 +56,11 @@ pub fn search_near_last_answer(
         let conflicts = (encoding.circuit.sat.conflicts() - conflicts_before).saturating_sub(drops as u64);
         if conflicts < PATIENCE && drops <= SINGLE_DROPS {
             kept.remove(last_in_core);
+            // Those that the earlier choices rule out as well would only fail in their turn.
+            let refuted: HashSet<Lit> = encoding.circuit.sat.refuted().iter().copied().collect();
+            if refuted.len() > 1 {
+                kept.retain(|lit| !refuted.contains(lit));
+            }
         } else if conflicts < 2 * PATIENCE {
             kept.retain(|lit| !core.contains(lit));
         } else {

@@ -16,7 +16,7 @@ pub fn check(ground: &Ground, model: &mut Circuit, selector: Lit) -> Result<bool
     let mut smaller = Circuit::new(model.sat.budget());
     smaller.lits.resize(ground.atom_count(), None);
     let mut facts = Vec::new();
-    for atom in ground.atom_ids().filter(|&atom| ground[atom].is_fact()) {
+    for &atom in &ground.facts {
         // The solver tries to keep each fact first. So it finds small sets, which give strong loop formulas.
         let lit = if model.holds(atom) { !smaller.sat.fresh() } else { smaller.sat.constant(false) };
         smaller.lits[atom.index()] = Some(lit);

@@ -10,25 +10,30 @@
 //! | `encoding`, `selectors` | the completion, in a SAT solver that lives across ticks |
 //! | `loops`, `minimal` | what the completion misses: unfounded sets, and the check against the reduct |
 //! | `keep` | an answer near the last one |
+//! | `optimise`, `cores` | an answer of least cost |
 //! | `explain` | why there is no answer |
 
 mod aggregate;
 mod circuit;
+mod cores;
 mod encoding;
 mod explain;
 mod ground;
 mod keep;
 mod loops;
 mod minimal;
+mod optimise;
 mod schema;
 mod selectors;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use encoding::{Bundling, Encoding};
 use ground::Ground;
 pub use ground::{AtomId, Origin};
+use optimise::Optimiser;
 use schema::Schema;
 
 use crate::budget::{Budget, LimitExceeded, Meter};
@@ -46,6 +51,25 @@ pub struct Effort {
     pub conflicts: u64,
 }
 
+/// What an answer costs at one priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cost {
+    /// A higher one counts first.
+    pub priority: i64,
+    /// The sum of the weights, which may pass 64 bits.
+    pub sum: i128,
+}
+
+/// What becomes of an optimisation that has found an answer when its time is up.
+#[derive(Clone, Copy, PartialEq)]
+enum OnTimeout {
+    Fail,
+    /// The best answer so far is taken, and the budget gets this much overtime to make use of it.
+    TakeBest(Duration),
+    /// That has happened, so from now on any answer will do.
+    HasTakenBest,
+}
+
 pub struct Solver {
     ground: Ground,
     /// Made when it is first needed.
@@ -54,6 +78,9 @@ pub struct Solver {
     has_answered: bool,
     /// The selectors that left the last tick without an answer. There is none while they all last.
     refuted: Option<Vec<Lit>>,
+    /// The priorities that only optimal answers other than the chosen one have tuples for.
+    other_priorities: Vec<i64>,
+    on_timeout: OnTimeout,
     effort: Effort,
     /// For the ground program.
     meter: Meter,
@@ -62,7 +89,14 @@ pub struct Solver {
 /// A SAT solver cannot be copied, so the copy starts a new one.
 impl Clone for Solver {
     fn clone(&self) -> Solver {
-        Solver { ground: self.ground.clone(), encoding: None, refuted: None, meter: self.meter.clone(), ..*self }
+        Solver {
+            ground: self.ground.clone(),
+            encoding: None,
+            refuted: None,
+            other_priorities: self.other_priorities.clone(),
+            meter: self.meter.clone(),
+            ..*self
+        }
     }
 }
 
@@ -92,6 +126,8 @@ impl Solver {
             encoding: None,
             has_answered: false,
             refuted: None,
+            other_priorities: Vec::new(),
+            on_timeout: OnTimeout::Fail,
             effort: Effort::default(),
             meter: budget.meter(),
         }
@@ -100,6 +136,16 @@ impl Solver {
     pub fn set_budget(&mut self, budget: &Budget) {
         self.meter = budget.meter();
         self.discard_encoding();
+    }
+
+    /// Lets a timeout end the optimisation instead of the run, which then has `overtime` to finish.
+    pub fn accept_best_so_far(&mut self, overtime: Duration) {
+        self.on_timeout = OnTimeout::TakeBest(overtime);
+    }
+
+    /// Whether a timeout has ended the optimisation.
+    pub fn is_cut_short(&self) -> bool {
+        self.on_timeout == OnTimeout::HasTakenBest
     }
 
     pub fn effort(&self) -> Effort {
@@ -182,12 +228,13 @@ impl Solver {
         Ok((&self.ground, encoding))
     }
 
-    /// Chooses an answer, as near to the last one as it cheaply can; returns whether there is one. `change` gets each
+    /// Chooses an optimal answer, as near to the last one as it cheaply can; returns whether there is one. `change` gets each
     /// fact that comes or goes, with its table of chosen facts.
     pub fn choose(&mut self, mut change: impl FnMut(TableId, &[Word], bool)) -> Result<bool, LimitExceeded> {
         let Some(answer) = self.measured(Solver::find_answer)? else { return Ok(false) };
         self.has_answered = true;
-        for atom in self.ground.atom_ids() {
+        for at in 0..self.ground.facts.len() {
+            let atom = self.ground.facts[at];
             let Some(chosen) = self.ground.properties(atom).chosen else { continue };
             let holds = answer[atom.index()];
             if holds != (self.ground[atom].held == Some(true)) {
@@ -199,7 +246,7 @@ impl Solver {
         Ok(true)
     }
 
-    /// The value of each atom in an answer.
+    /// By atom: whether it is a fact of the answer.
     fn find_answer(&mut self) -> Result<Option<Vec<bool>>, LimitExceeded> {
         let (has_answered, refuted) = (self.has_answered, self.refuted.take());
         let (ground, encoding) = self.encode(Bundling::Shared)?;
@@ -217,7 +264,32 @@ impl Solver {
             self.refuted = Some(encoding.circuit.sat.core());
             return Ok(None);
         }
-        Ok(Some(encoding.circuit.model(ground)))
+        self.improve_answer().map(Some)
+    }
+
+    /// Goes from the answer that was just found to an optimal one.
+    fn improve_answer(&mut self) -> Result<Vec<bool>, LimitExceeded> {
+        let encoding = self.encoding.as_mut().expect("it has found the answer");
+        self.other_priorities.clear();
+        if self.ground.schema.costs.is_none() || self.on_timeout == OnTimeout::HasTakenBest {
+            return Ok(encoding.circuit.model(&self.ground));
+        }
+        let mut optimiser = Optimiser::new(&self.ground, encoding);
+        let outcome = optimiser.minimise().and_then(|()| {
+            if self.has_answered {
+                optimiser.restore_old_choices()?;
+            }
+            optimiser.priorities_of_other_answers()
+        });
+        match (outcome, self.on_timeout) {
+            (Ok(priorities), _) => self.other_priorities = priorities,
+            (Err(LimitExceeded::Time(_)), OnTimeout::TakeBest(overtime)) => {
+                self.meter.budget().allow_overtime(overtime);
+                self.on_timeout = OnTimeout::HasTakenBest;
+            }
+            (Err(exceeded), _) => return Err(exceeded),
+        }
+        Ok(optimiser.into_best())
     }
 
     pub fn find(&self, table: TableId, row: &[Word]) -> Option<AtomId> {
@@ -225,12 +297,20 @@ impl Solver {
     }
 
     /// For a solver of one tick: demands, for good, that some atom does not have the given value, and returns whether
-    /// such an answer exists.
+    /// such an optimal answer exists.
     pub fn differ_from(&mut self, values: &[(AtomId, bool)]) -> Result<bool, LimitExceeded> {
         self.measured(|solver| {
+            let is_first = solver.encoding.is_none();
             let (ground, encoding) = solver.encode(Bundling::Shared)?;
-            for selector in encoding.assumptions() {
-                encoding.circuit.sat.add([selector]);
+            if is_first {
+                for selector in encoding.assumptions() {
+                    encoding.circuit.sat.add([selector]);
+                }
+                if ground.schema.costs.is_some() && encoding.search(ground, &[], NO_LIMIT)? == Verdict::Satisfiable {
+                    let mut optimiser = Optimiser::new(ground, encoding);
+                    optimiser.minimise()?;
+                    optimiser.forbid_worse();
+                }
             }
             let clause: Vec<Lit> =
                 values.iter().map(|&(atom, holds)| encoding.circuit.lit(atom).signed(!holds)).collect();
@@ -257,4 +337,25 @@ impl Solver {
     pub fn visit_words(&self, visit: &mut dyn FnMut(&[Word])) {
         self.ground.visit_words(visit);
     }
+}
+
+/// What the chosen answer costs, from the highest priority down; `None` if the program has no weak constraint. A
+/// priority is listed if it is written as a constant, or has a tuple in an optimal answer.
+pub fn answer_cost(
+    program: &Program,
+    solver: Option<&Solver>,
+    tables: &[Table],
+    interner: &Interner,
+) -> Option<Vec<Cost>> {
+    let costs = program.costs.as_ref()?;
+    let mut sums: BTreeMap<i64, i128> = costs.written_priorities.iter().map(|&priority| (priority, 0)).collect();
+    if let Some(solver) = solver {
+        sums.extend(solver.other_priorities.iter().map(|&priority| (priority, 0)));
+    }
+    for row in tables[program.relations[costs.relation.index()].content?.index()].iter() {
+        if let Some((weight, priority)) = ground::weight_and_priority(row, interner) {
+            *sums.entry(priority).or_default() += i128::from(weight);
+        }
+    }
+    Some(sums.into_iter().rev().map(|(priority, sum)| Cost { priority, sum }).collect())
 }

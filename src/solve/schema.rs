@@ -32,6 +32,9 @@ pub struct Schema {
     pub is_lasting_rule: Vec<bool>,
     /// Some head is a formula other than a disjunction of atoms.
     pub has_formula_heads: bool,
+    /// The table of the cost tuples, if they depend on a choice.
+    pub costs: Option<TableId>,
+    pub written_priorities: Vec<i64>,
 }
 
 impl std::ops::Index<TableId> for Schema {
@@ -65,7 +68,13 @@ impl Schema {
             rules: Vec::new(),
             is_lasting_rule: program.ground.iter().map(|rule| is_fixed(rule.instances)).collect(),
             has_formula_heads: false,
+            costs: None,
+            written_priorities: Vec::new(),
         };
+        if let Some(costs) = &program.costs {
+            schema.costs = program.relations[costs.relation.index()].possible;
+            schema.written_priorities = costs.written_priorities.clone();
+        }
         for relation in &program.relations {
             if let (Some(possible), Some(content)) = (relation.possible, relation.content)
                 && program[content].definition == Definition::Chosen(possible)

@@ -1,12 +1,12 @@
 //! On random programs with choices, negation through recursion and formulas in heads, the solver finds the answers
-//! that trying every interpretation finds.
+//! that trying every interpretation finds. Half of the programs have weak constraints.
 
 use std::collections::BTreeSet;
 
 use crate::common::Folder;
 use crate::generate::{Generator, Readable, anchor};
 use crate::naive::{Interpretation, Naive};
-use crate::tree::{Case, Fact, Formula, Head, Term, VALUES, Window, show};
+use crate::tree::{Case, Fact, Formula, Head, Rule, Term, VALUES, Window, join, show};
 use crate::{generate_clingo, seeds};
 
 /// `a` and `b` may be placed one tick from the evaluation tick; `c` is only ever at it.
@@ -47,6 +47,13 @@ fn head(generator: &mut Generator, value: Term) -> Head {
     }
 }
 
+fn cost(generator: &mut Generator, value: Term) -> Head {
+    let Term::Variable(variable, _) = value else { unreachable!("each rule has a variable") };
+    let weight = if generator.chance(50) { Term::Variable(variable, -1) } else { Term::Int(generator.rng.i64(-3..4)) };
+    let priority = if generator.chance(25) { value } else { Term::Int(generator.rng.i64(0..2)) };
+    Head::Cost { weight, priority, terms: vec![value; generator.rng.usize(0..2)] }
+}
+
 fn case(seed: u64) -> Case {
     let mut generator = Generator::new(seed);
     let mut rules: Vec<_> = RELATIONS.iter().map(|&(name, arity)| anchor("", name, arity)).collect();
@@ -66,14 +73,29 @@ fn case(seed: u64) -> Case {
             |generator, value, _| if is_constraint { Head::None } else { head(generator, value) },
         ));
     }
+    if seed % 2 == 1 {
+        for _ in 0..generator.rng.usize(1..5) {
+            let readable =
+                |&(name, arity): &(&'static str, usize)| Readable { name, arity, under_not: true, in_aggregate: true };
+            generator.readable = RELATIONS.iter().cycle().take(9).map(readable).collect();
+            let depth = generator.rng.usize(0..2);
+            rules.push(generator.rule(depth, 0, |generator, value, _| cost(generator, value)));
+        }
+        // So that there is something to choose.
+        let atoms = (0..2).map(|_| atom(&mut generator, Term::Int(1))).collect();
+        let body = Formula::Compare(Term::Now(0), "=", Term::Now(0));
+        rules.push(Rule { head: Head::Choice(None, atoms, None), body, variables: Vec::new(), stratum: 0 });
+    }
     generator.case(rules, RELATIONS.map(|(name, _)| name).to_vec(), 2)
 }
 
-fn answers(case: &Case, naive: &Naive<'_>) -> Vec<Interpretation> {
+/// The optimal answers, and their cost.
+fn answers(case: &Case, naive: &Naive<'_>) -> (Vec<Interpretation>, Vec<i64>) {
     let near = (naive.now - 1..=naive.now)
         .filter(|&tick| tick >= case.first)
         .flat_map(|tick| ["a", "b"].map(|name| (tick, (name, Vec::new()))));
-    naive.answers(&near.chain((0..VALUES).map(|value| (naive.now, ("c", vec![value])))).collect::<Vec<(i64, Fact)>>())
+    let candidates: Vec<(i64, Fact)> = near.chain((0..VALUES).map(|value| (naive.now, ("c", vec![value])))).collect();
+    naive.optimal(naive.answers(&candidates))
 }
 
 #[test]
@@ -107,7 +129,7 @@ fn compare_runs(case: fn(u64) -> Case) {
             let at_tick = |answer: &Interpretation| {
                 answer.iter().filter(|fact| fact.0 == tick).map(|fact| show(&fact.1)).collect()
             };
-            let expected: BTreeSet<BTreeSet<String>> = answers(&case, &naive).iter().map(at_tick).collect();
+            let expected: BTreeSet<BTreeSet<String>> = answers(&case, &naive).0.iter().map(at_tick).collect();
             let is_right = if has_answer { expected.contains(&shown) } else { expected.is_empty() && shown.is_empty() };
             assert!(
                 is_right,
@@ -130,7 +152,10 @@ fn compare_evals(case: fn(u64) -> Case) {
         naive.now = case.stream.get(case.stream.len() / 2).map_or(case.first, |fact| fact.0);
         let lines =
             |answer: &Interpretation| answer.iter().map(|(tick, fact)| format!("@{tick} {}.", show(fact))).collect();
-        let mut all: Vec<BTreeSet<String>> = answers(&case, &naive).iter().map(lines).collect();
+        let (optimal, optimum) = answers(&case, &naive);
+        let has_costs = case.rules.iter().any(|rule| matches!(rule.head, Head::Cost { .. })) && !optimal.is_empty();
+        let cost_line = has_costs.then(|| join(optimum.iter().map(|sum| format!(" {sum}")), "") + "\n");
+        let mut all: Vec<BTreeSet<String>> = optimal.iter().map(lines).collect();
         all.sort();
         let combined = |combine: fn(&BTreeSet<String>, &BTreeSet<String>) -> BTreeSet<String>| {
             all.iter().cloned().reduce(|a, b| combine(&a, &b)).into_iter().collect()
@@ -141,13 +166,17 @@ fn compare_evals(case: fn(u64) -> Case) {
             [("--models 0", all.clone()), ("--cautious", combined(|a, b| a & b)), ("--brave", combined(|a, b| a | b))]
         {
             let output = folder.run(&format!("eval case.lars case.facts --at={} {flag}", naive.now));
-            let blocks = output.stdout.split('%').skip(1).filter(|block| !block.starts_with(" no answer"));
+            let (listed, found_cost) = match output.stdout.split_once("% optimum") {
+                Some((listed, cost)) => (listed, Some(cost.to_string())),
+                None => (&output.stdout[..], None),
+            };
+            let blocks = listed.split('%').skip(1).filter(|block| !block.starts_with(" no answer"));
             let mut found: Vec<BTreeSet<String>> =
                 blocks.map(|block| block.lines().skip(1).map(String::from).collect()).collect();
             found.sort();
             assert_eq!(
-                found,
-                expected,
+                (found, &found_cost),
+                (expected, &cost_line),
                 "{flag} at {} with seed {seed}\n{case}{}\n{}",
                 naive.now,
                 case.input(),

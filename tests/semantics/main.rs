@@ -10,6 +10,7 @@ mod generate;
 mod generate_clingo;
 mod language;
 mod naive;
+mod search;
 mod stratified;
 mod tree;
 

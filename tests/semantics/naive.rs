@@ -1,6 +1,6 @@
 //! An evaluator written straight from the definitions. It tries every value for every variable and visits every tick.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::tree::{Braces, Case, Element, Fact, Formula, Head, Rule, Term, VALUES, Variable, Window, show};
 
@@ -263,7 +263,10 @@ impl<'a> Naive<'a> {
     }
 
     fn shaping_rules(&self) -> impl Iterator<Item = &'a Rule> + use<'a> {
-        self.case.rules.iter().filter(|rule| !matches!(rule.head, Head::Formula("insert" | "delete" | "output", _)))
+        self.case
+            .rules
+            .iter()
+            .filter(|rule| !matches!(rule.head, Head::Formula("insert" | "delete" | "output", _) | Head::Cost { .. }))
     }
 
     /// Whether `smaller` satisfies the head of an instance in the reduct of `model`. A choice `a` is `a or a'`, and a
@@ -271,6 +274,7 @@ impl<'a> Naive<'a> {
     fn satisfies(&self, head: &Head, bindings: &Bindings, smaller: &Interpretation, model: &Interpretation) -> bool {
         match head {
             Head::None => false,
+            Head::Cost { .. } => true,
             Head::Formula(_, head) => self.is_true(head, bindings, smaller),
             Head::Conditional(elements) => {
                 let chosen = self.chosen(elements, bindings, model);
@@ -343,6 +347,47 @@ impl<'a> Naive<'a> {
             })
         };
         (0..1 << candidates.len()).filter(is_answer).map(pick).collect()
+    }
+
+    /// By priority, the sum of the weights in the set of tuples.
+    fn cost(&self, answer: &Interpretation) -> BTreeMap<i64, i64> {
+        let mut tuples: BTreeSet<Vec<i64>> = BTreeSet::new();
+        for rule in &self.case.rules {
+            let Head::Cost { weight, priority, terms } = &rule.head else { continue };
+            for bindings in self.firing(rule, answer) {
+                let tuple = [weight, priority].into_iter().chain(terms);
+                tuples.insert(tuple.map(|term| value(term, self.now, &bindings)).collect());
+            }
+        }
+        let mut cost = BTreeMap::new();
+        for tuple in tuples {
+            *cost.entry(tuple[1]).or_default() += tuple[0];
+        }
+        cost
+    }
+
+    /// The answers of least cost, and that cost: from the highest priority down, for each priority that is written as a
+    /// constant or has a tuple in one of them.
+    pub fn optimal(&self, mut answers: Vec<Interpretation>) -> (Vec<Interpretation>, Vec<i64>) {
+        let priorities = |answers: &[Interpretation]| {
+            let mut priorities: BTreeSet<i64> =
+                answers.iter().flat_map(|answer| self.cost(answer).into_keys()).collect();
+            for rule in &self.case.rules {
+                if let Head::Cost { priority: Term::Int(written), .. } = rule.head {
+                    priorities.insert(written);
+                }
+            }
+            priorities
+        };
+        let sums = |answer: &Interpretation, priorities: &BTreeSet<i64>| -> Vec<i64> {
+            let cost = self.cost(answer);
+            priorities.iter().rev().map(|priority| cost.get(priority).copied().unwrap_or(0)).collect()
+        };
+        let all = priorities(&answers);
+        let least = answers.iter().map(|answer| sums(answer, &all)).min();
+        answers.retain(|answer| Some(sums(answer, &all)) == least);
+        let optimum = answers.first().map_or(Vec::new(), |answer| sums(answer, &priorities(&answers)));
+        (answers, optimum)
     }
 
     fn has_prefix(&self, name: &str, prefixes: &[&str]) -> bool {

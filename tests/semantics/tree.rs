@@ -91,6 +91,12 @@ pub enum Head {
     /// `ATOM : CONDITION | …`.
     Conditional(Vec<Element>),
     Aggregate(Braces),
+    /// The tuple of a weak constraint.
+    Cost {
+        weight: Term,
+        priority: Term,
+        terms: Vec<Term>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -204,6 +210,11 @@ impl Display for Case {
         for Rule { head, body, .. } in &self.rules {
             let head = match head {
                 Head::None => String::new(),
+                Head::Cost { weight, priority, terms } => {
+                    let terms = join(terms.iter().map(|term| format!(", {term}")), "");
+                    writeln!(f, ":~ {body}. [{weight}@{priority}{terms}]")?;
+                    continue;
+                }
                 Head::Formula(prefix, head) => format!("{prefix} {head}"),
                 Head::Conditional(elements) => join(elements, " | "),
                 Head::Aggregate(braces) => braces.to_string(),

@@ -287,3 +287,10 @@ fn a_weak_constraint_goes_on_after_its_full_stop() {
     let output = repl("", "a.\n:~ a.\n[1@2]\nb :- a.\n:list");
     assert!(output.contains("  2  :~ a.\n     [1@2]\n  4  b :- a.") && !output.contains("error"), "{output}");
 }
+
+#[test]
+fn answers_are_the_optimal_ones_and_come_with_their_cost() {
+    let printed = repl("", "1 { a; b } 1. :~ a. [5@2] :~ b. [3@1]\n:show\n:more\n:brave");
+    let expected = "% answer 1\nb.\n% optimum 0 3\n% no further answer\n% brave\nb.\n% optimum 0 3\n";
+    assert!(printed.contains(expected), "{printed}");
+}
