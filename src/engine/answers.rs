@@ -72,7 +72,9 @@ impl Engine {
         } else {
             table.insert(&[]);
         }
-        changed.into_iter().for_each(|table| self.wake(table));
+        for table in changed {
+            self.wake(table);
+        }
         Ok(())
     }
 
@@ -169,7 +171,9 @@ impl Engine {
         let chosen: hashbrown::HashSet<Found> = self.answer(ticks).into_iter().collect();
         let mut last: Vec<(AtomId, bool)> = open.iter().map(|(found, atom)| (*atom, chosen.contains(found))).collect();
         while solver.differ_from(&last).map_err(|exceeded| self.solver_error(exceeded))? {
-            last.iter_mut().for_each(|(atom, holds)| *holds = solver.holds(*atom));
+            for (atom, holds) in &mut last {
+                *holds = solver.holds(*atom);
+            }
             let facts = open.iter().filter(|(_, atom)| solver.holds(*atom)).map(|(found, _)| found);
             if !visit(fixed.iter().chain(facts).cloned().collect()) {
                 break;

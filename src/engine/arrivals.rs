@@ -178,3 +178,22 @@ impl Arrivals {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_rows_of_one_tick_do_not_pile_up() {
+        let streams = vec![Some(Box::new(Stream { values: 1, ..Stream::default() }))];
+        let mut arrivals = Arrivals { streams, active: Vec::new(), tick: Tick::MIN, position: 0 };
+        let rows: Vec<Word> = (0..1000).map(Word::small).collect();
+        for _ in 0..1000 {
+            arrivals.push(TableId(0), 7, &rows, rows.len());
+            assert!(arrivals.bytes() < 9 << 20);
+        }
+        let values: Vec<Word> =
+            arrivals.active().flat_map(|stream| stream.waiting().iter().step_by(3)).copied().collect();
+        assert!(values.chunks(1000).all(|chunk| chunk == rows));
+    }
+}

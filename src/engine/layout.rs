@@ -54,6 +54,8 @@ pub struct Site {
     pub retention: Option<Vec<Vec<Moment>>>,
     /// The relations that it shows.
     pub shows: Vec<RelationId>,
+    /// Its rows are looked up, by a join or for memory, and not only followed as they change.
+    pub is_probed: bool,
     /// A delayed table reads it.
     pub is_carried: bool,
     /// It holds derived facts, or what is to become of the state.
@@ -194,6 +196,13 @@ impl Layout {
         let is_delayed = definition.is_delayed();
         let reader = |source, rule, literal| Reader { source, table, rule, literal, is_routed: false, is_delayed };
         for (rule, Rule { body, .. }) in definition.rules().iter().enumerate() {
+            let atoms: Vec<TableId> = body.iter().filter_map(|literal| Some(literal.atom()?.table)).collect();
+            // A lone atom is looked up only if it must be absent.
+            if atoms.len() > 1 || body.iter().all(|literal| literal.as_atom().is_none()) {
+                for source in atoms {
+                    self.sites[source.index()].is_probed = true;
+                }
+            }
             // A view follows only its first atom.
             let followed = if matches!(definition, Definition::Rules(_)) { body.len() } else { 1 };
             for (position, literal) in body[..followed].iter().enumerate() {
@@ -206,7 +215,9 @@ impl Layout {
             for (position, &source) in sources.iter().enumerate() {
                 self.readers.push(reader(source, 0, position));
                 self.sites[source.index()].is_carried |= is_delayed;
+                self.sites[source.index()].is_probed |= is_delayed;
             }
+            self.sites[table.index()].is_probed |= is_delayed;
             if !is_delayed {
                 self.sites[table.index()].inputs = sources.to_vec();
             }

@@ -110,7 +110,13 @@ impl Engine {
     pub fn new(program: Arc<ir::Program>, budget: &Budget) -> Engine {
         let mut interner = Interner::default();
         let layout = Arc::new(Layout::new(&program, &mut interner));
-        let new_table = |id| Table::new(program[id].arity, layout[id].support, layout.hashing(&program, id));
+        let new_table = |id| {
+            let mut table = Table::new(program[id].arity, layout[id].support, layout.hashing(&program, id));
+            if !layout[id].is_probed {
+                table.forgo_log();
+            }
+            table
+        };
         let needs_solver = program.tables.iter().any(|table| matches!(table.definition, Definition::Unsolved(_)));
         let mut engine = Engine {
             nodes: program.table_ids().map(|table| Node::new(&program, table)).collect(),

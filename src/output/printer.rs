@@ -152,6 +152,13 @@ impl Printer {
     }
 
     fn csv_text(&self, out: &mut String, text: &str) {
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b',' | b';' | b'"');
+        if text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && !text.ends_with(' ')
+            && text.as_bytes().iter().all(is_plain)
+        {
+            return out.push_str(text);
+        }
         let is_formula = (text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
             || text.starts_with(['\t', '\r']))
             && !text.parse::<f64>().is_ok_and(f64::is_finite);

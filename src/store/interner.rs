@@ -145,11 +145,16 @@ impl Interner {
     }
 
     /// The order of the words' values.
-    #[inline]
+    #[inline(always)]
     pub fn order(&self, one: Word, other: Word) -> Ordering {
-        if let (Some(one), Some(other)) = (one.as_int(), other.as_int()) {
-            return one.cmp(&other);
+        match (one.as_int(), other.as_int()) {
+            (Some(one), Some(other)) => one.cmp(&other),
+            _ => self.order_of_others(one, other),
         }
+    }
+
+    #[inline(never)]
+    fn order_of_others(&self, one: Word, other: Word) -> Ordering {
         match (one.as_float(), other.as_float()) {
             (Some(one), Some(other)) => one.total_cmp(&other),
             _ if one == other => Ordering::Equal,

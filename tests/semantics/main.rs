@@ -11,6 +11,7 @@ mod generate_clingo;
 mod language;
 mod naive;
 mod search;
+mod shapes;
 mod stratified;
 mod tree;
 

@@ -67,6 +67,10 @@ enum Values {
     All,
 }
 
+fn is_closed(bounds: &[Bound]) -> bool {
+    bounds.iter().any(|bound| bound.side != bounds[0].side)
+}
+
 impl<'a> Planner<'a> {
     pub fn plan(invocation: &Invocation<'a>, has_stamps: bool, state: &'a mut State) -> Plan {
         let &Invocation { rule, table, literal: driver, tags, .. } = invocation;
@@ -288,15 +292,16 @@ impl<'a> Planner<'a> {
         let unbound = |path: &AccessPath| -> BTreeSet<Var> {
             self.atom(path.position).variables().filter(|own| !self.is_bound[own.index()]).collect()
         };
-        let rival = others
-            .iter()
-            .find(|path| best.range.is_none() && !path.columns.is_empty() && unbound(path) == unbound(best));
+        // Walking the shorter of two lists saves more than a bound on one side does.
+        let has_closed_range = best.range.as_ref().is_some_and(|(_, bounds)| is_closed(bounds));
+        let rival =
+            others.iter().find(|path| !has_closed_range && !path.columns.is_empty() && unbound(path) == unbound(best));
         self.pending
             .retain(|&position| position != best.position && rival.is_none_or(|rival| rival.position != position));
         self.push(|planner| match (&best.range, rival) {
-            (Some((column, bounds)), _) => planner.range(best, *column, bounds),
+            (Some((column, bounds)), None) => planner.range(best, *column, bounds),
             (None, None) => Step::Probe(planner.probe(best)),
-            (None, Some(rival)) => {
+            (_, Some(rival)) => {
                 // Either may be the one that binds the variables.
                 let before = planner.is_bound.clone();
                 let first = (planner.probe(best), planner.whole_row(rival.position));
@@ -373,10 +378,8 @@ impl<'a> Planner<'a> {
             let mut found: Vec<Bound> =
                 self.comparisons.iter().flat_map(|&literal| bounds(literal, variable)).collect();
             found.retain(|bound| bound.sum.iter().all(|term| self.is_known(&term.value)));
-            let Some(first) = found.first() else { continue };
-            let is_closed = found.iter().any(|bound| bound.side != first.side);
-            let expected_rows = if is_closed { rows.sqrt().min(FEW) } else { rows / 2.0 };
-            if expected_rows < path.expected_rows {
+            let expected_rows = if is_closed(&found) { rows.sqrt().min(FEW) } else { rows / 2.0 };
+            if !found.is_empty() && expected_rows < path.expected_rows {
                 path = AccessPath { range: Some((column, found)), expected_rows, ..path };
             }
         }

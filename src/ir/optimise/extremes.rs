@@ -2,6 +2,7 @@
 
 use super::implication::Window;
 use super::{Fresh, Optimiser};
+use crate::ir::variables::whole_row;
 use crate::ir::{Atom, Definition, Expr, Literal, Rule, TableId};
 use crate::value::Aggregator;
 
@@ -31,6 +32,11 @@ impl Optimiser<'_> {
         self.table(Definition::Extreme { rule: window.rule, lifetime: window.lifetime, keys, aggregator }, arity)
     }
 
+    /// Whether an aggregate gives its result, and not only the outcome of tests.
+    fn has_result(&self, aggregate: TableId) -> bool {
+        matches!(&self.program[aggregate].definition, Definition::Aggregate { having, .. } if having.is_empty())
+    }
+
     fn with_source(&self, aggregate: TableId, new: TableId) -> Definition {
         let mut definition = self.program[aggregate].definition.clone();
         if let Definition::Aggregate { source, .. } = &mut definition {
@@ -41,13 +47,19 @@ impl Optimiser<'_> {
 
     pub fn aggregate_only_extremes(&mut self, table: TableId) -> Option<Definition> {
         let mut extreme = self.as_extreme(table)?;
-        if matches!(self.program[self.program.sources(table)[0]].definition, Definition::Extreme { .. }) {
-            return None;
+        let (mut source, columns) = (self.program.sources(table)[0], extreme.keys + 1);
+        if !matches!(self.program[source].definition, Definition::Extreme { .. }) {
+            // Tuples with equal values would only be ties.
+            extreme.window.rule.head.truncate(columns);
+            source = self.extreme_table(extreme);
         }
-        // Tuples with equal values would only be ties.
-        extreme.window.rule.head.truncate(extreme.keys + 1);
-        let source = self.extreme_table(extreme);
-        Some(self.with_source(table, source))
+        if !self.has_result(table) {
+            return Some(self.with_source(table, source));
+        }
+        // The best rows of a group all have its result.
+        let best = whole_row(source, self.program[source].arity);
+        let (head, place) = (best.arguments[..columns].to_vec(), self.program[table].place);
+        Some(Definition::Rules(vec![Rule { head, body: vec![Literal::Atom(best)], place }]))
     }
 
     /// Arg-max: where a window is joined with its own maximum, only the rows that have that can match.
@@ -77,8 +89,9 @@ impl Optimiser<'_> {
         wide.lifetime.from.retain(|from| from.variable().is_some());
         wide.lifetime.through.retain(|through| through.variable().is_some());
         let mut columns = wide.columns_in(&window, keys + 1)?;
-        let has_result = matches!(&self.program[aggregate.table].definition, Definition::Aggregate { having, .. } if having.is_empty());
-        if !has_result || !columns.iter().map(|&column| &atom.arguments[column]).eq(&aggregate.arguments) {
+        if !self.has_result(aggregate.table)
+            || !columns.iter().map(|&column| &atom.arguments[column]).eq(&aggregate.arguments)
+        {
             return None;
         }
         let others: Vec<usize> = (0..atom.arguments.len()).filter(|column| !columns.contains(column)).collect();

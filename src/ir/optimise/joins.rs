@@ -36,14 +36,20 @@ impl Optimiser<'_> {
         None
     }
 
-    /// The latest row of each key is one row, so a table that only drops some of its columns saves nothing.
-    pub fn read_latest_row_directly(&mut self, rule: &Rule) -> Option<Vec<Rule>> {
+    /// Inlines a table that only drops columns, where that drops no rows: those of the latest fact of each key. The same
+    /// for the best rows of a window, whose ties are looked at only when an event asks for them.
+    pub fn inline_projections(&mut self, rule: &Rule) -> Option<Vec<Rule>> {
         for (at, literal) in rule.body.iter().enumerate() {
             if let Some(atom) = literal.as_atom()
                 && let Some(projection) = self.only_rule(atom.table)
                 && let [Literal::Atom(inner)] = &projection.body[..]
-                && let Some(keys) = self.latest_row_keys(inner.table)
-                && keys.iter().all(|&key| projection.head.contains(&inner.arguments[key]))
+                && match self.latest_row_keys(inner.table) {
+                    Some(keys) => keys.iter().all(|&key| projection.head.contains(&inner.arguments[key])),
+                    None => {
+                        matches!(self.program[inner.table].definition, Definition::Extreme { keys: 1.., .. })
+                            && rule.body.iter().filter_map(Literal::as_atom).any(|other| self.is_momentary(other.table))
+                    }
+                }
                 && let Some(inner) = instantiate(projection, &atom.arguments, &mut Fresh::after(rule))
             {
                 let mut rule = rule.clone();

@@ -49,7 +49,7 @@ pub fn optimise(program: &mut Program) -> bool {
     optimiser.rewrite_rules(Optimiser::compare_with_extreme);
     optimiser.rewrite_rules(Optimiser::join_only_extremes);
     optimiser.rewrite_tables(Optimiser::aggregate_only_extremes);
-    optimiser.rewrite_rules(Optimiser::read_latest_row_directly);
+    optimiser.rewrite_rules(Optimiser::inline_projections);
     optimiser.rewrite_rules(Optimiser::separate_unconnected_parts);
     optimiser.release_unshown_relations();
     optimiser.filter_views_by_constant_tables();

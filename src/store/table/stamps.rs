@@ -17,6 +17,8 @@ pub struct Log {
     derivations: Vec<(Stamp, RowId, i32)>,
     /// How many of the touched rows the indexes have been given.
     indexed: usize,
+    /// Nobody asks for the table as of a stamp, so the delta is enough.
+    is_forgone: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,8 +52,14 @@ impl Table {
     /// For a row without stamps, these are the flags of its versions as they stand.
     #[inline(always)]
     pub fn versions_at(&self, id: RowId, stamp: Stamp) -> u8 {
+        debug_assert!(!self.log.is_forgone);
         let flags = self.flags[id as usize];
         if flags & LOGGED == 0 { flags } else { self.logged_versions(id, stamp) }
+    }
+
+    /// Promises that [`Table::versions_at`] will not be asked.
+    pub fn forgo_log(&mut self) {
+        self.log.is_forgone = true;
     }
 
     pub fn contains_at(&self, row: &[Word], stamp: Stamp) -> bool {
@@ -101,6 +109,9 @@ impl Table {
             self.leave(id);
             self.delta.removed.push(id);
             self.delta.removed_at.push(stamp);
+        }
+        if self.log.is_forgone {
+            return;
         }
         if self.log.latest.len() < self.flags.len() {
             self.log.latest.resize(self.flags.capacity(), 0);

@@ -9,9 +9,9 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use crate::engine::agenda::Agenda;
-use crate::engine::operators::{Row, entry};
+use crate::engine::operators::entry;
 use crate::ir::FOREVER;
-use crate::store::{Interner, RowId, RowSet, Table, Word};
+use crate::store::{Interner, RowId, RowSet, Table, Word, with_arity};
 use crate::value::{Aggregator, Tick};
 
 #[derive(Clone)]
@@ -47,6 +47,8 @@ pub struct Extreme {
     /// By row.
     shown: Vec<Shown>,
     pub agenda: Agenda,
+    /// A buffer.
+    row: Vec<Word>,
 }
 
 impl Extreme {
@@ -59,13 +61,27 @@ impl Extreme {
             groups: Vec::new(),
             shown: Vec::new(),
             agenda: Agenda::default(),
+            row: Vec::new(),
         }
     }
 
     pub fn hold(&mut self, rows: &[Word], through: Tick, out: &mut Table, interner: &Interner) {
-        let keys = self.keys.arity();
-        for row in rows.chunks_exact(self.arity).filter(|row| row[keys] != Word::NULL) {
-            let (id, is_new) = self.keys.insert(&row[..keys]);
+        match self.keys.arity() {
+            0 => self.hold_by_keys(rows, through, out, interner, 0),
+            keys => with_arity!(keys, self.hold_by_keys(rows, through, out, interner)),
+        }
+    }
+
+    #[inline(always)]
+    fn hold_by_keys(&mut self, mut rows: &[Word], through: Tick, out: &mut Table, interner: &Interner, keys: usize) {
+        while let Some((row, rest)) = rows.split_at_checked(self.arity) {
+            rows = rest;
+            if row[keys] == Word::NULL {
+                continue;
+            }
+            // Without keys there is one group, and no need to look for it.
+            let (id, is_new) =
+                if keys == 0 && self.keys.len() == 1 { (0, false) } else { self.keys.insert(&row[..keys]) };
             if self.groups.len() == id as usize {
                 self.groups.push(Group {
                     best: Word::NULL,
@@ -164,11 +180,14 @@ impl Extreme {
             if !group.shown.is_empty() && interner.order(value, group.best).is_ne() {
                 break;
             }
-            let mut row: Row = group.queue.drain(..=self.arity).collect();
-            let through = row.pop().expect("a tick follows the row").tick();
+            let mut row = std::mem::take(&mut self.row);
+            row.clear();
+            row.extend(std::iter::from_fn(|| group.queue.pop_front()).take(self.arity + 1));
+            let through = row[self.arity].tick();
             if through >= now {
-                self.show(id, &row, through, out);
+                self.show(id, &row[..self.arity], through, out);
             }
+            self.row = row;
         }
         if self.groups[id as usize].shown.is_empty() {
             self.keys.remove(id);
