@@ -43,6 +43,8 @@ pub struct Options {
     pub simple: bool,
     /// Formulas to check along with the program; see [`Checked::questions`].
     pub questions: Vec<String>,
+    /// The unit will not be run, so a node that has a twin may be left without a program of its own.
+    pub is_for_editor: bool,
     /// Bounds the unfolding of pools, intervals and templates. Passing it is the error `limit`.
     pub budget: Budget,
 }
@@ -89,7 +91,7 @@ pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read
 
     let mut report = Report { diagnostics, mentions: Vec::new() };
     let (unit, questions) = if is_network {
-        (Unit::Network(network::link(&expanded, &settings, &mut report)), Vec::new())
+        (Unit::Network(network::link(&expanded, &settings, options.is_for_editor, &mut report)), Vec::new())
     } else {
         let statements: Vec<_> = expanded.statements.iter().collect();
         let (program, questions) = link::link(&statements, &expanded, &settings, None, &mut report);

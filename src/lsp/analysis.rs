@@ -45,7 +45,8 @@ impl Analysis {
             }
             (None, diagnostics, sources)
         } else {
-            let mut checked = check::check(db, path, text, &Options::default(), read);
+            let options = Options { is_for_editor: true, ..Options::default() };
+            let mut checked = check::check(db, path, text, &options, read);
             let (diagnostics, sources) = (std::mem::take(&mut checked.diagnostics), checked.sources.clone());
             (Some(checked), diagnostics, sources)
         };
@@ -103,7 +104,8 @@ impl Analysis {
             None => Vec::new(),
             Some(Unit::Program(program)) => vec![(None, program)],
             Some(Unit::Network(network)) => {
-                network.nodes.iter().map(|node| (Some(&*node.name), &node.program)).collect()
+                let linked = |at: usize| &network.nodes[network.nodes[at].twin.unwrap_or(at)].program;
+                network.nodes.iter().enumerate().map(|(at, node)| (Some(&*node.name), linked(at))).collect()
             }
         }
     }

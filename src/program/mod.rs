@@ -305,6 +305,8 @@ pub struct Network {
 pub struct Node {
     pub name: Arc<str>,
     pub program: Program,
+    /// The first node with the same statements, if that is another. Only their `id` differs.
+    pub twin: Option<usize>,
 }
 
 /// A `query` rule. The relation of each of its atoms is a position in `references`.

@@ -37,3 +37,13 @@ fn nodes_with_the_same_rules_keep_their_own_names() {
     let output = Folder::with(&[("a.tdn", network)]).run("simulate a.tdn").stdout;
     assert!(output.contains("x::me(x)") && output.contains("y::me(y)"), "{output}");
 }
+
+#[test]
+fn a_message_is_read_by_each_of_the_nodes_with_the_same_rules() {
+    let check = |network: &str| Folder::with(&[("a.tdn", network)]).run("check a.tdn").stderr;
+    let readers = "message m. node x, y { output got :- m. } node v, w { }";
+    assert_eq!(check(&format!("{readers} node z {{ send m to y. }}")), "");
+    assert!(
+        check(&format!("{readers} node z {{ send m to w. }}")).contains("`m` is sent to `w`, which never reads it")
+    );
+}

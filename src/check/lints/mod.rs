@@ -31,7 +31,9 @@ pub fn check_unit(
     }
     let programs: Vec<&Program> = match unit {
         Unit::Program(program) => vec![program],
-        Unit::Network(network) => network.nodes.iter().map(|node| &node.program).collect(),
+        Unit::Network(network) => {
+            network.nodes.iter().filter(|node| node.twin.is_none()).map(|node| &node.program).collect()
+        }
     };
     relations::check(unit, &programs, questions, settings, diagnostics);
     for program in &programs {

@@ -117,23 +117,27 @@ fn instead_of(relation: &Relation) -> String {
     help.into()
 }
 
-/// A message that no node reads is `unused-relation` instead.
+/// A message that no node reads is `unused-relation` instead. `is_used` leaves out the nodes that have a twin.
 fn unread_messages(network: &Network, is_used: &[Vec<bool>], used: &HashSet<&str>, diagnostics: &mut Vec<Diagnostic>) {
     let mut read: HashSet<(&str, &str)> = HashSet::new();
-    for (node, is_used) in network.nodes.iter().zip(is_used) {
+    let originals = || network.nodes.iter().filter(|node| node.twin.is_none());
+    for (node, is_used) in originals().zip(is_used) {
         for (relation, &is_used) in node.program.relations.iter().zip(is_used) {
             if is_used && relation.kind == Kind::Message {
                 read.insert((&node.name, &relation.name));
             }
         }
     }
-    for node in &network.nodes {
+    let twins: HashMap<&str, &str> =
+        network.nodes.iter().filter_map(|node| Some((&*node.name, &*network.nodes[node.twin?].name))).collect();
+    for node in originals() {
         for rule in &node.program.rules {
             let (Effect::Send(Term::Value(Value::Text(to))), Some(head)) = (&rule.effect, rule.head_atom()) else {
                 continue;
             };
             let sent = &node.program[head.relation];
-            if used.contains(&*sent.name) && !read.contains(&(&**to, &*sent.name)) {
+            let reader = twins.get(&**to).copied().unwrap_or(to);
+            if used.contains(&*sent.name) && !read.contains(&(reader, &*sent.name)) {
                 let name = sent.written_name();
                 let message = format!("`{name}` is sent to `{to}`, which never reads it");
                 let warning = Diagnostic::new(Code::UnreadMessage, rule.place(), message);

@@ -10,10 +10,10 @@ use super::expand::{Expanded, Instance};
 use super::link::{self, NodeNames};
 use super::settings::Settings;
 use crate::diagnostic::{Code, Diagnostic, Place};
-use crate::program::{Network, Node};
+use crate::program::{Network, Node, Program};
 use crate::syntax::ast::{Prefix, Rule, Statement};
 
-pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Network {
+pub fn link(expanded: &Expanded, settings: &Settings, is_for_editor: bool, report: &mut Report) -> Network {
     for &place in &settings.time_directives {
         let error = Diagnostic::new(Code::KindConflict, place, "a network has no `#clock` and no `#timeline`");
         report.diagnostics.push(error.help("each node counts its own steps from 0"));
@@ -69,14 +69,18 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
             }
         }
     }
+    let needs_each_program = !is_for_editor || settings.simple || !asked.is_empty();
     for (position, (name, _)) in names.iter().enumerate() {
         let (own, node) = (&statements[position], NodeNames { own: name, all: &names });
         let is_same = |other: &Vec<&Instance>| {
             other.len() == own.len() && other.iter().zip(own).all(|(a, b)| std::ptr::eq(*a, *b))
         };
         if let Some(twin) = statements[..position].iter().position(is_same) {
-            let program = link::for_twin(&network.nodes[twin].program, &names[position]);
-            network.nodes.push(Node { name: name.clone(), program });
+            let mut program = Program::default();
+            if needs_each_program {
+                program = link::for_twin(&network.nodes[twin].program, &names[position]);
+            }
+            network.nodes.push(Node { name: name.clone(), program, twin: Some(twin) });
             continue;
         }
         let (program, _) = link::link(own, expanded, settings, Some(node), report);
@@ -84,7 +88,7 @@ pub fn link(expanded: &Expanded, settings: &Settings, report: &mut Report) -> Ne
             let error = Diagnostic::new(Code::KindConflict, fact.place, "this fact comes before the node's first step");
             report.diagnostics.push(error.help("each node counts its own steps from 0"));
         }
-        network.nodes.push(Node { name: name.clone(), program });
+        network.nodes.push(Node { name: name.clone(), program, twin: None });
     }
     network.queries = asked.into_iter().flat_map(|instance| queries::link(instance, &network, report)).collect();
     if settings.simple {

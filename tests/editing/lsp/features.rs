@@ -271,3 +271,10 @@ fn a_relation_is_renamed_in_every_construct_from_clingo() {
     let renamed = rename(client, "a.lars", "q(1). $p(X)", "r");
     assert!(renamed.contains(expected), "{renamed}");
 }
+
+#[test]
+fn hover_names_all_nodes_that_share_a_rule() {
+    let client = &mut Client::with(&[("a.tdn", "node x, y { output up. }")]);
+    let card = hover(client, "a.tdn", "output $up");
+    assert!(card.contains("An output") && card.contains("At x, y."), "{card}");
+}
