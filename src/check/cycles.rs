@@ -4,7 +4,8 @@ use hashbrown::HashSet;
 
 use super::binding::Binder;
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::program::{Aggregate, Formula, Head, Kind, Program, Relation, Rule, Shape, Term};
+use crate::graph;
+use crate::program::{Aggregate, Formula, Head, Kind, Program, Relation, RelationId, Rule, Shape, Term};
 use crate::value::{Aggregator, Comparison};
 
 /// An aggregate that reads a relation which depends on the head of its rule.
@@ -17,6 +18,7 @@ struct Recursion<'a> {
 
 /// The relations must have their strata.
 pub fn check(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
+    check_conditions(program, diagnostics);
     let recorded = program.relations.iter().filter(|relation| relation.kind == Kind::Recorded);
     let recorded_strata: HashSet<usize> = recorded.map(|relation| relation.stratum).collect();
     let mut reported = HashSet::new();
@@ -25,7 +27,6 @@ pub fn check(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
         if !rule.effect.shapes_answer() {
             continue;
         }
-        diagnostics.extend(condition_on_cycle(program, rule));
         let recursions = recursions(program, rule);
         let spans: Vec<Span> = recursions.iter().map(|recursion| recursion.span).collect();
         if spans.is_empty() {
@@ -56,12 +57,18 @@ pub fn check(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
     }
 }
 
+/// The atoms of the formulas, without those that read data.
+fn dependencies(program: &Program, formulas: Vec<&Formula>) -> Vec<(RelationId, Span)> {
+    let atoms = formulas.into_iter().flat_map(Formula::atoms);
+    atoms.filter(|(atom, ..)| program.is_dependency(atom)).map(|(atom, span, _)| (atom.relation, span)).collect()
+}
+
 /// An atom in `formula` whose relation depends on a head of `rule`.
 fn read_on_cycle<'a>(program: &'a Program, rule: &Rule, formula: &Formula) -> Option<(&'a Relation, Span)> {
-    let heads = rule.conclusions().into_iter().flat_map(Formula::atoms);
-    let strata: Vec<usize> = heads.map(|(head, ..)| program[head.relation].stratum).collect();
-    let reads = formula.atoms().into_iter().filter(|(atom, ..)| program.is_dependency(atom));
-    reads.map(|(atom, span, _)| (&program[atom.relation], span)).find(|(read, _)| strata.contains(&read.stratum))
+    let heads = dependencies(program, rule.conclusions());
+    let is_on_cycle = |read: &Relation| heads.iter().any(|&(head, _)| program[head].stratum == read.stratum);
+    let reads = dependencies(program, vec![formula]);
+    reads.into_iter().map(|(read, span)| (&program[read], span)).find(|(read, _)| is_on_cycle(read))
 }
 
 fn recursions<'a>(program: &'a Program, rule: &'a Rule) -> Vec<Recursion<'a>> {
@@ -109,12 +116,38 @@ fn binding_on_cycle(rule: &Rule, recursion: &Recursion<'_>) -> Diagnostic {
     refusal(rule, recursion, "an aggregate on a cycle of dependencies cannot bind a variable").help(help)
 }
 
-fn condition_on_cycle(program: &Program, rule: &Rule) -> Option<Diagnostic> {
-    let Head::Conditional(options) = &rule.head else { return None };
-    let (read, span) = options.iter().find_map(|option| read_on_cycle(program, rule, &option.condition))?;
-    let message = "a condition that depends on its own head is not supported";
-    let error = Diagnostic::new(Code::Unsupported, rule.origin.place(span), message)
-        .label(format!("`{}` depends on this head", read.written_name()))
-        .help("write a choice with a lower bound: `1 { p(X) : q(X) }`");
-    Some(error)
+/// Refuses each condition in a head that depends on that head. It must be settled before the head is made minimal. The
+/// sides of a disjunction are made minimal together, so here they count as depending on each other.
+fn check_conditions(program: &Program, diagnostics: &mut Vec<Diagnostic>) {
+    let conditional: Vec<&Rule> =
+        program.rules.iter().filter(|rule| matches!(rule.head, Head::Conditional(_))).collect();
+    if conditional.is_empty() {
+        return;
+    }
+    let mut depends_on = vec![Vec::new(); program.relations.len()];
+    for rule in program.rules.iter().filter(|rule| rule.effect.shapes_answer()) {
+        let mut needed = rule.premises();
+        if !rule.is_definite() && !matches!(rule.head, Head::Choice { .. }) {
+            needed.extend(rule.conclusions());
+        }
+        let needed = dependencies(program, needed);
+        for (head, _) in dependencies(program, rule.conclusions()) {
+            depends_on[head.index()].extend(needed.iter().map(|(read, _)| read.index()));
+        }
+    }
+    let cycle = graph::membership(&graph::components(&depends_on));
+    for rule in conditional {
+        let Some(&(head, _)) = dependencies(program, rule.conclusions()).first() else { continue };
+        let reads = dependencies(program, rule.head.options().iter().map(|option| &option.condition).collect());
+        if let Some(&(read, span)) = reads.iter().find(|(read, _)| cycle[read.index()] == cycle[head.index()]) {
+            let message = "a condition that depends on its own head is not supported";
+            let error = Diagnostic::new(Code::Unsupported, rule.origin.place(span), message)
+                .label(format!(
+                    "`{}` depends on this head, or shares a disjunction with it",
+                    program[read].written_name()
+                ))
+                .help("write a choice with a lower bound: `1 { p(X) : q(X) }`");
+            diagnostics.push(error);
+        }
+    }
 }

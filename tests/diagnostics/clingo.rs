@@ -47,6 +47,7 @@ fn a_recursive_aggregate_may_only_be_compared() {
 fn mistakes_in_the_constructs_have_one_message() {
     for (program, code) in [
         ("p(1). q(X) : p(X). p(2) :- q(1).", "unsupported"),
+        ("p | q. p : q.", "unsupported"),
         ("p(X) :- 1 < X < 4.", "unbound-variable"),
         ("p(X) :- X = 1 = 1.", "unbound-variable"),
         ("p(4). q(X) :- p(X * X).", "unbound-variable"),
