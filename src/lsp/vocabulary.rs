@@ -22,17 +22,17 @@ pub const STATEMENTS: &[Entry] = &[
         "#show NAME/ARITY.",
         "Prints this relation, and only those that are named like this. `#show TERM : F.` adds a term.",
     ),
-    ("#minimize { WEIGHT@PRIORITY, TERMS : F }.", "Keeps the answers in which the weights add up to the least."),
-    ("#maximize { WEIGHT@PRIORITY, TERMS : F }.", "Keeps the answers in which the weights add up to the most."),
-    ("#defined NAME/ARITY.", "Says that a relation may be empty, which silences `undefined-relation`."),
-    ("#heuristic ATOM : F. [WEIGHT, MODIFIER]", "Guides the search in clingo, and has no effect here."),
-    ("#project NAME/ARITY.", "Has no effect: answers that show the same facts count once anyway."),
     ("#const NAME = VALUE.", "Names a value; `--const` overrides it."),
     ("#include \"FILE\".", "Reads another file, relative to this one."),
     ("#timeline FIRST..LAST.", "The first and the last tick."),
     ("#clock DURATION \"ZONE\".", "Makes ticks real time."),
     ("#allow CODE.", "Silences a warning in the whole program."),
     ("#simple.", "Demands a simple network, which `tidelog verify` can decide."),
+    ("#minimize { WEIGHT@PRIORITY, TERMS : F }.", "Keeps the answers in which the weights add up to the least."),
+    ("#maximize { WEIGHT@PRIORITY, TERMS : F }.", "Keeps the answers in which the weights add up to the most."),
+    ("#defined NAME/ARITY.", "Says that a relation may be empty, which silences `undefined-relation`."),
+    ("#heuristic ATOM : F. [WEIGHT, MODIFIER]", "Guides the search in clingo, and has no effect here."),
+    ("#project NAME/ARITY.", "Has no effect: answers that show the same facts count once anyway."),
 ];
 
 pub const FORMULAS: &[Entry] = &[
@@ -41,8 +41,6 @@ pub const FORMULAS: &[Entry] = &[
     ("always F", "F holds at every tick of the window."),
     ("or", "At least one side holds."),
     ("now", "The tick at which this part of the formula is judged."),
-    ("#true", "Always holds."),
-    ("#false", "Never holds."),
     ("null", "A missing value."),
     ("#count { TERMS : F }", "How many different tuples there are."),
     ("#sum { TERMS : F }", "Adds the first term of each different tuple."),
@@ -81,6 +79,8 @@ pub const FORMULAS: &[Entry] = &[
     ("#weekday(T)", "The day of the week; Monday is 1."),
     ("#hour(T)", "The hour of the day."),
     ("#minute(T)", "The minute of the hour."),
+    ("#true", "Always holds."),
+    ("#false", "Never holds."),
 ];
 
 pub const WINDOWS: &[Entry] = &[

@@ -16,7 +16,7 @@ leak(P) :- drip(P), P = main.";
 
 #[test]
 fn a_proof_goes_through_windows_and_negation_to_input_lines() {
-    assert_snapshot!(why(LEAKS, "@1 drip(b).\n@4 drip(a).\n@9.", "leak(a)", "--at 6"), @"
+    assert_snapshot!(why(LEAKS, "lagged(c). @1 drip(b).\n@4 drip(a).\n@9.", "leak(a)", "--at 6"), @"
     @6 leak(a) holds
     │ by p.lars:2: leak(P) :- [range 2] some drip(P), not lagged(P).
     ├─ ✓ [range 2] some drip(a)
@@ -39,7 +39,7 @@ fn an_absent_fact_lists_each_rule_with_its_first_failure() {
        └─ ✗ a = main
     --- exit 3
     ");
-    assert_snapshot!(why(LEAKS, "@4 drip(a).\n@9.", "leak(a)", "--at 7"), @"
+    assert_snapshot!(why(LEAKS, "lagged(c). @4 drip(a).\n@9.", "leak(a)", "--at 7"), @"
     @7 leak(a) does not hold
     ├─ p.lars:2: leak(P) :- [range 2] some drip(P), not lagged(P).
     │  └─ ✗ [range 2] some drip(a)  (at no tick from 5 to 7)
@@ -52,7 +52,7 @@ fn an_absent_fact_lists_each_rule_with_its_first_failure() {
 
 #[test]
 fn a_table_row_is_named_by_its_line() {
-    let folder = Folder::with(&[("p.lars", LEAKS), ("drips.csv", "time,pipe\n7,b\n2,a\n")]);
+    let folder = Folder::with(&[("p.lars", &format!("{LEAKS} lagged(c).")), ("drips.csv", "time,pipe\n7,b\n2,a\n")]);
     assert_snapshot!(folder.run("why p.lars --input drip=drips.csv --fact leak(a) --at 2"), @"
     @2 leak(a) holds
     │ by p.lars:2: leak(P) :- [range 2] some drip(P), not lagged(P).
@@ -83,7 +83,7 @@ fn a_part_waits_for_the_one_that_binds_its_variables() {
 
 #[test]
 fn or_is_explained_by_a_side_that_holds() {
-    assert_snapshot!(why("stream a(x). stream b(x). any :- a(_) or b(_).", "@1 b(7).", "any", ""), @"
+    assert_snapshot!(why("stream a(x). stream b(x). any :- a(_) or b(_).", "@0 a(3). @1 b(7).", "any", ""), @"
     @1 any holds
     │ by p.lars:1: any :- a(_) or b(_).
     └─ ✓ @1 b(7)  (in.facts:1)
@@ -167,7 +167,7 @@ fn state_goes_back_to_the_tick_that_last_changed_it() {
 
 #[test]
 fn a_tick_without_an_answer_names_the_constraint() {
-    assert_snapshot!(why(DOORS, "@1 opens(fault).", "open(gate)", ""), @"
+    assert_snapshot!(why(DOORS, "@1 opens(fault). @1 shuts(hatch).", "open(gate)", ""), @"
     there is no answer at 1
     └─ p.lars:6: :- opens(fault).
          with opens(fault).
@@ -257,7 +257,7 @@ fn mistakes_in_the_call_are_named() {
     error: `--fact` takes one fact or formula, such as 'alert(lab)'
     --- exit 2
     ");
-    assert_snapshot!(why(LEAKS, "@4 drip(a).", "leak(a)", "--at 3"), @"
+    assert_snapshot!(why(LEAKS, "lagged(c). @4 drip(a).", "leak(a)", "--at 3"), @"
     --- stderr
     error: 3 is not on the timeline, which starts at 4
     --- exit 1
