@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::program::RelationId;
-use crate::store::{Interner, Word};
+use crate::store::Interner;
+pub use crate::store::Word;
 use crate::value::{Tick, Value};
 
 /// The tick of facts that hold at all times. It puts them before all others.
@@ -102,15 +103,15 @@ impl Block {
         self.push_hashed(text, Interner::hash_text(text));
     }
 
-    /// Like [`Block::push_text`] for a part of `text`.
+    /// The placeholder for a part of `text`, to be put in a cell.
     #[inline(always)]
-    pub fn push_part(&mut self, text: &str, part: Range<usize>) {
-        self.push_hashed_part(text, part.clone(), Interner::hash_text(&text[part]));
+    pub fn text_word(&mut self, text: &str, part: Range<usize>) -> Word {
+        self.hashed_word(text, part.clone(), Interner::hash_text(&text[part]))
     }
 
     /// Copying a fixed length and cutting it back spares a call.
     #[inline(always)]
-    fn push_hashed_part(&mut self, text: &str, part: Range<usize>, hash: u32) {
+    fn hashed_word(&mut self, text: &str, part: Range<usize>, hash: u32) -> Word {
         const SHORT: usize = 16;
         let (start, end) = (self.text.len(), self.text.len() + part.len());
         match text.get(part.start..part.start + SHORT) {
@@ -120,7 +121,8 @@ impl Block {
             }
             _ => self.text.push_str(&text[part]),
         }
-        self.push_pending(Pending::Text { start: start as u32, end: end as u32, hash });
+        self.pending.push(Pending::Text { start: start as u32, end: end as u32, hash });
+        Word::placeholder(self.pending.len() - 1)
     }
 
     /// The float must be finite.
@@ -151,8 +153,19 @@ impl Block {
     }
 
     #[inline(always)]
-    pub fn set_null(&mut self, cell: usize) {
-        self.cells[cell] = Word::NULL;
+    pub fn push_word(&mut self, word: Word) {
+        self.cells.push(word);
+    }
+
+    /// Adds cells that are yet to be [set](Block::set), and returns the first. Not all need become part of a row.
+    pub fn add_cells(&mut self, count: usize) -> usize {
+        self.cells.resize(self.cells.len() + count, Word::NULL);
+        self.cells.len() - count
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, cell: usize, word: Word) {
+        self.cells[cell] = word;
     }
 
     pub fn push_value(&mut self, value: &Value) {
@@ -177,7 +190,12 @@ impl Block {
     /// Makes a row of the cells pushed since `start`.
     #[inline(always)]
     pub fn end_row(&mut self, start: usize, label: Label, line: u64) {
-        self.end_run(Run { label, line, rows: 1, arity: self.cells.len() - start, start });
+        self.end_row_at(start, self.cells.len() - start, label, line);
+    }
+
+    #[inline(always)]
+    pub fn end_row_at(&mut self, start: usize, arity: usize, label: Label, line: u64) {
+        self.end_run(Run { label, line, rows: 1, arity, start });
     }
 
     /// Makes so many rows of the cells pushed since `start`.
@@ -190,8 +208,9 @@ impl Block {
 
     #[inline(always)]
     fn end_run(&mut self, run: Run) {
+        let adjoins = |last: &Run| run.arity == 0 || last.start + last.rows * last.arity == run.start;
         match self.runs.last_mut() {
-            Some(last) if last.label == run.label && !self.keeps_lines => last.rows += run.rows,
+            Some(last) if last.label == run.label && adjoins(last) && !self.keeps_lines => last.rows += run.rows,
             _ => self.runs.push(run),
         }
     }
@@ -225,7 +244,8 @@ impl Block {
             match cell.as_placeholder().map(|index| other.pending[index]) {
                 None => self.cells.push(cell),
                 Some(Pending::Text { start, end, hash }) => {
-                    self.push_hashed_part(&other.text, start as usize..end as usize, hash)
+                    let word = self.hashed_word(&other.text, start as usize..end as usize, hash);
+                    self.cells.push(word)
                 }
                 Some(Pending::Value(index)) => self.push_value(&other.values[index as usize]),
             }

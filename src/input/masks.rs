@@ -59,8 +59,8 @@ pub use vector::{find, find_any};
 
 /// Each bit becomes the parity of the bits up to it. For the quotes of a line, that marks what is quoted.
 #[inline(always)]
-pub fn prefix_xor(mut bits: u32) -> u32 {
-    for shift in [1, 2, 4, 8, 16] {
+pub fn prefix_xor(mut bits: u64) -> u64 {
+    for shift in [1, 2, 4, 8, 16, 32] {
         bits ^= bits << shift;
     }
     bits

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::block::{Block, View};
+use crate::block::{Block, View, Word};
 use crate::program::RelationId;
 use crate::value::{Comparison, Value};
 
@@ -40,7 +40,31 @@ impl Pushdown {
 impl Demand {
     /// Whether the value of a column is needed, if only for a test.
     pub(super) fn needs(&self, column: usize) -> bool {
-        !self.unread.contains(&column) || self.readers.iter().flatten().flatten().any(|test| test.column == column)
+        !self.unread.contains(&column) || self.tests(column)
+    }
+
+    pub(super) fn tests(&self, column: usize) -> bool {
+        self.readers.iter().flatten().flatten().any(|test| test.column == column)
+    }
+
+    /// Those of some `rows` that a reader wants. Bit n stands for the row that starts n times `arity` cells after `start`.
+    pub(super) fn wanted(&self, block: &Block, start: usize, arity: usize, rows: u64) -> u64 {
+        let Some(readers) = &self.readers else { return rows };
+        let mut wanted = 0;
+        for tests in readers {
+            let mut passing = rows & !wanted;
+            for test in tests {
+                let mut left = passing;
+                while left != 0 {
+                    let row = left.trailing_zeros() as usize;
+                    left &= left - 1;
+                    // Without a branch, which would be mispredicted.
+                    passing ^= u64::from(!test.holds(block.view(start + row * arity + test.column))) << row;
+                }
+            }
+            wanted |= passing;
+        }
+        wanted
     }
 
     /// Applies the demand to the cells pushed since `start`. Returns whether they are still there.
@@ -53,7 +77,7 @@ impl Demand {
             return false;
         }
         for column in &self.unread {
-            block.set_null(start + column);
+            block.set(start + column, Word::NULL);
         }
         true
     }

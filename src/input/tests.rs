@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::*;
-use crate::block::Arrival;
+use crate::block::{Arrival, BACKGROUND};
 use crate::check::{self, Database, Unit};
 use crate::program::Program;
 use crate::value::{Comparison, Value};
@@ -50,7 +50,7 @@ fn outcome(program: &Program, request: &Request, options: &Options) -> Outcome {
 
 /// A declaration and a text for it, in one of several formats, with a few rows that are odd.
 fn sample(random: &mut fastrand::Rng, path: &Path) -> (Program, Request) {
-    let format = random.usize(..5);
+    let format = random.usize(..6);
     let (mut text, mut time, oddness) = (String::new(), 0, random.choice([20, 300, 100_000]).unwrap());
     for row in 0..400 {
         time += random.i64(0..3);
@@ -66,8 +66,8 @@ fn sample(random: &mut fastrand::Rng, path: &Path) -> (Program, Request) {
             &["\"a\nb\"", "\"a\"\"b\"", "", "é", "NA", "12", "\"", "\n", "a,b", "\"a,b\"", "TRUE", "x "],
         );
         match format {
-            0 | 1 if row == 0 => writeln!(text, "t,n,x,name"),
-            0 => writeln!(text, "{tick},{number},{number},{name}"),
+            0 | 1 | 5 if row % 150 == 0 => writeln!(text, "t,n,x,name"),
+            0 | 5 => writeln!(text, "{tick},{number},{number},{name}"),
             1 => writeln!(text, "2030-10-27 02:{:02}:{minute:02}.{row},{number},{number},{name}", time / 60 * 17 % 60),
             2 => writeln!(text, r#"{{"t":{tick},"in":{{"n":{number}}},"x":{number},"name":"{name}"}}"#),
             3 => writeln!(text, "{} 1 00:{minute:02} n={number} x={number} {name}", ["Jan", "May", "Sep"][row / 9 % 3]),
@@ -78,7 +78,11 @@ fn sample(random: &mut fastrand::Rng, path: &Path) -> (Program, Request) {
     std::fs::write(path, text).unwrap();
     let (relation, path) = ("r".to_string(), path.to_owned());
     let (declaration, request) = match format {
-        0 => ("stream r(id = #row, n: int, x: float, name).", Request::Table { relation, path }),
+        0 => ("stream r(id = #row, n: int, x: float, name: text).", Request::Table { relation, path }),
+        5 => ("input r(id = #row, n: text, x, name).", Request::Table { relation, path }),
+        1 if random.bool() => {
+            (r#"#clock 1ms "Europe/Berlin". stream r(id = #id, n, x: float, name)."#, Request::Table { relation, path })
+        }
         1 => (
             r#"#clock 1ms "Europe/Berlin". stream r(id = 1, n: int, x, name) where n != 3."#,
             Request::Table { relation, path },
@@ -129,7 +133,8 @@ fn the_fast_paths_give_what_the_general_path_gives() {
         // A reader that keeps the line of each row has no fast path.
         match Input::read_all(&program, &[request], &options) {
             Ok((arrivals, input)) => {
-                let row = |arrival: Arrival| arrival.relation.and(arrival.tick).map(|tick| (tick, arrival.values));
+                let row =
+                    |arrival: Arrival| arrival.relation.map(|_| (arrival.tick.unwrap_or(BACKGROUND), arrival.values));
                 assert_eq!(fast.rows, arrivals.into_iter().filter_map(row).collect::<Vec<_>>(), "seed {seed}");
                 assert_eq!(fast.messages, input.notes.lines(), "seed {seed}");
             }

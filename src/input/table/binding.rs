@@ -24,9 +24,9 @@ use crate::value::{Tick, Value};
 pub struct Binding {
     pub label: Label,
     name: Arc<str>,
-    columns: Vec<Column>,
+    pub columns: Vec<Column>,
     time: Timing,
-    time_site: SiteId,
+    pub time_site: SiteId,
     has_shortcuts: bool,
     filter: Option<Condition>,
     pub demand: Demand,
@@ -44,14 +44,14 @@ pub struct Binding {
 }
 
 #[derive(Clone)]
-struct Column {
+pub struct Column {
     name: Arc<str>,
     type_: Type,
     reading: Reading,
     term: Expression,
     /// Otherwise its cells are only checked.
     is_needed: bool,
-    shortcut: Shortcut,
+    pub shortcut: Shortcut,
 }
 
 #[derive(Clone)]
@@ -136,12 +136,18 @@ impl Binding {
         })
     }
 
-    /// Whether the time of every row stands in one cell, and which that is.
+    /// The one cell that has the time of every row.
+    #[inline]
     pub fn time_cell(&self) -> Option<usize> {
-        match self.time {
-            Timing::Columns(TimeColumns::One(index)) if self.filter.is_none() && self.has_shortcuts => Some(index),
-            _ => None,
-        }
+        if let Timing::Columns(TimeColumns::One(index)) = self.time { Some(index) } else { None }
+    }
+
+    /// Whether its columns can be converted one by one. Some cell must be read, since only that shows a blank row.
+    pub fn is_columnar(&self) -> bool {
+        self.has_shortcuts
+            && !self.computes()
+            && (self.time_cell().is_some() || !self.needed.is_empty())
+            && !self.columns.iter().any(|column| matches!(column.shortcut, Shortcut::None))
     }
 
     /// Whether it has a `where` or a term, which are not worth evaluating twice.
@@ -186,9 +192,10 @@ impl Binding {
         };
         let start = block.next_row();
         for column in 0..self.columns.len() {
-            if self.columns[column].shortcut.push(row, &self.cells, block).is_none()
-                && let Err(problem) = self.push_column(column, row, block)
-            {
+            let (shortcut, span) = (self.columns[column].shortcut, |cell| row.record.span(cell));
+            if let Some(word) = shortcut.word(row.record.text, span, row.number, &self.cells.marks, block) {
+                block.push_word(word);
+            } else if let Err(problem) = self.push_column(column, row, block) {
                 block.drop_row(start);
                 self.remarks.clear();
                 return Err(problem);
@@ -210,7 +217,7 @@ impl Binding {
 
     /// `None` if the row has no time, or if `at` has no result and the cause is not `explained`.
     #[inline(always)]
-    pub fn written_tick(&mut self, row: Row<'_>, explained: bool) -> Read<Option<Tick>> {
+    fn written_tick(&mut self, row: Row<'_>, explained: bool) -> Read<Option<Tick>> {
         if let Timing::Columns(columns) = &self.time
             && self.has_shortcuts
             && let Some(time) = columns.sole_cell(row.record)

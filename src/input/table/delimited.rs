@@ -29,40 +29,6 @@ pub fn cut(text: &str, is_last: bool, dialect: Dialect, cut: &mut Cut) -> bool {
     next.map(|next| cut.bytes = next).or_else(|| cut_any(text, is_last, dialect, cut)).is_some()
 }
 
-/// Finds the cells of the line at `from`, if it is simple and has as many as `spans`. Returns where the next line starts.
-#[inline(always)]
-pub fn split_simple(bytes: &[u8], from: usize, dialect: Dialect, spans: &mut [Span]) -> Option<usize> {
-    let mut unset = spans.iter_mut();
-    let next = visit_cells(bytes, from, dialect, |found| unset.next().map(|span| *span = found))?;
-    unset.next().is_none().then_some(next)
-}
-
-/// Passes over the lines from `from` on while they have no quote, and `visit` accepts their first cell and their number
-/// from 0. Returns where it stopped, and how many they were.
-#[inline(always)]
-pub fn visit_first_cells(
-    bytes: &[u8],
-    from: usize,
-    separator: u8,
-    mut visit: impl FnMut(Span, u64) -> bool,
-) -> (usize, u64) {
-    let (mut line, mut count) = (from, 0);
-    let (blocks, _) = bytes[from..].as_chunks();
-    for (block, at) in blocks.iter().take_while(|block| find(block, b'"') == 0).zip((from..).step_by(BLOCK)) {
-        let mut line_ends = find(block, b'\n');
-        while line_ends != 0 {
-            let next = at + line_ends.trailing_zeros() as usize + 1;
-            let separators = bytes[line..].first_chunk().map_or(0, |start| find(start, separator));
-            let end = line + separators.trailing_zeros() as usize;
-            if separators == 0 || end >= next || !visit(Span { start: line, end, form: Form::Bare }, count) {
-                return (line, count);
-            }
-            (line, count, line_ends) = (next, count + 1, line_ends & (line_ends - 1));
-        }
-    }
-    (line, count)
-}
-
 /// Visits the cells of the line at `from`, and returns where the next line starts. It gives up if the line is not
 /// simple, and in the last block of the text.
 #[inline(always)]
@@ -81,7 +47,8 @@ fn visit_cells(
         let (mut separators, quotes) = (find(block, dialect.separator) & in_line, find(block, b'"') & in_line);
         if (quotes != 0 || loose_quotes != 0) && dialect.quotes != Quotes::None {
             // Quotes are struck off in pairs, so an odd number of loose ones means that a cell is open.
-            separators &= if loose_quotes % 2 == 0 { !prefix_xor(quotes) } else { prefix_xor(quotes) };
+            let parity = prefix_xor(quotes.into()) as u32;
+            separators &= if loose_quotes % 2 == 0 { !parity } else { parity };
             loose_quotes += quotes.count_ones() as usize;
         }
         if dialect.quotes == Quotes::Backslash && find(block, b'\\') & in_line != 0 {

@@ -4,13 +4,14 @@
 //! as a declaration says, with `cells` and `times` for single values and `terms` for the rest. `parser` runs them over
 //! a text.
 //!
-//! `json_scan`, `shortcut` and `backtrack` are fast paths for the usual line, cell and regex. Each leaves all else to the
-//! general code, and is tested against it.
+//! `usual` is the fast path, with `grid` and `json_scan` for lines, `shortcut` for cells and `backtrack` for regexes. Each
+//! leaves all that is unusual to the general code, and is tested against it.
 
 mod backtrack;
 mod binding;
 mod cells;
 mod delimited;
+mod grid;
 mod header;
 mod json;
 mod json_scan;
@@ -22,6 +23,7 @@ mod shortcut;
 mod terms;
 mod times;
 mod timing;
+mod usual;
 
 use std::path::Path;
 use std::sync::Arc;

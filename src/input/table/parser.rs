@@ -3,13 +3,15 @@
 use super::binding::{Binding, add_needs};
 use super::cells::{Doubt, Gravity, Problem, Read};
 use super::delimited::{self, Dialect};
+use super::grid::Grid;
 use super::header::{Format, Layout, Needs, is_same_name};
 use super::json_scan::JsonScanner;
 use super::numbers::{Mark, Marks};
-use super::record::{Cut, Form, Record, Span};
+use super::record::{Cut, Record, Span};
 use super::terms::Row;
 use super::times::Memory;
-use crate::block::{Block, Label};
+use super::usual::{UsualLines, split_log};
+use crate::block::Block;
 use crate::budget::MAX_ROW_BYTES;
 use crate::diagnostic::counted;
 use crate::input::job::{Job, TableKind, Target};
@@ -52,7 +54,7 @@ pub struct TableParser {
     /// The first row has more cells than the header, as when every row ends with a separator.
     has_spare_cells: bool,
     bindings: Vec<Binding>,
-    scanner: JsonScanner,
+    splitter: Splitter,
     /// The cells of the line at hand, on the fast path.
     spans: Vec<Span>,
     is_quick: bool,
@@ -67,6 +69,14 @@ pub struct TableParser {
     searched: Vec<(usize, Doubt)>,
     /// The positions of the keys that no row of JSON has had since the last report.
     unseen_keys: Vec<usize>,
+}
+
+/// What finds the cells on the fast path.
+#[derive(Clone)]
+enum Splitter {
+    Delimited(Grid),
+    Json(JsonScanner),
+    Log,
 }
 
 impl TableParser {
@@ -93,7 +103,11 @@ impl TableParser {
         Ok(Some(TableParser {
             job: job.clone(),
             is_quick: is_plain && !(is_wide && text.is_packed),
-            scanner: JsonScanner::new(&layout.names),
+            splitter: match layout.format {
+                Format::Delimited(dialect) => Splitter::Delimited(Grid::new(dialect, layout.names.len())),
+                Format::Json => Splitter::Json(JsonScanner::new(&layout.names)),
+                Format::Log => Splitter::Log,
+            },
             spans: vec![Span::MISSING; layout.names.len()],
             bindings,
             has_spare_cells: false,
@@ -194,10 +208,8 @@ impl TableParser {
         }
     }
 
-    /// The fast path: takes lines that are each a whole row, and stops at one that is not, or has a problem.
     fn take_usual_lines(&mut self, text: &mut Text, block: &mut Block) {
-        let may_skim = self.pass == Pass::Times && self.bindings[0].time_cell() == Some(0);
-        let mut lines = UsualLines {
+        let lines = UsualLines {
             text: text.rest(),
             line: text.line,
             rows_before: self.rows,
@@ -207,13 +219,10 @@ impl TableParser {
             binding: &mut self.bindings[0],
             block,
         };
-        let (bytes, rows) = match self.layout.format {
-            Format::Delimited(dialect) if may_skim && let skimmed @ (_, 1..) = lines.skim(dialect) => skimmed,
-            Format::Delimited(dialect) => {
-                lines.take(|bytes, at, spans| delimited::split_simple(bytes, at, dialect, spans))
-            }
-            Format::Json => lines.take(|bytes, at, spans| self.scanner.split(bytes, at, spans)),
-            Format::Log => lines.take(split_log),
+        let (bytes, rows) = match &mut self.splitter {
+            Splitter::Delimited(grid) => lines.take_by_column(grid),
+            Splitter::Json(scanner) => lines.take_by_row(|bytes, at, spans| scanner.split(bytes, at, spans)),
+            Splitter::Log => lines.take_by_row(split_log),
         };
         self.rows += rows;
         text.consume(bytes, rows);
@@ -334,71 +343,6 @@ impl TableParser {
         }
         Ok(text)
     }
-}
-
-/// The lines that a text starts with, on the fast path. Its methods return how many bytes and rows they have taken.
-struct UsualLines<'a> {
-    text: &'a str,
-    line: u64,
-    rows_before: u64,
-    layout: &'a Layout,
-    spans: &'a mut [Span],
-    unseen_keys: &'a mut Vec<usize>,
-    binding: &'a mut Binding,
-    block: &'a mut Block,
-}
-
-impl UsualLines<'_> {
-    /// `split` finds the cells of the line at some position, and returns where the next starts.
-    #[inline(never)]
-    fn take(self, mut split: impl FnMut(&[u8], usize, &mut [Span]) -> Option<usize>) -> (usize, u64) {
-        let UsualLines { text, line, rows_before, layout, spans, unseen_keys, binding, block } = self;
-        // A blank row and a repeated header show by having no time, unless they can do without one.
-        let looks_for_gaps =
-            layout.format != Format::Json && (binding.time_cell().is_none() || binding.cells.setup.options.live);
-        let (mut at, mut rows) = (0, 0);
-        while let Some(next) = split(text.as_bytes(), at, spans) {
-            let record = Record::new(text, spans);
-            if looks_for_gaps && (record.is_blank() || layout.is_repeated_by(record, |cell, name| cell == name)) {
-                break;
-            }
-            if !unseen_keys.is_empty() {
-                unseen_keys.retain(|&key| !record.has(key));
-            }
-            let row = Row { record, number: rows_before + rows + 1, names: &layout.names };
-            match binding.wants(row, || &text[at..next]) {
-                Ok(true) if binding.add(row, line + rows, block).is_ok() => {}
-                Ok(false) => {}
-                _ => break,
-            }
-            (at, rows) = (next, rows + 1);
-        }
-        (at, rows)
-    }
-
-    /// Takes only the times, from the first column.
-    #[inline(never)]
-    fn skim(&mut self, dialect: Dialect) -> (usize, u64) {
-        let (bytes, label) = (self.text.as_bytes(), self.binding.label);
-        delimited::visit_first_cells(bytes, 0, dialect.separator, |time, count| {
-            let row = Row {
-                record: Record::new(self.text, std::slice::from_ref(&time)),
-                number: 0,
-                names: &self.layout.names,
-            };
-            let Ok(Some(tick)) = self.binding.written_tick(row, false) else { return false };
-            self.block.end_row(0, Label { tick, ..label }, self.line + count);
-            true
-        })
-    }
-}
-
-#[inline(always)]
-fn split_log(bytes: &[u8], start: usize, spans: &mut [Span]) -> Option<usize> {
-    let line_end = start + memchr::memchr(b'\n', &bytes[start..])?;
-    let end = bytes[start..line_end].iter().rposition(|&byte| byte != b'\r').map_or(start, |last| start + last + 1);
-    spans[0] = Span { start, end, form: Form::Text };
-    Some(line_end + 1)
 }
 
 /// A row may have more cells than the header only if they are empty, and that is the file's habit. Else a stray

@@ -4,11 +4,11 @@
 //! [`super::cells`]. So they decide nothing, and can only agree with that.
 
 use super::cells::{Cells, Reading};
-use super::numbers::digits;
+use super::numbers::{Marks, digits};
 use super::record::{Form, Span};
-use super::terms::{Expression, Row};
+use super::terms::Expression;
 use super::times::SiteId;
-use crate::block::Block;
+use crate::block::{Block, Word};
 use crate::program::Type;
 use crate::value::Tick;
 
@@ -40,44 +40,47 @@ impl Shortcut {
         }
     }
 
-    /// Pushes the value of the column, if it can.
+    /// The value of the column for the row with that `number`, if it can be had. `span` finds a cell in `text`.
     #[inline(always)]
-    pub fn push(self, row: Row<'_>, cells: &Cells, block: &mut Block) -> Option<()> {
-        let (text, bytes) = (row.record.text, row.record.text.as_bytes());
+    pub fn word(
+        self,
+        text: &str,
+        span: impl Fn(usize) -> Option<Span>,
+        number: u64,
+        marks: &Marks,
+        block: &mut Block,
+    ) -> Option<Word> {
+        let bytes = text.as_bytes();
         match self {
-            Shortcut::None => return None,
+            Shortcut::None => None,
             Shortcut::Int(index) => {
-                let Span { start, end, .. } = row.record.span(index)?;
-                block.push_int(digits(bytes, start, end - start)?);
+                let Span { start, end, .. } = span(index)?;
+                digits(bytes, start, end - start).map(Word::small)
             }
             Shortcut::Float(index) => {
-                let Span { start, end, .. } = row.record.span(index)?;
-                block.push_float(cells.marks.short_float(&bytes[start..end])?);
+                let Span { start, end, .. } = span(index)?;
+                Word::from_float(marks.short_float(&bytes[start..end])?)
             }
             Shortcut::Text(index) => {
-                let Span { start, end, .. } = row.record.span(index).filter(|span| is_tight(bytes, span))?;
-                block.push_part(text, start..end);
+                let Span { start, end, .. } = span(index).filter(|span| is_tight(bytes, span))?;
+                Some(block.text_word(text, start..end))
             }
-            Shortcut::UnreadText(index) => {
-                row.record.span(index).filter(|span| is_tight(bytes, span))?;
-                block.push_null();
-            }
+            Shortcut::UnreadText(index) => is_tight(bytes, &span(index)?).then_some(Word::NULL),
             Shortcut::Any(index) => {
-                let Span { start, end, form } = row.record.span(index)?;
+                let Span { start, end, form } = span(index)?;
                 let cell = &bytes[start..end];
                 if is_word(cell) {
-                    block.push_part(text, start..end);
+                    Some(block.text_word(text, start..end))
                 } else if form == Form::Text {
-                    return None;
+                    None
                 } else if let Some(int) = digits(bytes, start, cell.len()) {
-                    block.push_int(int);
+                    Some(Word::small(int))
                 } else {
-                    block.push_float(cells.marks.short_float(cell).filter(|_| cell.contains(&b'.'))?);
+                    Word::from_float(marks.short_float(cell).filter(|_| cell.contains(&b'.'))?)
                 }
             }
-            Shortcut::RowNumber { offset } => block.push_int(offset + row.number as i64),
+            Shortcut::RowNumber { offset } => Word::from_int(offset + number as i64),
         }
-        Some(())
     }
 }
 

@@ -152,9 +152,11 @@ impl Times {
         if text.first_chunk::<SECONDS_AT>() != last.first_chunk() || !zone.iter().eq(last_zone) {
             return None;
         }
-        let instant = Instant::from(minute.start) + Instant::from(nanoseconds);
-        site.instant = Some(instant);
-        self.setup.clock.as_ref()?.tick_at(instant)
+        let (instant, Scale::Unix { tick, .. }) = (minute.start.checked_add(nanoseconds)?, self.scale) else {
+            return None;
+        };
+        site.instant = Some(instant.into());
+        Some(instant.div_euclid(tick)).filter(|&tick| tick <= MAX_TICK)
     }
 
     /// Whether `text` is a number that counts ticks.
