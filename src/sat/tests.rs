@@ -88,7 +88,7 @@ fn models_hold_only_atoms_that_can_be_derived() {
             let (head, (variable, sign)) = (rng.usize(..VARIABLES), random_literal(&mut rng));
             let needs: Vec<usize> = (0..rng.usize(..3)).map(|_| rng.usize(..VARIABLES)).collect();
             let body = solver.and(needs.iter().map(|&atom| lits[atom]).chain([lits[variable].signed(sign)]));
-            supports.push(Support { head, body, needs: needs.clone() });
+            supports.push(Support::conjunction(head, body, needs.clone()));
             rules.push((head, (variable, sign), needs));
         }
         solver.require_founded(&lits, supports);

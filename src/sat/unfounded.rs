@@ -12,15 +12,25 @@ use super::theory::{Assignment, Conflict, Reason};
 pub struct Support {
     pub head: usize,
     pub body: Lit,
-    /// The atoms on a loop with the head that the body needs. The clauses make the body false if one of them is.
-    pub needs: Vec<usize>,
+    /// The atoms on a loop with the head that the body needs, each with a weight.
+    pub needs: Vec<(usize, i128)>,
+    /// How much of that weight it can do without. If that is more than 0, an atom that is false must have no support
+    /// whose body is not.
+    pub slack: i128,
+}
+
+impl Support {
+    /// A support that needs all these atoms. The clauses must make its body false if one of them is.
+    pub fn conjunction(head: usize, body: Lit, needs: impl IntoIterator<Item = usize>) -> Support {
+        Support { head, body, needs: needs.into_iter().map(|atom| (atom, 1)).collect(), slack: 0 }
+    }
 }
 
 struct Atom {
     lit: Lit,
     supports: Vec<usize>,
-    /// The supports that need it.
-    dependents: Vec<usize>,
+    /// The supports that need it, with its weight there.
+    dependents: Vec<(usize, i128)>,
     source: Option<usize>,
     /// It is in `Unfounded::pending` or `Unfounded::postponed`.
     is_listed: bool,
@@ -39,8 +49,8 @@ pub struct Mark {
 pub struct Unfounded {
     atoms: Vec<Atom>,
     supports: Vec<Support>,
-    /// By support: how many of the atoms that it needs have no source.
-    missing: Vec<u32>,
+    /// By support: the weight of the needed atoms that have no source, less its slack.
+    missing: Vec<i128>,
     /// By literal: the supports whose body it makes false.
     watches: Vec<Vec<usize>>,
     /// Each atom without a source is in one of these two. The postponed ones are false, and need none for now.
@@ -62,11 +72,13 @@ impl Unfounded {
             is_in_set: false,
         };
         let mut atoms: Vec<Atom> = lits.iter().map(atom).collect();
-        let mut watches = Vec::new();
+        let (mut watches, mut missing) = (Vec::new(), Vec::new());
         for (id, support) in supports.iter().enumerate() {
             atoms[support.head].supports.push(id);
-            for &needed in &support.needs {
-                atoms[needed].dependents.push(id);
+            missing.push(-support.slack);
+            for &(needed, weight) in &support.needs {
+                atoms[needed].dependents.push((id, weight));
+                missing[id] += weight;
             }
             let falsifier = (!support.body).index();
             if watches.len() <= falsifier {
@@ -74,7 +86,6 @@ impl Unfounded {
             }
             watches[falsifier].push(id);
         }
-        let missing = supports.iter().map(|support| support.needs.len() as u32).collect();
         Unfounded { pending: (0..atoms.len()).collect(), atoms, supports, missing, watches, ..Unfounded::default() }
     }
 
@@ -103,12 +114,12 @@ impl Unfounded {
                 atom.is_listed = true;
                 self.pending.push(head);
             }
-            for &dependent in &atom.dependents {
-                self.missing[dependent] += 1;
-                // A support that lacked an atom before is nobody's source.
-                if self.missing[dependent] == 1 {
+            for &(dependent, weight) in &atom.dependents {
+                // Even a support with enough slack stops being a source, since what it has left may rest on its head.
+                if self.missing[dependent] <= 0 {
                     self.stack.push(dependent);
                 }
+                self.missing[dependent] += weight;
             }
         }
     }
@@ -136,8 +147,8 @@ impl Unfounded {
     /// Gives the atom a source if it can have one, and then the atoms that were waiting for it. They are served
     /// breadth first, since short chains of sources break less often.
     fn find_source(&mut self, id: usize, assignment: &Assignment<'_, '_>) {
-        let is_usable = |support: usize, missing: &[u32]| {
-            missing[support] == 0 && !assignment.is_false(self.supports[support].body)
+        let is_usable = |support: usize, missing: &[i128]| {
+            missing[support] <= 0 && !assignment.is_false(self.supports[support].body)
         };
         let atom = &mut self.atoms[id];
         if atom.source.is_some() {
@@ -153,8 +164,8 @@ impl Unfounded {
         while let Some(&founded) = queue.get(served) {
             served += 1;
             for at in 0..self.atoms[founded].dependents.len() {
-                let dependent = self.atoms[founded].dependents[at];
-                self.missing[dependent] -= 1;
+                let (dependent, weight) = self.atoms[founded].dependents[at];
+                self.missing[dependent] -= weight;
                 let head = self.supports[dependent].head;
                 if is_usable(dependent, &self.missing) && self.atoms[head].source.is_none() {
                     self.atoms[head].source = Some(dependent);
@@ -165,8 +176,8 @@ impl Unfounded {
         queue.clear();
     }
 
-    /// A small unfounded set around an atom that has found no source: each of its supports has a false body, or needs
-    /// an atom of the set. The atoms are left marked.
+    /// A small unfounded set around an atom that has found no source: each of its supports has a false body, or cannot
+    /// do without the atoms that are false or in the set. The atoms are left marked.
     fn unfounded_set(&mut self, start: usize, assignment: &Assignment<'_, '_>) -> Vec<usize> {
         let mut set = vec![start];
         self.atoms[start].is_in_set = true;
@@ -175,29 +186,43 @@ impl Unfounded {
             closed += 1;
             for at in 0..self.atoms[id].supports.len() {
                 let support = &self.supports[self.atoms[id].supports[at]];
-                if assignment.is_false(support.body) || self.is_internal(support) {
+                if assignment.is_false(support.body) {
                     continue;
                 }
-                let lacking = support.needs.iter().copied().find(|&needed| self.atoms[needed].source.is_none());
-                let lacking = lacking.expect("a support that lacks nothing would be a source");
-                self.atoms[lacking].is_in_set = true;
-                set.push(lacking);
+                let is_lost = |atom: &Atom| atom.is_in_set || assignment.is_false(atom.lit);
+                let mut lost = self.weight(support, is_lost);
+                for &(needed, weight) in &support.needs {
+                    let atom = &mut self.atoms[needed];
+                    if lost <= support.slack && atom.source.is_none() && !is_lost(atom) {
+                        atom.is_in_set = true;
+                        set.push(needed);
+                        lost += weight;
+                    }
+                }
+                assert!(lost > support.slack, "a support that lacks so little would be a source");
             }
         }
         set
     }
 
-    fn is_internal(&self, support: &Support) -> bool {
-        support.needs.iter().any(|&needed| self.atoms[needed].is_in_set)
+    /// The weight of those atoms that the support needs which pass a test.
+    fn weight(&self, support: &Support, counts: impl Fn(&Atom) -> bool) -> i128 {
+        support.needs.iter().filter(|(needed, _)| counts(&self.atoms[*needed])).map(|(_, weight)| weight).sum()
     }
 
-    /// Applies the loop formula: the atoms are false because all the set's external supports are.
+    /// Applies the loop formula: the atoms are false because all the set's external supports fail.
     fn falsify(&mut self, set: &[usize], assignment: &mut Assignment<'_, '_>) -> Result<(), Conflict> {
         let mut reason = Vec::new();
         for &id in set {
             for support in self.atoms[id].supports.iter().map(|&support| &self.supports[support]) {
-                if !self.is_internal(support) {
+                if self.weight(support, |atom| atom.is_in_set) > support.slack {
+                    continue;
+                }
+                if assignment.is_false(support.body) {
                     reason.push(!support.body);
+                } else {
+                    let needs = support.needs.iter().map(|&(needed, _)| self.atoms[needed].lit);
+                    reason.extend(needs.filter(|&lit| assignment.is_false(lit)).map(|lit| !lit));
                 }
             }
         }

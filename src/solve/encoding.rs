@@ -115,7 +115,9 @@ impl Encoding {
                 continue;
             }
             if self.circuit.lits[atom.index()].is_none_or(|lit| lit == self.circuit.sat.constant(false)) {
-                self.circuit.lits[atom.index()] = Some(self.circuit.sat.fresh());
+                // Atoms that are guessed to be false would fill the loop formulas of aggregates, and make them weak.
+                let is_tried_true = ground.properties(atom).is_recursive_through_aggregate;
+                self.circuit.lits[atom.index()] = Some(self.circuit.sat.fresh().signed(!is_tried_true));
             }
             if is_lasting {
                 lasting.push(subject);

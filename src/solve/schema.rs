@@ -18,6 +18,8 @@ pub struct Properties {
     pub is_lasting: bool,
     /// Its atoms may lie on a positive loop.
     pub is_recursive: bool,
+    /// Such a loop may pass through an aggregate.
+    pub is_recursive_through_aggregate: bool,
     /// For defined atoms, by sign: taking away facts of its loop never makes the literal true.
     pub is_monotone: [bool; 2],
     /// How many keys the aggregates over it have.
@@ -153,9 +155,11 @@ impl Schema {
             }
             let tables = members.iter().map(|&member| TableId(member as u32 / 2));
             let facts: Vec<TableId> = tables.filter(|&table| !self[table].is_defined).collect();
+            let has_aggregate = members.iter().any(|&member| !self.tables[member / 2].key_lengths.is_empty());
             for member in members {
                 let properties = &mut self.tables[member / 2];
                 properties.is_recursive = true;
+                properties.is_recursive_through_aggregate |= has_aggregate;
                 if properties.is_defined {
                     let occurs = graph::reachable(&within_formulas, [member]);
                     properties.is_monotone[member % 2] = !facts.iter().any(|&table| occurs[node(table, false)]);

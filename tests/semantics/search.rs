@@ -104,6 +104,40 @@ fn a_loop_holds_only_what_can_be_reached_as_edges_come_and_go() {
 }
 
 #[test]
+fn a_loop_through_a_sum_holds_only_what_can_be_derived_as_tuples_come_and_go() {
+    let program = Program::compile(
+        "stream owns(x, y, share).
+        person(0..10).
+        held(0..1).
+        { held(Y) } :- person(Y), #sum { S, X : held(X), [range 4] some owns(X, Y, S) } >= 3.
+        #maximize { 1, X : held(X) }.
+        #show held/1.",
+    )
+    .unwrap();
+    for seed in seeds(4) {
+        let mut rng = Rng::with_seed(seed);
+        let (mut reasoner, mut shares) = (Reasoner::new(&program), Vec::new());
+        for tick in 0..60 {
+            for _ in 0..8 {
+                let share = [rng.i64(0..ITEMS), rng.i64(0..ITEMS), rng.i64(0..4)];
+                reasoner.push(tick, "owns", &share.map(Value::Int)).unwrap();
+                shares.push(share);
+            }
+            reasoner.advance(tick).unwrap();
+            let window: BTreeSet<[i64; 3]> = shares.iter().rev().take(40).copied().collect();
+            let mut held = 0b11_u32;
+            for owned in (0..ITEMS * ITEMS).map(|round| round % ITEMS) {
+                let of_held = window.iter().filter(|&&[x, y, _]| y == owned && held >> x & 1 == 1);
+                if of_held.map(|[_, _, share]| share).sum::<i64>() >= 3 {
+                    held |= 1 << owned;
+                }
+            }
+            assert_eq!(chosen(&reasoner), held, "seed {seed}, tick {tick}");
+        }
+    }
+}
+
+#[test]
 fn many_independent_costs_are_proved_least() {
     let program = "job(1..200). 1 { on(J, 1..3) } 1 :- job(J). :~ on(J, M). [(J + M) \\ 3 + 1, J]";
     assert!(eval(program, "").stdout.ends_with("% optimum 200\n"));
