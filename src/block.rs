@@ -190,12 +190,12 @@ impl Block {
     /// Makes a row of the cells pushed since `start`.
     #[inline(always)]
     pub fn end_row(&mut self, start: usize, label: Label, line: u64) {
-        self.end_row_at(start, self.cells.len() - start, label, line);
+        self.end_rows_at(start, self.cells.len() - start, 1, label, line);
     }
 
     #[inline(always)]
-    pub fn end_row_at(&mut self, start: usize, arity: usize, label: Label, line: u64) {
-        self.end_run(Run { label, line, rows: 1, arity, start });
+    pub fn end_rows_at(&mut self, start: usize, arity: usize, rows: usize, label: Label, line: u64) {
+        self.end_run(Run { label, line, rows, arity, start });
     }
 
     /// Makes so many rows of the cells pushed since `start`.

@@ -76,6 +76,7 @@ codes! {
         LowerCaseVariable = "lower-case-variable",
         AggregateAsTerm = "aggregate-as-term",
         NotAChoice = "not-a-choice",
+        PoolBeforeCondition = "pool-before-condition",
         Ignored = "ignored",
         UnreadMessage = "unread-message",
     }

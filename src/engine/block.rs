@@ -26,6 +26,8 @@ use crate::value::Tick;
 
 /// With more rows, the tables' changes would no longer stay in the cache.
 const LARGEST_BLOCK: usize = 1024;
+/// Ticks of so many rows go one at a time, which spares the stamps.
+const LARGE_TICK: usize = 48;
 /// A table takes in, or gives out, at most so many changes for each row that a block may have.
 const CHANGES_PER_ROW: usize = 8;
 /// And so many derivations of several ticks may wait to be counted.
@@ -80,8 +82,9 @@ impl Engine {
 
     /// The last tick of a block that starts at `first`, while no table is ahead of the others.
     pub(super) fn end_of_block(&self, first: Tick) -> Tick {
-        let too_late = self.arrivals.tick_after(self.block_size.rows);
-        too_late.map_or(Tick::MAX, |tick| (self.first_seen(tick).saturating_sub(1)).max(first))
+        let Some(too_late) = self.arrivals.tick_after(self.block_size.rows) else { return Tick::MAX };
+        let last = self.first_seen(too_late).saturating_sub(1).max(first);
+        if last.abs_diff(first) < (self.block_size.rows / LARGE_TICK) as u64 { first } else { last }
     }
 
     /// Evaluates the ticks from `first` through `last` or an earlier one, which it returns. If a tick fails, that is the

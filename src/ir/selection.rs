@@ -1,7 +1,7 @@
 //! Which rows and columns of a stream a program can ever look at, so that the rest need not be read.
 
 use super::variables::{count_occurrences, occurrences};
-use super::{Definition, Expr, Literal, Program, RelationId, Rule};
+use super::{Definition, Expr, Lifetime, Program, RelationId, Rule};
 use crate::value::{Comparison, Value};
 
 pub struct Selection {
@@ -15,10 +15,13 @@ pub struct Selection {
 impl Program {
     /// One for each stream, except those that a `rows` window counts, for which every row and column matters.
     pub fn selections(&self) -> Vec<Selection> {
-        let mut readers: Vec<Vec<&Rule>> = vec![Vec::new(); self.tables.len()];
-        for rule in self.tables.iter().flat_map(|table| table.definition.rules()) {
-            for atom in rule.body.iter().filter_map(Literal::atom) {
-                readers[atom.table.index()].push(rule);
+        let mut readers: Vec<Vec<(&Rule, &Lifetime)>> = vec![Vec::new(); self.tables.len()];
+        for table in &self.tables {
+            // Only views read a stream that is not counted.
+            if let Definition::Expiring(rule, lifetime) | Definition::Extreme { rule, lifetime, .. } = &table.definition
+            {
+                let atom = rule.body[0].as_atom().expect("a view starts with its atom");
+                readers[atom.table.index()].push((rule, lifetime));
             }
         }
         let mut selections = Vec::new();
@@ -26,8 +29,8 @@ impl Program {
             let is_stream = |&table: &_| self[table].definition == Definition::Arrivals && !tables.is_counted;
             let Some(table) = tables.entry.filter(is_stream) else { continue };
             let mut selection = Selection { relation, unread: (0..self[table].values()).collect(), tests: Vec::new() };
-            for rule in &readers[table.index()] {
-                selection.add_reader(rule, self[table].values());
+            for (rule, lifetime) in &readers[table.index()] {
+                selection.add_reader(rule, lifetime, self[table].values());
             }
             selections.push(selection);
         }
@@ -37,8 +40,8 @@ impl Program {
 
 impl Selection {
     /// Adds the rule of a view, whose first literal is the stream's atom.
-    fn add_reader(&mut self, rule: &Rule, values: usize) {
-        let uses = count_occurrences(occurrences(&rule.head, &rule.body));
+    fn add_reader(&mut self, rule: &Rule, lifetime: &Lifetime, values: usize) {
+        let uses = count_occurrences(occurrences(&rule.head, &rule.body).chain(lifetime.variables()));
         let atom = rule.body[0].as_atom().expect("a view starts with its atom");
         let mut tests = Vec::new();
         for (column, argument) in atom.arguments[..values].iter().enumerate() {

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use super::*;
 use crate::check::{Checked, Unit, check};
 use crate::program::Program;
+use crate::value::Comparison;
 
 const DECLARATIONS: &str = r#"
     #timeline -20.. .
@@ -120,18 +121,32 @@ fn random_value(random: &mut Rng, tick: Tick, is_mixed: bool) -> Value {
 /// The changes, and the tick of the error that ended the run if one did.
 type Outcome = (BTreeSet<(Tick, bool, Vec<Value>)>, Option<Tick>);
 
-/// Runs the same random stream whatever `cuts` is. With that, it goes in blocks of random sizes.
+/// Runs the same random stream whatever `cuts` is. With that, it goes in blocks of random sizes, and leaves out what the
+/// program has not selected.
 fn run(program: &Program, compiled: &Compiled, seed: u64, mut cuts: Option<Rng>) -> Outcome {
     let mut reasoner = Reasoner::new(compiled, &Budget::default());
     if let Some(cuts) = &mut cuts {
         reasoner.engine.limit_blocks([1, 2, 1000][cuts.usize(..3)]);
     }
+    let selections = if cuts.is_some() { reasoner.selections() } else { Vec::new() };
     let mut random = Rng::with_seed(seed);
     let (is_mixed, most_facts) = (random.bool(), [2, 3, 8][random.usize(..3)]);
     let mut push = |reasoner: &mut Reasoner, name: &str, tick: Option<Tick>| {
         for _ in 0..random.u8(..if tick.is_some() { most_facts } else { 12 }) {
-            let values = [Value::Int(random.i64(0..3)), random_value(&mut random, tick.unwrap_or(0), is_mixed)];
-            reasoner.push_fact(program.find(name, 2).unwrap(), tick, &values);
+            let mut values = [Value::Int(random.i64(0..3)), random_value(&mut random, tick.unwrap_or(0), is_mixed)];
+            let relation = program.find(name, 2).unwrap();
+            if let Some(selection) = selections.iter().find(|selection| selection.relation == relation) {
+                let passes = |(column, comparison, constant): &(usize, Comparison, Value)| {
+                    comparison.holds(&values[*column], constant)
+                };
+                if !selection.tests.iter().any(|tests| tests.iter().all(passes)) {
+                    continue;
+                }
+                for &column in &selection.unread {
+                    values[column] = Value::Null;
+                }
+            }
+            reasoner.push_fact(relation, tick, &values);
         }
     };
     push(&mut reasoner, "c", None);

@@ -77,3 +77,14 @@ fn the_maximum_of_the_past_keeps_one_value() {
     }
     assert_eq!(reasoner.facts().unwrap()[0].to_string(), "top(49999)");
 }
+
+#[test]
+fn a_column_that_only_decides_a_lifetime_is_read() {
+    let program =
+        "stream auction(id: int, expires: int). ends(A) :- [range 9] some auction(A, Expires), Expires = now.";
+    let folder = Folder::with(&[("p.lars", program), ("a.csv", "time,id,expires\n1,7,4\n")]);
+    assert_snapshot!(folder.run("run p.lars --input auction=a.csv --until 9"), @"
+    @4 +ends(7).
+    @5 -ends(7).
+    ");
+}

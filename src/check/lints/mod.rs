@@ -9,7 +9,7 @@ mod rule;
 mod terms;
 
 use hashbrown::HashSet;
-pub use rule::{check_rule, negated_name, order_against_name};
+pub use rule::{check_rule, negated_name, order_against_name, pool_before_condition};
 pub use terms::aggregate_form;
 
 use super::Unit;

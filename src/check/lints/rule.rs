@@ -99,3 +99,12 @@ pub fn negated_name(span: Span) -> Diagnostic {
     Diagnostic::new(Code::OrderAgainstName, span, "only a number can be negated, so this term has no result")
         .help("define the name with `#const`, or mark the term with a compound such as `neg(a)`")
 }
+
+pub fn pool_before_condition(span: Span) -> Diagnostic {
+    Diagnostic::new(
+        Code::PoolBeforeCondition,
+        span,
+        "this copies the whole rule, so each copy may hold by another instance",
+    )
+    .help("clingo wants all copies from one instance; for that, choose the instance by an atom of its own")
+}

@@ -104,6 +104,7 @@ impl<'a> Resolver<'a> {
         for side in sides {
             let span = side.span();
             // A pool or an interval before the `:` copies the rule, and one after it only this side.
+            let copied_before = self.pools.picks() + self.intervals.len();
             let atom = match side.formula.as_truth() {
                 Some(true) => truth(true, side.formula.span),
                 Some(false) => continue,
@@ -111,6 +112,9 @@ impl<'a> Resolver<'a> {
             };
             if side.condition.is_some() {
                 self.conditional_literals.push(span);
+                if self.pools.picks() + self.intervals.len() > copied_before {
+                    self.pooled_heads.push(side.formula.span);
+                }
             }
             options.extend(self.each_copy(span, |resolver| {
                 Ok(Choice {

@@ -131,6 +131,8 @@ struct Resolver<'a> {
     ordered_names: Vec<Name>,
     /// Each `-name` or `-name(…)` that is a term. It has no result, but is a value in clingo.
     negated_names: Vec<Span>,
+    /// The atoms with a pool or an interval that have a condition in a head.
+    pooled_heads: Vec<Span>,
     /// In these, a variable may be used once.
     conditional_literals: Vec<Span>,
     /// The comparisons in chains, which bind nothing.
@@ -160,7 +162,12 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
     });
     // A variable that is used once in this copy of the rule may be used again in another.
     let has_pools = resolver.pools.were_met();
-    for spans in [&mut resolver.conditional_literals, &mut resolver.chain_links, &mut resolver.negated_names] {
+    for spans in [
+        &mut resolver.conditional_literals,
+        &mut resolver.chain_links,
+        &mut resolver.negated_names,
+        &mut resolver.pooled_heads,
+    ] {
         spans.sort_unstable();
         spans.dedup();
     }
@@ -189,6 +196,7 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
     if !resolved.rules.is_empty() {
         resolved.diagnostics.extend(resolver.ordered_names.iter().map(lints::order_against_name));
         resolved.diagnostics.extend(resolver.negated_names.iter().copied().map(lints::negated_name));
+        resolved.diagnostics.extend(resolver.pooled_heads.iter().copied().map(lints::pool_before_condition));
     }
     ResolvedRule { references: resolver.references, columns: resolver.columns, ..resolved }
 }
@@ -217,6 +225,7 @@ impl<'a> Resolver<'a> {
             sources: None,
             ordered_names: Vec::new(),
             negated_names: Vec::new(),
+            pooled_heads: Vec::new(),
             conditional_literals: Vec::new(),
             chain_links: Vec::new(),
         }

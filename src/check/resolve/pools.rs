@@ -53,6 +53,11 @@ impl<'a> Pools<'a> {
         !self.alternatives.is_empty()
     }
 
+    /// How many pools the current copy has met so far.
+    pub fn picks(&self) -> usize {
+        self.odometer.next
+    }
+
     /// The alternative of `list` for the current copy; all of it if it is no pool.
     pub fn pick(&mut self, list: &'a Expr) -> Items<'a> {
         let items = list.items();

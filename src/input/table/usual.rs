@@ -110,20 +110,30 @@ impl UsualLines<'_> {
             (binding.time_cell(), binding.time_site, binding.columns.len(), binding.label);
         let (mut row, mut dropped, line) = (first, 0, self.line + before);
         while row < grid.rows && converted.usual >> row & 1 == 1 {
+            // The rows that follow join this one as long as they are as usual and as wanted, and have its time.
+            let is_wanted = converted.wanted >> row & 1 == 1;
+            let alike = converted.usual & if is_wanted { converted.wanted } else { !converted.wanted };
+            let mut rows = if block.keeps_lines { 1 } else { (alike >> row).trailing_ones() as usize };
             if let Some(column) = time {
-                let span = grid.span(bytes, row, column);
-                let Some(tick) = span.and_then(|span| shortcut::tick(bytes, span, site, &mut binding.cells)) else {
-                    break;
-                };
+                let Some(span) = grid.span(bytes, row, column) else { break };
+                let Some(tick) = shortcut::tick(bytes, span, site, &mut binding.cells) else { break };
                 label.tick = tick;
+                let (most, written) = (rows, short_cell(bytes, Some(span)));
+                rows = 1;
+                while rows < most
+                    && written.is_some()
+                    && short_cell(bytes, grid.span(bytes, row + rows, column)) == written
+                {
+                    rows += 1;
+                }
             }
-            if converted.wanted >> row & 1 == 1 {
-                block.end_row_at(converted.first_cell + row * arity, arity, label, line + row as u64);
+            if is_wanted {
+                block.end_rows_at(converted.first_cell + row * arity, arity, rows, label, line + row as u64);
             } else {
-                block.end_row_at(0, 0, Label { relation: None, ..label }, line + row as u64);
-                dropped += 1;
+                block.end_rows_at(0, 0, rows, Label { relation: None, ..label }, line + row as u64);
+                dropped += rows as u64;
             }
-            row += 1;
+            row += rows;
         }
         binding.intake.rows += (row - first) as u64;
         binding.intake.dropped += dropped;
@@ -203,14 +213,29 @@ impl Cells<'_> {
         while left != 0 {
             let row = left.trailing_zeros() as usize;
             left &= left - 1;
-            let span = |cell| grid.span(text.as_bytes(), row, cell);
-            match shortcut.word(text, span, self.rows_before + row as u64 + 1, &marks, block) {
+            let number = self.rows_before + row as u64 + 1;
+            match shortcut.word(
+                text,
+                #[inline(always)]
+                |cell| grid.span(text.as_bytes(), row, cell),
+                number,
+                &marks,
+                block,
+            ) {
                 Some(word) => block.set(first_cell + row * arity, word),
                 None => done &= !(1 << row),
             }
         }
         done
     }
+}
+
+/// A cell of 1 to 15 bytes as one number, which no other cell has.
+#[inline(always)]
+fn short_cell(bytes: &[u8], span: Option<Span>) -> Option<u128> {
+    let Span { start, end, .. } = span.filter(|span| (1..16).contains(&(span.end - span.start)))?;
+    let padded = u128::from_le_bytes(*bytes[start..].first_chunk()?);
+    Some(padded << (8 * (16 - (end - start))) | (end - start) as u128)
 }
 
 #[inline(always)]
