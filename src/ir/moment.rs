@@ -213,7 +213,7 @@ impl Moment {
     }
 
     /// Its value, given that of its variable if it has one. The result is cut to ±[`FOREVER`].
-    #[inline]
+    #[inline(always)]
     pub fn evaluate(&self, variable: i64, timebase: &Timebase) -> Tick {
         let base = match self.base {
             Base::Now => timebase.now,
@@ -228,6 +228,10 @@ impl Moment {
         {
             return base.saturating_add(shift).clamp(-FOREVER, FOREVER);
         }
+        self.round_and_shift(base, timebase)
+    }
+
+    fn round_and_shift(&self, base: Tick, timebase: &Timebase) -> Tick {
         let mut tick = i128::from(base);
         for rounding in &self.roundings {
             tick = rounding.apply(tick, timebase);

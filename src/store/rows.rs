@@ -155,8 +155,7 @@ impl RowSet {
     pub fn insert_parts(&mut self, source: &RowSet, ids: &[RowId], columns: &[u32], found: &mut Vec<RowId>) {
         found.clear();
         if let [id] = *ids {
-            let row = source.row(id);
-            found.push(self.insert_part(Key::of_part(row, columns), row, columns));
+            found.push(self.insert_part(source.row(id), columns));
             return;
         }
         for ids in ids.chunks(BATCH) {
@@ -165,12 +164,18 @@ impl RowSet {
                 *key = Key::of_part(source.row(id), columns);
                 self.prefetch_slot(*key);
             }
-            found.extend(keys.iter().zip(ids).map(|(&key, &id)| self.insert_part(key, source.row(id), columns)));
+            found.extend(keys.iter().zip(ids).map(|(&key, &id)| self.insert_keyed_part(key, source.row(id), columns)));
         }
     }
 
+    /// Inserts the `columns` of one row.
     #[inline(always)]
-    fn insert_part(&mut self, key: Key, row: &[Word], columns: &[u32]) -> RowId {
+    pub fn insert_part(&mut self, row: &[Word], columns: &[u32]) -> RowId {
+        self.insert_keyed_part(Key::of_part(row, columns), row, columns)
+    }
+
+    #[inline(always)]
+    fn insert_keyed_part(&mut self, key: Key, row: &[Word], columns: &[u32]) -> RowId {
         let part = || columns.iter().map(|&column| row[column as usize]);
         match self.slots.search(key, |own| self.row(own).iter().copied().eq(part())) {
             Ok(at) => self.slots[at].row(),

@@ -98,9 +98,11 @@ impl Aggregate {
             Summary::Heaps(heaps) => heaps.best(id),
         };
         if let Some(word) = result.filter(|_| !self.having.is_empty()) {
-            let value = flow.interner.value(word);
-            result =
-                self.having.iter().all(|(comparison, bound)| comparison.holds(&value, bound)).then_some(Word::NULL);
+            let passes = |(comparison, bound): &(Comparison, Value)| match (word.as_int(), bound) {
+                (Some(int), Value::Int(bound)) => comparison.accepts(int.cmp(bound)),
+                _ => comparison.holds(&flow.interner.value(word), bound),
+            };
+            result = self.having.iter().all(passes).then_some(Word::NULL);
         }
         if row != NO_ROW {
             if flow.out.row(row).last() == result.as_ref() {
@@ -136,21 +138,25 @@ impl Operator for Aggregate {
     fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
         let (input, keys) = (flow.inputs[0], self.grouping.keys.arity());
         let needs_terms = self.aggregator != Aggregator::Count;
-        self.grouping.follow(input, |groups, rows, is_added| {
-            for &id in groups {
-                prefetch(&self.groups, id as usize);
-            }
-            for (&id, &row) in groups.iter().zip(rows) {
-                let group = entry(&mut self.groups, id, EMPTY);
-                group.tuples = group.tuples.wrapping_add_signed(if is_added { 1 } else { -1 });
-                if !std::mem::replace(&mut group.is_changed, true) {
-                    self.changed.push(id);
+        self.grouping.follow(
+            input,
+            #[inline(always)]
+            |groups, rows, is_added| {
+                for &id in groups {
+                    prefetch(&self.groups, id as usize);
                 }
-                if needs_terms {
-                    self.summary.change(id, row, || input.table.row(row)[keys], is_added, flow.interner);
+                for (&id, &row) in groups.iter().zip(rows) {
+                    let group = entry(&mut self.groups, id, EMPTY);
+                    group.tuples = group.tuples.wrapping_add_signed(if is_added { 1 } else { -1 });
+                    if !std::mem::replace(&mut group.is_changed, true) {
+                        self.changed.push(id);
+                    }
+                    if needs_terms {
+                        self.summary.change(id, row, || input.table.row(row)[keys], is_added, flow.interner);
+                    }
                 }
-            }
-        });
+            },
+        );
         let mut emptied = 0;
         for at in 0..self.changed.len() {
             let id = self.changed[at];

@@ -24,6 +24,18 @@ impl Groups {
     /// Passes on the changed rows, after their groups and before whether they were added.
     #[inline(always)]
     pub fn follow(&mut self, input: Input<'_>, mut take: impl FnMut(&[RowId], &[RowId], bool)) {
+        // At one row a tick, the lists would cost more than the work.
+        if input.changes.added.len() <= 1 && input.changes.removed.len() <= 1 {
+            if let [id] = *input.changes.removed {
+                take(&[self.of_row[id as usize]], &[id], false);
+            }
+            if let [id] = *input.changes.added {
+                let group = self.keys.insert_part(input.table.row(id), &self.columns);
+                *entry(&mut self.of_row, id, 0) = group;
+                take(&[group], &[id], true);
+            }
+            return;
+        }
         for ids in input.changes.removed.chunks(CHUNK) {
             self.found.clear();
             self.found.extend(ids.iter().map(|&id| self.of_row[id as usize]));

@@ -63,7 +63,7 @@ impl Bounds {
     }
 
     /// The part of the lifetime from `now` on, unless that is empty.
-    #[inline]
+    #[inline(always)]
     pub fn span(&mut self, words: &[Word], now: Tick, time: &Timebase) -> Option<Span> {
         let mut span = Span { from: now, through: FOREVER };
         for bound in &mut self.from {

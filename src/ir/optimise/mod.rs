@@ -12,7 +12,7 @@ mod joins;
 mod order;
 mod unread;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::variables::{Numbering, as_exprs};
 use super::{Atom, Definition, Expr, Literal, Program, Rule, Table, TableId, Var};
@@ -25,6 +25,8 @@ struct Optimiser<'a> {
     /// These two are by table. A new table is never recursive.
     is_recursive: Vec<bool>,
     is_constant: Vec<bool>,
+    /// The tables of which some rule wants a row to be absent.
+    negated: HashSet<TableId>,
     /// The new tables, by their definition.
     shared: HashMap<Definition, TableId>,
     /// The table that is being rewritten, after which new ones are named.
@@ -35,10 +37,17 @@ struct Optimiser<'a> {
 /// Returns whether anything has changed. That leaves tables which nothing reads.
 pub fn optimise(program: &mut Program) -> bool {
     let (is_recursive, is_constant) = (program.recursive_tables(), program.constant_tables());
+    let mut negated = HashSet::new();
+    for literal in program.tables.iter().flat_map(|table| table.definition.rules()).flat_map(|rule| &rule.body) {
+        if let Literal::Absent(atom) = literal {
+            negated.insert(atom.table);
+        }
+    }
     let mut optimiser = Optimiser {
         program,
         is_recursive,
         is_constant,
+        negated,
         shared: HashMap::new(),
         current: TableId(0),
         has_changed: false,

@@ -194,6 +194,11 @@ impl Optimiser<'_> {
         if is_single && probes.is_none() {
             return None;
         }
+        // A join on a key mostly has few rows for each, and trying those is quicker than keeping the best. It is under
+        // `not` that people ask for the best of many.
+        if !keys.is_empty() && !is_single && !self.is_constant[table.index()] && !self.negated.contains(&self.current) {
+            return None;
+        }
 
         let (mut fresh, mut sentinels) = (Fresh::after(rule), Vec::new());
         let mut item = self.column(rule, &part, &inequality.item, &mut sentinels);

@@ -77,7 +77,7 @@ impl Waiting {
     }
 
     /// Hands `take` the rows of the run that starts first, their number, and their last tick.
-    #[inline]
+    #[inline(always)]
     pub fn take_first(&mut self, take: impl FnOnce(&[Word], usize, Tick)) {
         let next = self.next();
         if let Some((span, count)) = self.runs.pop_front_if(|(span, _)| Some(span.from) == next) {
