@@ -8,6 +8,7 @@ use super::layout::{Layout, Reader};
 use super::operators::{Flow, Input, Node};
 use super::rules::{Driver, Invocation, Pass, Scope, Sign};
 use super::{Activity, Cause, Engine, Error};
+use crate::budget::LimitExceeded;
 use crate::diagnostic::Place;
 use crate::ir::{Literal, TableId};
 use crate::store::{Changes, Delta, RowId, Table};
@@ -166,7 +167,17 @@ impl Engine {
     }
 
     #[cold]
-    fn blame(&self, cause: Cause, table: TableId, rule: Option<Place>) -> Error {
+    fn blame(&self, cause: Cause, mut table: TableId, mut rule: Option<Place>) -> Error {
+        // Memory that fills up over many ticks runs out in whichever rule looks next, which may hold next to none of it.
+        if let Cause::Limit(LimitExceeded::Memory(limit)) = cause
+            && self.state.meter.budget().check_room_for(limit / 2 + self.state.interner.bytes()).is_err()
+        {
+            let rows = |table: &TableId| self.state.tables[table.index()].len();
+            let changing = self.program.table_ids().filter(|&table| !self.state.layout.is_fixed(table));
+            if let Some(largest) = changing.max_by_key(rows).filter(|largest| rows(largest) > 4 * rows(&table)) {
+                (table, rule) = (largest, self.program[largest].place);
+            }
+        }
         // A template's own relations have the number of its use after their name.
         let name = &self.program[table].name;
         let relation = name.split_once('#').map_or(name.clone(), |(written, _)| written.into());

@@ -80,7 +80,7 @@ fn a_reserved_word_is_called_so() {
 #[test]
 fn a_pool_before_the_condition_of_a_head_copies_the_rule() {
     assert_codes("p(1, 2; 3, 4). t(A; B) : p(A, B).", &["pool-before-condition"]);
-    assert_codes("p(1, 2; 3, 4). t(A..B) : p(A, B).", &["pool-before-condition"]);
+    assert_codes("p(1, 2; 3, 4). t(A, 1..2) : p(A, _).", &["pool-before-condition"]);
     assert_codes("p(1, 2; 3, 4). t(A) : p(A, (2; 4)).", &[]);
     assert_codes("p(1, 2; 3, 4). { t(A; B) : p(A, B) }.", &[]);
 }
