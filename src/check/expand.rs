@@ -22,6 +22,7 @@ pub struct Expanded {
     pub statements: Vec<Instance>,
     pub tests: Vec<(Item, Vec<Instance>)>,
     pub questions: Vec<Instance>,
+    pub claims: Vec<Instance>,
     /// The nodes that blocks name, with repeats.
     pub nodes: Vec<(Arc<str>, Place)>,
     /// Each template of the standard library that was unfolded, with the `use` in the program that led to it.
@@ -45,7 +46,7 @@ pub struct Instance {
     pub names: Rc<Names>,
     /// The nodes of the block around it; `None` outside any block.
     pub nodes: Option<Rc<[Arc<str>]>>,
-    /// Empty unless the statement stands for rules, or is an `expect`.
+    /// Empty unless the statement stands for rules, or is an `expect` or a claim.
     pub rule: Arc<ResolvedRule>,
     /// For a `use`: the relations that it passes, with the arity that the template needs.
     pub passed: Vec<(Name, usize)>,
@@ -176,7 +177,8 @@ impl Expander<'_, '_> {
     }
 
     fn instance(&mut self, item: &Item, names: &Rc<Names>, nodes: &Nodes) -> Instance {
-        let is_rule = item.statement().stands_for_rules() || matches!(item.statement(), Statement::Expect(_));
+        let is_rule = item.statement().stands_for_rules()
+            || matches!(item.statement(), Statement::Expect(_) | Statement::Claim(_));
         let rule = if is_rule {
             self.loader.db.rule(&item.parsed, &names.constants, self.loader.budget)
         } else {
@@ -223,6 +225,20 @@ impl Expander<'_, '_> {
                 let warning = Diagnostic::new(Code::Ignored, item.place(), "`#project` has no effect");
                 let help = "answers that show the same facts count once, so `#show` does this";
                 self.loader.diagnostics.push(warning.help(help));
+            }
+            (Statement::Claim(_), Within::File) if names.is_network => {
+                let instance = self.instance(item, names, nodes);
+                self.out.claims.push(instance);
+            }
+            (Statement::Claim(_), Within::File) => {
+                let error = Diagnostic::new(Code::KindConflict, item.place(), "a claim needs a network");
+                self.loader.diagnostics.push(error.help("in a program, write a constraint or a `test`"));
+            }
+            (Statement::Claim(_), _) => {
+                let error = Diagnostic::new(Code::KindConflict, item.place(), "a claim is about the whole network");
+                self.loader
+                    .diagnostics
+                    .push(error.help("move it outside the block, and write `NODE::` before its atoms"));
             }
             (Statement::Expect(_), _) => self.misplaced(item, "`expect` belongs in a `test` block"),
             (Statement::Open(Block::Nodes(listed)), Within::File) => {

@@ -8,7 +8,7 @@ use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, Completion
 use super::analysis::Analysis;
 use super::hover::signature;
 use super::index::{Scope, Sort, Usage};
-use super::vocabulary::{self, DECLARATIONS, Entry, FORMULAS, STATEMENTS, WINDOWS};
+use super::vocabulary::{self, CLAIMS, DECLARATIONS, Entry, FORMULAS, STATEMENTS, WINDOWS};
 use super::{Answer, Server};
 use crate::diagnostic::{Code, Place, Severity, Span};
 use crate::program::{Kind, Type};
@@ -115,6 +115,14 @@ impl<'a> Context<'a> {
                 plain(Type::ALL.map(Type::name), CompletionItemKind::TYPE_PARAMETER)
             }
             [Name("stream" | "input"), Name(_), ..] => [described(DECLARATIONS), described(FORMULAS)].concat(),
+            [Name("never" | "eventually"), Token::Text(_), .., Token::DoubleColon] => self.relations(|kind| {
+                matches!(kind, None | Some(Kind::Memory | Kind::Output | Kind::Input | Kind::Background))
+            }),
+            [Name("never" | "eventually"), Token::Text(_), ..] => {
+                let tables = self.relations(|kind| matches!(kind, None | Some(Kind::Background)));
+                let values = self.named(&[Sort::Constant, Sort::Node]);
+                [self.variables(), tables, values, described(CLAIMS), described(FORMULAS)].concat()
+            }
             [Hash("show")] => self.relations(|_| true),
             _ => {
                 let values = self.named(&[Sort::Constant, Sort::Node]);

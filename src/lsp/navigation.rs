@@ -17,6 +17,7 @@ use super::index::{Occurrence, Scope, Sort, Symbol, Usage};
 use super::uri::identity;
 use super::{Answer, Refusal, Server};
 use crate::diagnostic::{FileId, Place};
+use crate::syntax::ast::Statement;
 use crate::syntax::lexer::{Token, tokens, tokens_and_comments};
 
 impl Server {
@@ -125,11 +126,18 @@ fn check_renamable(analysis: &Analysis, one: &Occurrence) -> Answer<()> {
         (Sort::Text | Sort::Column, _) => "input files may spell it too",
         (Sort::Type | Sort::Module, _) | (Sort::Template, Scope::Of(_)) => "it is built in",
         (Sort::Relation, _) if is_network && matches!(&**name, "id" | "all") => "it is built in",
-        (Sort::Test | Sort::File, _) => "it is quoted text",
+        (Sort::Relation, _) if &**name == "crashed" && is_in_claim(analysis, name) => "in a claim it is built in",
+        (Sort::Test | Sort::Claim | Sort::File, _) => "it is quoted text",
         _ if is_in_broken_statement(analysis, name) => "a statement that mentions it has a syntax error",
         _ => return Ok(()),
     };
     refuse(format!("`{name}` cannot be renamed: {why}"))
+}
+
+fn is_in_claim(analysis: &Analysis, name: &str) -> bool {
+    let statements = analysis.files.iter().flat_map(|file| &file.statements);
+    let mut claims = statements.filter(|(_, parsed)| matches!(parsed.tree, Ok(Statement::Claim(_))));
+    claims.any(|(_, parsed)| tokens(&parsed.text).any(|(token, _)| token == Token::Name(name)))
 }
 
 fn is_in_broken_statement(analysis: &Analysis, name: &str) -> bool {
@@ -169,7 +177,7 @@ fn symbols(analysis: &Analysis, file: FileId) -> Vec<SymbolInformation> {
             Sort::Constant => SymbolKind::CONSTANT,
             Sort::Template => SymbolKind::CLASS,
             Sort::Node => SymbolKind::NAMESPACE,
-            Sort::Test => SymbolKind::METHOD,
+            Sort::Test | Sort::Claim => SymbolKind::METHOD,
             Sort::Part => SymbolKind::VARIABLE,
             _ => return None,
         };

@@ -13,6 +13,11 @@ pub const STATEMENTS: &[Entry] = &[
     ("output HEAD :- BODY.", "Adds facts for good; bodies see them from the next tick on."),
     ("send HEAD to NODE :- BODY.", "Sends a message."),
     ("query NODE::HEAD :- BODY.", "A rule over the inputs of several nodes."),
+    ("never \"NAME\" :- BODY.", "Claims that no run of the network reaches a state in which the body holds."),
+    (
+        "eventually \"NAME\" :- BODY.",
+        "Claims that every run of the network can go on to a state in which the body holds.",
+    ),
     ("node NAMES { … }", "The statements of one or more nodes."),
     ("template NAME(PARAMETERS) { … }", "Rules that `use` copies, with relations and constants as parameters."),
     ("use TEMPLATE(ARGUMENTS).", "Copies a template's rules into the program."),
@@ -83,6 +88,8 @@ pub const FORMULAS: &[Entry] = &[
     ("#false", "Never holds."),
 ];
 
+pub const CLAIMS: &[Entry] = &[("crashed(NODE)", "In a claim: the node has stopped for good.")];
+
 pub const WINDOWS: &[Entry] = &[
     ("range N", "This tick and the N before it."),
     ("last N", "The N ticks that end with this one."),
@@ -113,7 +120,7 @@ pub fn word((form, _): &Entry) -> &'static str {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Entry> {
-    [STATEMENTS, FORMULAS, WINDOWS, DECLARATIONS].into_iter().flatten()
+    [STATEMENTS, FORMULAS, CLAIMS, WINDOWS, DECLARATIONS].into_iter().flatten()
 }
 
 pub fn look_up(written: &str) -> Option<&'static Entry> {

@@ -2,6 +2,7 @@
 //!
 //! Includes, templates, constants, pools and `->` are gone, every name is resolved, and every variable has one place.
 
+mod claims;
 mod formula;
 mod reach;
 mod term;
@@ -9,6 +10,7 @@ mod term;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use claims::{Claim, ClaimKind, Claims, View};
 pub use formula::{Aggregate, Atom, Element, Formula, Polarity, Shape, Window};
 use indexmap::IndexMap;
 pub use reach::Reach;
@@ -299,6 +301,7 @@ pub struct Network {
     /// In the order of first mention. Each has every message relation, and `id` and `all` with their facts.
     pub nodes: Vec<Node>,
     pub queries: Vec<Query>,
+    pub claims: Claims,
 }
 
 #[derive(Clone, Debug)]

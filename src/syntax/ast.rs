@@ -15,6 +15,13 @@ pub struct Name {
     pub span: Span,
 }
 
+impl Name {
+    /// Whether it is a variable or `_`, as a node before `::` may be.
+    pub fn is_variable(&self) -> bool {
+        !matches!(super::lexer::tokens(&self.text).next(), Some((super::lexer::Token::Name(_), _)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Statement {
     Rule(Rule),
@@ -38,12 +45,21 @@ pub enum Statement {
     Simple,
     Use(Use),
     Expect(Expr),
+    Claim(Claim),
     /// `#minimize` or `#maximize`. A weak constraint is a `#minimize` with one element.
     Optimise(Direction, Vec<Cost>),
     Open(Block),
     Close,
     /// Plain facts that are left unparsed for now; see [`super::Piece::Facts`].
     Facts,
+}
+
+/// `never` or `eventually`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub is_never: bool,
+    pub name: Name,
+    pub body: Expr,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -205,7 +221,7 @@ pub enum Kind {
     Now,
     Blank,
     Variable(Arc<str>),
-    /// `p`, `p(…)` or `x::p(…)`.
+    /// `p`, `p(…)` or `x::p(…)`. The node may be a variable.
     Apply {
         node: Option<Name>,
         name: Name,
@@ -273,6 +289,7 @@ impl Statement {
             }
             Statement::Heuristic(atom, modifier) => [atom].into_iter().chain(modifier.expressions()).collect(),
             Statement::Project(atom) => vec![atom],
+            Statement::Claim(claim) => vec![&claim.body],
             Statement::Use(call) => call.arguments.iter().collect(),
             Statement::Optimise(_, costs) => {
                 costs.iter().flat_map(|cost| cost.tuple.expressions().chain(&cost.body)).collect()

@@ -25,6 +25,8 @@ pub fn check(
     if let Unit::Network(network) = unit {
         used.extend(["id", "all"]);
         used.extend(network.queries.iter().flat_map(|query| &query.references).map(|read| &*read.name));
+        let claimed = network.claims.program.rules.iter().flat_map(|rule| rule.body.atoms());
+        used.extend(claimed.map(|(read, ..)| &*network.claims.program[read.relation].name));
         unread_messages(network, &is_used, &used, diagnostics);
     }
     let relations = || programs.iter().flat_map(|program| &program.relations);

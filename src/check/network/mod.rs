@@ -1,5 +1,6 @@
 //! Deals the statements of a `.tdn` file out to its nodes, and links each node as a program.
 
+mod claims;
 mod queries;
 mod simple;
 
@@ -9,9 +10,9 @@ use super::Report;
 use super::expand::{Expanded, Instance};
 use super::link::{self, NodeNames};
 use super::settings::Settings;
-use crate::diagnostic::{Code, Diagnostic, Place};
-use crate::program::{Network, Node, Program};
-use crate::syntax::ast::{Prefix, Rule, Statement};
+use crate::diagnostic::{Code, Diagnostic, Place, Span};
+use crate::program::{Network, Node, Program, Reference};
+use crate::syntax::ast::{Name, Prefix, Rule, Statement};
 
 pub fn link(expanded: &Expanded, settings: &Settings, is_for_editor: bool, report: &mut Report) -> Network {
     for &place in &settings.time_directives {
@@ -20,7 +21,7 @@ pub fn link(expanded: &Expanded, settings: &Settings, is_for_editor: bool, repor
     }
     for (block, _) in &expanded.tests {
         let warning = Diagnostic::new(Code::Ignored, block.place(), "a `test` in a network is never run");
-        report.diagnostics.push(warning.help("try the network with `tidelog simulate` or `tidelog verify`"));
+        report.diagnostics.push(warning.help("state a `never` or `eventually` claim, and run `tidelog verify`"));
     }
     let mut names: Vec<(Arc<str>, Place)> = Vec::new();
     for (name, place) in &expanded.nodes {
@@ -91,10 +92,32 @@ pub fn link(expanded: &Expanded, settings: &Settings, is_for_editor: bool, repor
         network.nodes.push(Node { name: name.clone(), program, twin: None });
     }
     network.queries = asked.into_iter().flat_map(|instance| queries::link(instance, &network, report)).collect();
+    let mut claimed = Vec::new();
+    for instance in &expanded.claims {
+        match unknown_node(instance, &names) {
+            Some(error) => report.diagnostics.push(error),
+            None => claimed.push(instance),
+        }
+    }
+    if let Some((own, _)) = names.first().filter(|_| !claimed.is_empty()) {
+        let is_common = |instance: &&Instance| {
+            instance.nodes.is_none() && instance.rule.references.iter().all(|reference| reference.node.is_none())
+        };
+        let common: Vec<&Instance> = statements[0].iter().copied().filter(is_common).collect();
+        // What is wrong with these statements has been reported for the nodes.
+        let mut again = Report { diagnostics: Vec::new(), mentions: Vec::new() };
+        let (common, _) = link::link(&common, expanded, settings, Some(NodeNames { own, all: &names }), &mut again);
+        network.claims = claims::link(&claimed, common, &network, report);
+    }
     if settings.simple {
         report.diagnostics.extend(network.breaches_of_simplicity());
     }
     network
+}
+
+/// The node before `::`, unless it is a variable.
+fn named_node(reference: &Reference) -> Option<&(Arc<str>, Span)> {
+    reference.node.as_ref().filter(|(text, span)| !Name { text: text.clone(), span: *span }.is_variable())
 }
 
 fn unknown_node(instance: &Instance, names: &[(Arc<str>, Place)]) -> Option<Diagnostic> {
@@ -105,7 +128,7 @@ fn unknown_node(instance: &Instance, names: &[(Arc<str>, Place)]) -> Option<Diag
         }
         _ => None,
     };
-    let prefixes = instance.rule.references.iter().filter_map(|reference| reference.node.as_ref());
+    let prefixes = instance.rule.references.iter().filter_map(named_node);
     let mut mentioned = prefixes.map(|(name, span)| (&**name, *span)).chain(addressee);
     let (name, span) = mentioned.find(|(name, _)| names.iter().all(|(known, _)| &**known != *name))?;
     let error =

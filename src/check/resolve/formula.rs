@@ -188,9 +188,27 @@ impl<'a> Resolver<'a> {
     /// `rename` gives the relation for the name that is written.
     pub fn atom(&mut self, expr: &'a Expr, rename: impl Fn(&str) -> String, span: Span) -> Resolved<Formula> {
         let Kind::Apply { node, name, arguments } = &expr.kind else { unreachable!("the caller saw an application") };
-        let arguments = self.arguments(arguments.as_deref(), Blanks::Allowed)?;
+        let owner = node.as_ref().map(|node| self.owner(node)).transpose()?.flatten();
+        let mut arguments = self.arguments(arguments.as_deref(), Blanks::Allowed)?;
         let name = Name { text: rename(&name.text).into(), span: name.span };
-        Ok(Formula::atom(self.reference(node.as_ref(), &name, Some(arguments.len())), arguments, span))
+        let relation = self.reference(node.as_ref(), &name, Some(arguments.len()));
+        if let Some(owner) = owner {
+            arguments.insert(0, owner);
+        }
+        Ok(Formula::atom(relation, arguments, span))
+    }
+
+    /// In a claim, the term for what stands before `::`.
+    fn owner(&mut self, node: &Name) -> Resolved<Option<Term>> {
+        if !self.in_claim && node.is_variable() {
+            let help = "name the node; a variable can stand there only in `never` and `eventually`";
+            return fail(Code::Syntax, node.span, "expected the name of a node before `::`", help);
+        }
+        Ok(self.in_claim.then(|| match &*node.text {
+            "_" => self.fresh_variable(node.text.clone(), node.span),
+            _ if node.is_variable() => self.variable(&node.text, node.span),
+            _ => Term::Value(Value::Text(node.text.clone())),
+        }))
     }
 
     pub fn reference(&mut self, node: Option<&Name>, name: &Name, arity: Option<usize>) -> RelationId {

@@ -125,6 +125,8 @@ struct Resolver<'a> {
     /// For each interval in the current rule or element, the formula that binds its stand-in variable.
     intervals: Vec<Formula>,
     in_head: bool,
+    /// Then the node before `::` is the first argument of its atom.
+    in_claim: bool,
     /// Present in a declaration, where a name is a column of the file.
     sources: Option<Vec<Source>>,
     /// The bare names that no `#const` defines, and that are ordered against something.
@@ -153,6 +155,7 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
             resolved.tick = tick;
             rules
         }),
+        Statement::Claim(claim) => resolver.claim(&claim.body),
         Statement::Optimise(direction, costs) => resolver.cost_rules(*direction, costs),
         _ => Ok(Vec::new()),
     };
@@ -190,6 +193,9 @@ pub fn resolve_rule(statement: &Statement, constants: &Constants, budget: Option
         }
         rule.work_out_reach(constants.clock.as_ref());
         used_once.retain(|variable| !is_conditional(rule.variables[variable.index()].span));
+        // In `N::leader`, the variable says "at some node".
+        let nodes = || resolver.references.iter().filter_map(|reference| reference.node.as_ref());
+        used_once.retain(|variable| nodes().all(|(_, span)| *span != rule.variables[variable.index()].span));
         lints::check_rule(&rule, &used_once, &mut resolved.diagnostics);
         resolved.rules.push(rule);
     }
@@ -222,6 +228,7 @@ impl<'a> Resolver<'a> {
             pools: Pools::default(),
             intervals: Vec::new(),
             in_head: false,
+            in_claim: false,
             sources: None,
             ordered_names: Vec::new(),
             negated_names: Vec::new(),
@@ -254,6 +261,15 @@ impl<'a> Resolver<'a> {
             Ok(resolver.finish_rule(Effect::Ask, Head::None, Some(body), claim.span))
         })?;
         Ok((tick, rules))
+    }
+
+    /// The body of a claim, as constraints.
+    fn claim(&mut self, body: &'a Expr) -> Resolved<Vec<Rule>> {
+        self.in_claim = true;
+        self.each_copy(body.span, |resolver| {
+            let formula = resolver.formula(body)?;
+            Ok(resolver.finish_rule(Effect::Plain, Head::None, Some(formula), body.span))
+        })
     }
 
     fn fresh_variable(&mut self, name: Arc<str>, span: Span) -> Term {

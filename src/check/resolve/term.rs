@@ -150,7 +150,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn variable(&mut self, name: &Arc<str>, span: Span) -> Term {
+    pub fn variable(&mut self, name: &Arc<str>, span: Span) -> Term {
         if let Some(&known) = self.named.get(name) {
             return Term::Variable(known, span);
         }

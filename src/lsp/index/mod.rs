@@ -24,6 +24,7 @@ pub enum Sort {
     Template,
     Module,
     Test,
+    Claim,
     /// The file name after `#include`.
     File,
     /// Of a hyperstream.

@@ -89,6 +89,10 @@ impl<'a> Walk<'a> {
         match statement {
             Statement::Rule(rule) => return self.rule(rule),
             Statement::Expect(claim) => return self.formula(claim, Usage::Read),
+            Statement::Claim(claim) => {
+                self.note(Sort::Claim, &claim.name, Scope::Global, Usage::Declared);
+                return self.formula(&claim.body, Usage::Read);
+            }
             Statement::Optimise(_, costs) => {
                 for cost in costs {
                     self.weighted(&cost.tuple);
@@ -225,7 +229,13 @@ impl<'a> Walk<'a> {
     fn formula(&mut self, expr: &Expr, usage: Usage) {
         match &expr.kind {
             Kind::Apply { node, name, arguments } => {
-                node.iter().for_each(|node| _ = self.note(Sort::Node, node, Scope::Global, Usage::Read));
+                if let Some(node) = node.as_ref().filter(|node| &*node.text != "_") {
+                    if node.is_variable() {
+                        self.note(Sort::Variable, node, Scope::Within(self.statement), Usage::Defined);
+                    } else {
+                        self.note(Sort::Node, node, Scope::Global, Usage::Read);
+                    }
+                }
                 let pool = arguments.iter().flat_map(|list| list.items().split(Separator::Semicolon));
                 let arities: Vec<usize> = pool.map(|alternative| alternative.items.len()).collect();
                 let arity = arities.first().copied().unwrap_or(0);

@@ -43,6 +43,8 @@ const TIDY: &[&str] = &[
     "send m(X) to (N) :- all(N).",
     "use graph::closure(edge, -path, 5min).",
     "node x, y { insert p. output q :- p. }",
+    "never \"two\" :- A::p(X), not _::q, #count { N : N::r } > X.",
+    "eventually \"all\" :- (all(N), not crashed(N)) -> N::done.",
     "template t(a/1, n) { }",
     "test \"it works\" { expect @3 not p. }",
 ];

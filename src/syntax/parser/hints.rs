@@ -31,6 +31,12 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
         (_, Name("mod")) => "the remainder is written `\\`",
         (_, Name("and") | Variable("AND")) => "a conjunction is written with `,`",
         (_, Name("v") | Variable("OR")) => "a disjunction is written `or`",
+        ([Keyword("eventually")], _) => {
+            "in a rule, write `some`; a claim about a network is written `eventually \"its name\" :- BODY.`"
+        }
+        ([Keyword("never")] | [Keyword("never" | "eventually"), Text(_)], _) => {
+            "a claim has a name in quotes and a body: `never \"two leaders\" :- A::leader, B::leader, A != B.`"
+        }
         ([.., Name("sometimes" | "eventually" | "once" | "exists")], _) => "write `some`",
         ([.., Hash(_) | Name("count" | "sum" | "min" | "max" | "avg")], OpenBrace) => {
             "the aggregates are `#count`, `#sum`, `#min`, `#max` and `#avg`"

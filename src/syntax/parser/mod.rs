@@ -20,9 +20,23 @@ lalrpop_util::lalrpop_mod!(
 );
 
 /// The words that open a statement if a name, text, `@` or `[` follows.
-pub const KEYWORDS: [&str; 14] = [
-    "stream", "input", "message", "record", "insert", "delete", "output", "send", "query", "node", "template", "use",
-    "test", "expect",
+pub const KEYWORDS: [&str; 16] = [
+    "stream",
+    "input",
+    "message",
+    "record",
+    "insert",
+    "delete",
+    "output",
+    "send",
+    "query",
+    "node",
+    "template",
+    "use",
+    "test",
+    "expect",
+    "never",
+    "eventually",
 ];
 
 pub const DIRECTIVES: [&str; 12] = [
