@@ -85,8 +85,9 @@ impl<'a> Loader<'a> {
         self.load_nested(path, text, 0)
     }
 
-    pub fn load_question(&mut self, formula: &str) -> Vec<Item> {
-        self.load_text("<question>", &format!("expect @now ({formula}\n)."))
+    pub fn load_question(&mut self, formula: &str, is_network: bool) -> Vec<Item> {
+        let wrapper = if is_network { "never \"?\" :-" } else { "expect @now" };
+        self.load_text("<question>", &format!("{wrapper} ({formula}\n)."))
     }
 
     /// Statements that stand in no file.

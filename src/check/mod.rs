@@ -41,7 +41,8 @@ pub struct Options {
     pub show: Vec<String>,
     /// `--simple`.
     pub simple: bool,
-    /// Formulas to check along with the program; see [`Checked::questions`].
+    /// Formulas to check along with the program; see [`Checked::questions`]. In a network, one can be asked, and is
+    /// its last claim.
     pub questions: Vec<String>,
     /// The unit will not be run, so a node that has a twin may be left without a program of its own.
     pub is_for_editor: bool,
@@ -80,11 +81,15 @@ pub type Reader<'a> = &'a dyn Fn(&Path) -> std::io::Result<String>;
 /// Checks `text`, which is the content of `path`. It is a network if `path` ends in `.tdn` or it has a `node` block.
 pub fn check(db: &mut Database, path: &Path, text: &str, options: &Options, read: Reader<'_>) -> Checked {
     let mut loader = load::Loader::new(db, read, &options.budget);
-    let items = loader.load(path, text.into());
-    let questions = options.questions.iter().flat_map(|formula| loader.load_question(formula)).collect();
+    let mut items = loader.load(path, text.into());
     let settings = settings::Settings::read(&items, options, &mut loader);
     let is_network =
         path.extension().is_some_and(|suffix| suffix == "tdn") || items.iter().any(load::Item::opens_nodes);
+    let mut questions: Vec<_> =
+        options.questions.iter().flat_map(|text| loader.load_question(text, is_network)).collect();
+    if is_network {
+        items.append(&mut questions);
+    }
     let expanded = expand::expand(items, questions, &settings, is_network, &mut loader);
     let undeclared = loader.undeclared();
     let (sources, diagnostics) = loader.finish();

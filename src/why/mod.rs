@@ -98,14 +98,13 @@ pub fn is_about_question(diagnostic: &Diagnostic, sources: &Sources) -> bool {
     sources.name(diagnostic.place.file) == "<question>"
 }
 
-/// `sources`, with the `expect` that the checker wraps around a question blanked out, for rendering diagnostics.
+/// `sources`, with the statement that the checker wraps around a question blanked out, for rendering diagnostics.
 pub fn as_typed(sources: &Sources) -> Sources {
-    const WRAPPER: &str = "expect @now (";
     let mut typed = Sources::default();
     for file in sources.ids() {
         let (name, text) = (sources.name(file), sources.text(file));
-        let question = text.strip_prefix(WRAPPER).filter(|_| name == "<question>");
-        let blanked = question.map(|question| format!("{:1$}{question}", "", WRAPPER.len()));
+        let question = text.split_once('(').filter(|_| name == "<question>");
+        let blanked = question.map(|(wrapper, question)| format!("{:1$}{question}", "", wrapper.len() + 1));
         typed.add(name, blanked.as_deref().unwrap_or(text).into());
     }
     typed
