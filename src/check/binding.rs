@@ -77,6 +77,7 @@ impl Binder<'_> {
                 assign(right, &[left]);
             }
             Shape::Within(each @ Term::Variable(..), low, high) => assign(each, &[low, high]),
+            Shape::Member(each, call) => assign(each, &[call]),
             Shape::Aggregate(aggregate) => self.bind_aggregate(aggregate, bound),
             Shape::Compare(..) | Shape::Within(..) | Shape::Test(_) | Shape::Not { .. } => {}
             Shape::Or(sides) => {
@@ -106,9 +107,8 @@ impl Binder<'_> {
 
     fn bind_aggregate(&self, aggregate: &Aggregate, bound: &mut Bound) {
         if outer_variables(aggregate).iter().all(|outer| bound.contains(outer) || aggregate.groups.contains(outer)) {
-            let results = aggregate.guards.iter().filter(|(comparison, _)| *comparison == Comparison::Equal);
-            bound
-                .extend(results.filter_map(|(_, result)| result.as_variable()).chain(aggregate.groups.iter().copied()));
+            bound.extend(results(aggregate));
+            bound.extend(&aggregate.groups);
         }
     }
 
@@ -118,10 +118,7 @@ impl Binder<'_> {
         loop {
             let mut bound = Bound::new();
             self.saturate(body, &mut bound);
-            let results: Bound = top_aggregates(body)
-                .flat_map(|aggregate| &aggregate.guards)
-                .filter_map(|(comparison, result)| result.as_variable().filter(|_| *comparison == Comparison::Equal))
-                .collect();
+            let results: Bound = top_aggregates(body).flat_map(|aggregate| results(aggregate)).collect();
             let offers: Vec<Vec<VariableId>> =
                 top_aggregates(body).map(|aggregate| self.offer(aggregate, &bound)).collect();
             // An aggregate that waits for the result of another goes second.
@@ -157,6 +154,17 @@ fn top_aggregates(body: &mut Formula) -> impl Iterator<Item = &mut Aggregate> {
     parts
         .into_iter()
         .filter_map(|part| if let Shape::Aggregate(aggregate) = &mut part.shape { Some(aggregate) } else { None })
+}
+
+/// The variables that take the result of an aggregate, or its parts.
+fn results(aggregate: &Aggregate) -> Vec<VariableId> {
+    let mut variables = Vec::new();
+    for (comparison, result) in &aggregate.guards {
+        if *comparison == Comparison::Equal && (result.as_variable().is_some() || aggregate.aggregator.picks_tuples()) {
+            result.visit_pattern_variables(&mut |variable| variables.push(variable));
+        }
+    }
+    variables
 }
 
 fn is_bound(term: &Term, bound: &Bound) -> bool {
@@ -270,6 +278,7 @@ fn explain(rule: &Rule, variable: VariableId, place: &Formula, uses: &[Span], co
             Shape::Not { .. } => "`not` can only test a known value",
             Shape::Or(_) => "`or` binds only what all its sides bind",
             Shape::Atom(_) => "inside arithmetic, an atom binds only the one variable of a term like `2 * X + 1`",
+            Shape::Member(..) => "this takes a known value apart, and cannot put one together",
             Shape::Compare(..) => "a comparison only tests known values",
             _ => return,
         };

@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 use super::binding::Binder;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::graph;
-use crate::program::{Aggregate, Formula, Head, Kind, Program, Relation, RelationId, Rule, Shape, Term};
+use crate::program::{Aggregate, Formula, Head, Kind, Program, Question, Relation, RelationId, Rule, Shape, Term};
 use crate::value::{Aggregator, Comparison};
 
 /// An aggregate that reads a relation which depends on the head of its rule.
@@ -17,8 +17,9 @@ struct Recursion<'a> {
 }
 
 /// The relations must have their strata.
-pub fn check(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
+pub fn check(program: &mut Program, questions: &[Question], diagnostics: &mut Vec<Diagnostic>) {
     check_conditions(program, diagnostics);
+    let known = diagnostics.len();
     let recorded = program.relations.iter().filter(|relation| relation.kind == Kind::Recorded);
     let recorded_strata: HashSet<usize> = recorded.map(|relation| relation.stratum).collect();
     let mut reported = HashSet::new();
@@ -35,7 +36,12 @@ pub fn check(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
         let needs_their_values = !Binder { idle: &spans }.unbound(rule).is_empty();
         for recursion in &recursions {
             let stratum = recursion.read.0.stratum;
-            let error = if needs_their_values && may_bind(recursion.aggregate) {
+            let aggregator = recursion.aggregate.aggregator;
+            let error = if !aggregator.suits_solver() {
+                let message = format!("`#{}` cannot lie on a cycle of dependencies", aggregator.name());
+                Diagnostic { code: Code::Unsupported, ..refusal(rule, recursion, &message) }
+                    .help("aggregate into another relation, or read the earlier ticks of a `record` relation")
+            } else if needs_their_values && may_bind(recursion.aggregate) {
                 binding_on_cycle(rule, recursion)
             } else if recorded_strata.contains(&stratum) {
                 refusal(rule, recursion, "a recorded relation cannot depend on itself through an aggregate")
@@ -54,6 +60,37 @@ pub fn check(program: &mut Program, diagnostics: &mut Vec<Diagnostic>) {
                 }
             });
         }
+    }
+    if diagnostics.len() == known && program.relations.iter().any(|relation| relation.guessed) {
+        check_open_tuples(program, questions, diagnostics);
+    }
+}
+
+/// Refuses the statistics and rankings that read what the solver decides.
+fn check_open_tuples(program: &Program, questions: &[Question], diagnostics: &mut Vec<Diagnostic>) {
+    let is_open = program.open_relations();
+    let expected = program.tests.iter().flat_map(|test| &test.expectations).map(|(_, question)| question);
+    let asked = expected.chain(questions).map(|question| (&question.body, question.origin));
+    let premises = program.rules.iter().flat_map(|rule| rule.premises().into_iter().map(|part| (part, rule.origin)));
+    for (formula, origin) in premises.chain(asked) {
+        formula.visit(&mut |part| {
+            if let Shape::Aggregate(Aggregate { aggregator, .. }) = &part.shape
+                && !aggregator.suits_solver()
+                && let Some(&(read, span)) =
+                    dependencies(program, vec![part]).iter().find(|(read, _)| is_open[read.index()])
+            {
+                let message = format!("`#{}` cannot read what the solver decides", aggregator.name());
+                let error = Diagnostic::new(Code::Unsupported, origin.place(span), message)
+                    .label(format!(
+                        "`{}` depends on a choice, or on rules that are not stratified",
+                        program[read].written_name()
+                    ))
+                    .help(
+                        "`#count`, `#sum`, `#min`, `#max` and `#avg` can; or `record` it, and read its earlier ticks",
+                    );
+                diagnostics.push(error);
+            }
+        });
     }
 }
 
@@ -105,10 +142,10 @@ fn binding_on_cycle(rule: &Rule, recursion: &Recursion<'_>) -> Diagnostic {
             format!("bind `{}` in an atom outside the aggregate", rule.variables[group.index()].name)
         }
         (Aggregator::Min, _) => {
-            "this is a `#least` recursion: derive every value up to a bound, and take `#min` afterwards".into()
+            "for a least value, such as a distance, declare `#least p/2.` and derive every value without `#min`".into()
         }
         (Aggregator::Max, _) => {
-            "this is a `#greatest` recursion: derive every value up to a bound, and take `#max` afterwards".into()
+            "for a greatest value, declare `#greatest p/2.` and derive every value without `#max`".into()
         }
         _ => "only compare it, or aggregate into another relation, or read the earlier ticks of a `record` relation"
             .into(),

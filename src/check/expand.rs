@@ -207,7 +207,7 @@ impl Expander<'_, '_> {
                 self.out.statements.push(instance);
             }
             (Statement::Rule(_) | Statement::Facts | Statement::Declaration(_) | Statement::Time(_), _)
-            | (Statement::Optimise(..), _)
+            | (Statement::Optimise(..) | Statement::Least(..) | Statement::Greatest(..), _)
             | (Statement::Show(_) | Statement::ShowTerm(..), Within::File | Within::Nodes) => {
                 let instance = self.instance(item, names, nodes);
                 self.out.statements.push(instance);

@@ -67,7 +67,7 @@ impl<'a> Loader<'a> {
             let words: Vec<Token<'_>> = tokens(&statement.text).map(|(token, _)| token).collect();
             for pair in words.windows(2) {
                 match (words[0], pair[0], pair[1]) {
-                    (_, Token::Name("stream" | "input" | "message"), Token::Name(name))
+                    (_, Token::Name("stream" | "input" | "table" | "message"), Token::Name(name))
                     | (Token::Name("node"), _, Token::Name(name)) => drop(names.insert(name.to_string())),
                     _ => {}
                 }

@@ -2,13 +2,14 @@
 //!
 //! `load` follows includes, `settings` reads the directives and `expand` unfolds templates. `resolve` then checks each
 //! rule by itself, which the database remembers. `link` ties the rules of one reasoner together, and `strata`, `cycles`,
-//! `types`, `timing` and `lints` check the whole. A rule with an error is left out of the later steps, so that one
+//! `extremes`, `types`, `timing` and `lints` check the whole. A rule with an error is left out of the later steps, so that one
 //! mistake gives one message.
 
 mod binding;
 mod cycles;
 mod db;
 mod expand;
+mod extremes;
 mod linear;
 mod link;
 mod lints;

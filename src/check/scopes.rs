@@ -47,7 +47,8 @@ fn all_terms<'a>(formula: &'a mut Formula, terms: &mut Vec<&'a mut Term>) {
             all_terms(inner, terms)
         }
         Shape::And(parts) | Shape::Or(parts) => parts.iter_mut().for_each(|part| all_terms(part, terms)),
-        Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Aggregate(_) | Shape::Exists { .. } => {}
+        Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Member(..) => {}
+        Shape::Aggregate(_) | Shape::Exists { .. } => {}
     }
 }
 

@@ -13,6 +13,18 @@ impl Program {
             _ => false,
         }
     }
+
+    /// For each relation, whether the solver decides it, or one that it depends on.
+    pub fn open_relations(&self) -> Vec<bool> {
+        let mut read_by = vec![Vec::new(); self.relations.len()];
+        for rule in self.rules.iter().filter(|rule| rule.effect.shapes_answer()) {
+            let heads = heads(rule);
+            for (atom, ..) in reads(rule).into_iter().filter(|(atom, ..)| self.is_dependency(atom)) {
+                read_by[atom.relation.index()].extend(heads.iter().map(|head| head.relation.index()));
+            }
+        }
+        graph::reachable(&read_by, (0..self.relations.len()).filter(|&at| self.relations[at].guessed))
+    }
 }
 
 fn heads(rule: &Rule) -> Vec<&Atom> {

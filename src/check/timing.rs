@@ -116,7 +116,7 @@ fn check_reach(program: &Program, formula: &Formula, origin: Origin, is_node: bo
     let relation = &program[atom.relation];
     let name = relation.written_name();
     match relation.kind {
-        Kind::Memory | Kind::Output | Kind::Recorded | Kind::Message if atom.reach.ahead() > 0 => Some(
+        Kind::Memory | Kind::Output | Kind::Recorded | Kind::Message | Kind::Table if atom.reach.ahead() > 0 => Some(
             Diagnostic::new(
                 Code::StateLookAhead,
                 place,

@@ -51,6 +51,7 @@ codes! {
         BadHead = "bad-head",
         StateLookAhead = "state-look-ahead",
         RecursiveAggregate = "recursive-aggregate",
+        NotMonotone = "not-monotone",
         NeedsClock = "needs-clock",
         EndlessWindow = "endless-window",
         NotConjunctive = "not-conjunctive",

@@ -78,7 +78,7 @@ pub fn comment_above(analysis: &Analysis, statement: Place) -> Option<String> {
 
 /// `temp(sensor, value: float)`.
 pub fn signature(relation: &Relation) -> String {
-    let is_named = matches!(relation.kind, Kind::Stream | Kind::Input | Kind::Message);
+    let is_named = relation.kind.is_declared();
     let columns = relation.columns.iter().map(|column| match column.type_ {
         type_ if !is_named => type_.name().to_string(),
         Type::Any => column.name.to_string(),
@@ -118,6 +118,7 @@ fn relation_card(program: &Program, id: RelationId, place: Place) -> Card {
     let mut kind = match relation.kind {
         Kind::Stream => "A stream: each fact holds at the tick that it carries.",
         Kind::Input => "An input: its facts are given once and always hold.",
+        Kind::Table => "A table: the input adds and removes its facts, which hold in between.",
         Kind::Background => "Background: its facts always hold.",
         Kind::Undefined => "Undefined: it has no declaration and no rule without errors, so it is empty.",
         Kind::Derived | Kind::Question => "Derived: its facts last for one evaluation.",

@@ -14,10 +14,12 @@ pub struct Formula {
 pub enum Shape {
     Atom(Atom),
     Compare(Term, Comparison, Term),
-    /// Holds if the term has a result. Only a call of `#matches` or `#contains` can be written so.
+    /// Holds if the term has a result. Only a call of a test, such as `#matches`, can be written so.
     Test(Term),
     /// The first term is an int from the second to the third.
     Within(Term, Term, Term),
+    /// The first term matches one of the results of the second, which is a call of `#split` or `#items`.
+    Member(Term, Term),
     /// With the variables that belong to this place.
     Not {
         inner: Box<Formula>,
@@ -53,7 +55,18 @@ pub enum Window {
         ahead: i64,
         step: i64,
     },
-    Tumble(i64),
+    /// The `length` ticks that end at the latest tick before a multiple of `step`.
+    Tumble {
+        length: i64,
+        step: i64,
+    },
+    /// The same where it ends at the reference tick, and no ticks elsewhere.
+    Each {
+        length: i64,
+        step: i64,
+    },
+    /// [`Window::This`] at the last tick of a unit, and no ticks elsewhere.
+    EachUnit(CalendarUnit),
     This(CalendarUnit),
     Previous(CalendarUnit),
     Past,
@@ -73,7 +86,8 @@ pub enum Window {
 pub struct Aggregate {
     pub aggregator: Aggregator,
     pub elements: Vec<Element>,
-    /// Each reads "the aggregate COMPARISON term".
+    /// Each reads "the aggregate COMPARISON term". `#top` and `#bottom` have just one, with `=`. Their elements all
+    /// have as many terms, and the guard is matched against each tuple that they pick, or against its only term.
     pub guards: Vec<(Comparison, Term)>,
     /// The rule variables that only this aggregate binds. If there are any, it holds only where it has a tuple.
     pub groups: Vec<VariableId>,
@@ -171,7 +185,7 @@ impl Formula {
 
     pub fn children_mut(&mut self) -> Vec<&mut Formula> {
         match &mut self.shape {
-            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => Vec::new(),
+            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Member(..) => Vec::new(),
             Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => vec![inner],
             Shape::At(_, inner) | Shape::Window(_, inner) | Shape::Exists { inner, .. } => vec![inner],
             Shape::And(parts) | Shape::Or(parts) => parts.iter_mut().collect(),
@@ -191,7 +205,7 @@ impl Formula {
     pub fn terms_mut(&mut self) -> Vec<&mut Term> {
         match &mut self.shape {
             Shape::Atom(atom) => atom.arguments.iter_mut().collect(),
-            Shape::Compare(left, _, right) => vec![left, right],
+            Shape::Compare(left, _, right) | Shape::Member(left, right) => vec![left, right],
             Shape::Test(term) | Shape::At(term, _) => vec![term],
             Shape::Within(term, low, high) => vec![term, low, high],
             Shape::Aggregate(Aggregate { guards, elements, .. }) => {
@@ -205,7 +219,7 @@ impl Formula {
     /// Like [`Self::children`], without a list. The walks below run many times over each rule.
     pub fn each_child<'a>(&'a self, mut visit: impl FnMut(&'a Formula)) {
         match &self.shape {
-            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => {}
+            Shape::Atom(_) | Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Member(..) => {}
             Shape::Not { inner, .. } | Shape::Some(inner) | Shape::Always(inner) => visit(inner),
             Shape::At(_, inner) | Shape::Window(_, inner) | Shape::Exists { inner, .. } => visit(inner),
             Shape::And(parts) | Shape::Or(parts) => {
@@ -229,7 +243,7 @@ impl Formula {
                     visit(argument);
                 }
             }
-            Shape::Compare(left, _, right) => {
+            Shape::Compare(left, _, right) | Shape::Member(left, right) => {
                 visit(left);
                 visit(right);
             }

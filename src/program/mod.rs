@@ -39,7 +39,8 @@ pub const SHOWN_TERMS: &str = "#show";
 pub struct Program {
     pub relations: Vec<Relation>,
     pub rules: Vec<Rule>,
-    /// Ground facts in the order of the text. Those of streams have a tick; those of memory are its first contents.
+    /// Ground facts in the order of the text. Those of streams have a tick, and so do the changes to tables. The others
+    /// of tables and memory are their first contents.
     pub facts: Vec<Fact>,
     pub timeline: Option<Timeline>,
     pub clock: Option<Clock>,
@@ -69,8 +70,11 @@ pub struct Relation {
     pub kind: Kind,
     /// The declaration, else the first head, else the first mention.
     pub place: Place,
-    /// How to read a table, for `stream` and `input` relations.
+    /// How to read a table, for `stream`, `input` and `table` relations.
     pub mapping: Option<Arc<Mapping>>,
+    /// Of the facts that differ only in the last column, just one holds. Such a relation has a column, is derived,
+    /// background or undefined, has plain heads, and does not depend on the solver.
+    pub keeps: Option<Extreme>,
     /// Some head may put its facts at other ticks than the evaluation tick.
     pub placed: bool,
     /// Its rules are not stratified, so the solver decides its facts.
@@ -80,9 +84,28 @@ pub struct Relation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extreme {
+    Least,
+    Greatest,
+}
+
+impl Extreme {
+    pub fn name(self) -> &'static str {
+        if self == Extreme::Least { "least" } else { "greatest" }
+    }
+}
+
+/// The last cell of a change to a table, which adds its fact or removes it.
+pub const ADDED: i64 = 1;
+pub const REMOVED: i64 = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Stream,
     Input,
+    /// Changed from outside. A change has a tick, and after its columns one more cell, [`ADDED`] or [`REMOVED`]. A fact
+    /// of the first contents has neither.
+    Table,
     Background,
     /// Read, but without a declaration or a rule: empty background.
     Undefined,
@@ -101,10 +124,21 @@ impl Kind {
         matches!(self, Kind::Input | Kind::Background | Kind::Undefined)
     }
 
+    /// Whether its facts are read from the inputs.
+    pub fn is_external(self) -> bool {
+        matches!(self, Kind::Stream | Kind::Input | Kind::Table)
+    }
+
+    /// Whether a declaration names its columns.
+    pub fn is_declared(self) -> bool {
+        self.is_external() || self == Kind::Message
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Kind::Stream => "a stream",
             Kind::Input => "an input",
+            Kind::Table => "a table",
             Kind::Background => "background",
             Kind::Undefined => "undefined",
             Kind::Derived => "derived",
@@ -159,6 +193,8 @@ impl Type {
 pub struct Mapping {
     pub sources: Vec<Source>,
     pub columns: Vec<Term>,
+    /// The regex after `match`, whose named groups are the columns of a raw log.
+    pub pattern: Option<Arc<str>>,
     pub at: Option<Term>,
     /// Made of comparisons, tests, `And`, `Or` and `Not`.
     pub filter: Option<Formula>,
@@ -324,15 +360,17 @@ pub struct Query {
 pub struct Reference {
     pub node: Option<(Arc<str>, Span)>,
     pub name: Arc<str>,
-    /// `None` after `rows … of`.
+    /// `None` after `rows … of`, and if it has `columns`.
     pub arity: Option<usize>,
+    /// The column that each argument is for, if the atom names them.
+    pub columns: Vec<(Arc<str>, Span)>,
     pub span: Span,
 }
 
 impl Relation {
     pub fn new(name: Arc<str>, arity: usize, kind: Kind, place: Place) -> Relation {
         let columns = (1..=arity).map(|at| Column { name: format!("c{at}").into(), type_: Type::Any }).collect();
-        Relation { name, columns, kind, place, mapping: None, placed: false, guessed: false, stratum: 0 }
+        Relation { name, columns, kind, place, mapping: None, keeps: None, placed: false, guessed: false, stratum: 0 }
     }
 
     pub fn arity(&self) -> usize {

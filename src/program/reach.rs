@@ -115,7 +115,7 @@ impl Pass<'_> {
         let mut allowed = Allowed::new();
         match &mut formula.shape {
             Shape::Atom(atom) => atom.reach = reference.meet(bounds),
-            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => {}
+            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Member(..) => {}
             Shape::Not { inner, locals } => self.place(inner, position, Some(locals)),
             Shape::Exists { inner, locals } => {
                 allowed = self.walk(inner, position);
@@ -173,8 +173,9 @@ impl Pass<'_> {
         let ticks_in = |unit| self.clock.map_or(Reach::FAR, |clock| clock.ticks_in(unit));
         let (back, ahead) = match *window {
             Window::Range { back, ahead, step } => (i128::from(back) + i128::from(step) - 1, ahead.into()),
-            Window::Tumble(size) => (2 * i128::from(size) - 2, 0),
-            Window::This(unit) => (ticks_in(unit), 0),
+            Window::Tumble { length, step } => (i128::from(length) + i128::from(step) - 2, 0),
+            Window::Each { length, .. } => (i128::from(length) - 1, 0),
+            Window::This(unit) | Window::EachUnit(unit) => (ticks_in(unit), 0),
             Window::Previous(unit) => (2 * ticks_in(unit), -1),
             Window::Past | Window::Rows { .. } => (2 * Reach::FAR, 0),
             Window::Future => (0, 2 * Reach::FAR),

@@ -143,6 +143,14 @@ impl Term {
             Term::Compound(name, arguments) => {
                 evaluate_all(arguments, scope)?.map(|values| Value::compound(name.clone(), values)).transpose()
             }
+            Term::Call(Function::Coalesce, options) => {
+                for option in options {
+                    if let Some(value) = option.evaluate(scope)?.filter(|value| *value != Value::Null) {
+                        return Ok(Some(value));
+                    }
+                }
+                Ok(Some(Value::Null))
+            }
             Term::Call(function, arguments) => match evaluate_all(arguments, scope)? {
                 Some(values) => scope.call(*function, &values),
                 None => Ok(None),

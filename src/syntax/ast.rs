@@ -34,6 +34,9 @@ pub enum Statement {
     ShowTerm(Expr, Option<Expr>),
     /// With the arity. The name starts with `-` for strong negation.
     Defined(Name, usize),
+    /// With the arity.
+    Least(Name, usize),
+    Greatest(Name, usize),
     /// This and the next have no effect.
     Heuristic(Expr, Weighted),
     Project(Expr),
@@ -124,6 +127,7 @@ pub struct Show {
 pub enum Declared {
     Stream,
     Input,
+    Table,
     Message,
 }
 
@@ -132,7 +136,7 @@ pub struct Declaration {
     pub kind: Declared,
     pub name: Name,
     pub columns: Vec<Column>,
-    /// `at TERM` and `where FORMULA`, by their opening word.
+    /// `match REGEX`, `at TERM` and `where FORMULA`, by their opening word.
     pub clauses: Vec<(Name, Expr)>,
 }
 
@@ -153,11 +157,15 @@ pub struct Rule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Prefix {
     None,
+    /// The `+` of `@5 +allowed(a).`
+    Add,
     Record,
     Insert,
     Delete,
     Output,
-    Send { to: Expr },
+    Send {
+        to: Expr,
+    },
     Query,
 }
 
@@ -175,18 +183,28 @@ pub enum Head {
 }
 
 /// What stands before a pair of braces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Aggregation {
     Of(Aggregator),
+    /// With the term in its parentheses.
+    Ranked(Ranking, Box<Expr>),
     /// `#sum+`.
     PositiveSum,
     /// Nothing: the elements are literals, and are counted.
     Literals,
 }
 
+/// An aggregator that takes a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ranking {
+    Quantile,
+    Top,
+    Bottom,
+}
+
 /// An aggregate with the comparisons on its sides.
 pub struct Guarded<'a> {
-    pub aggregation: Aggregation,
+    pub aggregation: &'a Aggregation,
     pub elements: Option<&'a Expr>,
     /// Each reads "the aggregate COMPARISON term".
     pub guards: Vec<(Comparison, &'a Expr)>,
@@ -323,6 +341,9 @@ impl Expr {
 
     pub fn children(&self) -> Vec<&Expr> {
         match &self.kind {
+            Kind::Aggregate(Aggregation::Ranked(_, number), inner) => {
+                [&**number].into_iter().chain(inner.as_deref()).collect()
+            }
             Kind::Apply { arguments: inner, .. } | Kind::Call(_, inner) | Kind::Aggregate(_, inner) => {
                 inner.as_deref().into_iter().collect()
             }
@@ -370,7 +391,7 @@ impl Expr {
             _ => (self, Vec::new()),
         };
         let Kind::Aggregate(aggregation, elements) = &aggregate.kind else { return None };
-        Some(Guarded { aggregation: *aggregation, elements: elements.as_deref(), guards })
+        Some(Guarded { aggregation, elements: elements.as_deref(), guards })
     }
 
     pub fn without_parens(&self) -> &Expr {

@@ -2,6 +2,7 @@
 
 use logos::{FilterResult, Lexer, Logos};
 
+use super::ast::Ranking;
 use crate::budget::MAX_ROW_BYTES;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::value::{Aggregator, Comparison};
@@ -37,7 +38,13 @@ pub enum Token<'a> {
     #[token("#min", |_| Aggregator::Min)]
     #[token("#max", |_| Aggregator::Max)]
     #[token("#avg", |_| Aggregator::Avg)]
+    #[token("#median", |_| Aggregator::Median)]
+    #[token("#stddev", |_| Aggregator::Stddev)]
     Aggregator(Aggregator),
+    #[token("#quantile", |_| Ranking::Quantile)]
+    #[token("#top", |_| Ranking::Top)]
+    #[token("#bottom", |_| Ranking::Bottom)]
+    Ranking(Ranking),
     #[token("#sum+")]
     PositiveSum,
     /// An error if it is a block comment without an end.

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 mod patterns;
 
-use super::{Clock, Computed, Fault, Unquoted, Value, dates};
+use super::{Address, AddressBlock, Clock, Computed, Fault, Unquoted, Value, dates, json};
 use crate::budget::MAX_ROW_BYTES;
 
-/// A built-in function. The tests `#matches` and `#contains` have a result exactly when they hold.
+/// A built-in function. A test, such as `#matches`, has a result exactly when it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Function {
     Negate,
@@ -20,6 +20,10 @@ pub enum Function {
     Exp,
     Sin,
     Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan2,
     Int,
     Floor,
     Ceil,
@@ -36,6 +40,14 @@ pub enum Function {
     Extract,
     Matches,
     Contains,
+    InNetwork,
+    Part,
+    Json,
+    /// This and the next have many results; see [`Function::members`].
+    Split,
+    Items,
+    /// The one function that has a result where an argument has none. Pass null for such an argument.
+    Coalesce,
     Time,
     Iso,
     Year,
@@ -48,7 +60,7 @@ pub enum Function {
 
 impl Function {
     /// The functions that are called as `#name(…)`.
-    pub const NAMED: [(&'static str, Function); 31] = [
+    pub const NAMED: [(&'static str, Function); 41] = [
         ("min", Self::Min),
         ("max", Self::Max),
         ("sqrt", Self::Sqrt),
@@ -56,6 +68,10 @@ impl Function {
         ("exp", Self::Exp),
         ("sin", Self::Sin),
         ("cos", Self::Cos),
+        ("tan", Self::Tan),
+        ("asin", Self::Asin),
+        ("acos", Self::Acos),
+        ("atan2", Self::Atan2),
         ("int", Self::Int),
         ("floor", Self::Floor),
         ("ceil", Self::Ceil),
@@ -72,6 +88,12 @@ impl Function {
         ("extract", Self::Extract),
         ("matches", Self::Matches),
         ("contains", Self::Contains),
+        ("in_network", Self::InNetwork),
+        ("part", Self::Part),
+        ("json", Self::Json),
+        ("split", Self::Split),
+        ("items", Self::Items),
+        ("coalesce", Self::Coalesce),
         ("time", Self::Time),
         ("iso", Self::Iso),
         ("year", Self::Year),
@@ -94,15 +116,21 @@ impl Function {
     pub fn arity(self) -> RangeInclusive<usize> {
         match self {
             Self::Min | Self::Max | Self::Extract | Self::Matches | Self::Contains => 2..=2,
-            Self::Substr | Self::Replace => 3..=3,
-            Self::Time => 1..=2,
-            Self::Concat => 1..=usize::MAX,
+            Self::Atan2 | Self::InNetwork | Self::Json | Self::Split => 2..=2,
+            Self::Substr | Self::Replace | Self::Part => 3..=3,
+            Self::Time | Self::Round => 1..=2,
+            Self::Concat | Self::Coalesce => 1..=usize::MAX,
             _ => 1..=1,
         }
     }
 
     pub fn is_test(self) -> bool {
-        matches!(self, Self::Matches | Self::Contains)
+        matches!(self, Self::Matches | Self::Contains | Self::InNetwork)
+    }
+
+    /// Whether it has [`Self::members`] in place of one result.
+    pub fn has_members(self) -> bool {
+        matches!(self, Self::Split | Self::Items)
     }
 
     pub fn needs_clock(self) -> bool {
@@ -117,7 +145,18 @@ impl Function {
 
     pub fn gives_text(self) -> bool {
         use Function::*;
-        matches!(self, Text | Concat | Lower | Upper | Trim | Substr | Replace | Extract | Iso)
+        matches!(self, Text | Concat | Lower | Upper | Trim | Substr | Replace | Extract | Part | Split | Iso)
+    }
+
+    /// The results of `#split` or `#items`, in their order and with their repeats.
+    pub fn members(self, arguments: &[Value]) -> Vec<Value> {
+        match (self, arguments) {
+            (Self::Split, [Value::Text(text), Value::Text(separator)]) if !separator.is_empty() => {
+                text.split(&**separator).map(Value::from).collect()
+            }
+            (Self::Items, [Value::Text(array)]) => json::items(array),
+            _ => Vec::new(),
+        }
     }
 
     /// Says why `#matches` and `#extract` cannot use a pattern.
@@ -141,6 +180,14 @@ impl Function {
             (Exp, [value]) => real(value, f64::exp),
             (Sin, [value]) => real(value, f64::sin),
             (Cos, [value]) => real(value, f64::cos),
+            (Tan, [value]) => real(value, f64::tan),
+            (Asin, [value]) => real(value, f64::asin),
+            (Acos, [value]) => real(value, f64::acos),
+            (Atan2, [y, x]) => Ok(y.as_number().zip(x.as_number()).and_then(|(y, x)| Value::float(y.atan2(x)))),
+            (Round, [value, Value::Int(decimals)]) => Ok(round_to(value, *decimals)),
+            (Coalesce, options) => {
+                Ok(options.iter().find(|option| **option != Value::Null).cloned().or(Some(Value::Null)))
+            }
             (Int | Floor | Ceil | Round, [int @ Value::Int(_)]) => Ok(Some(int.clone())),
             (Int, [Value::Float(float)]) => checked(whole(float.trunc())),
             (Floor, [Value::Float(float)]) => checked(whole(float.floor())),
@@ -177,6 +224,14 @@ impl Function {
             (Self::Extract, [Value::Text(pattern)]) => patterns::extract(text, pattern).map(Value::from),
             (Self::Matches, [Value::Text(pattern)]) => passed(patterns::matches(text, pattern)),
             (Self::Contains, [Value::Text(part)]) => passed(text.contains(&**part)),
+            (Self::InNetwork, [Value::Text(network)]) => {
+                let pair = Address::parse(text).zip(AddressBlock::parse(network));
+                passed(pair.is_some_and(|(address, block)| block.contains(address)))
+            }
+            (Self::Part, [Value::Text(separator), Value::Int(position)]) => {
+                part(text, separator, *position).map(Value::from)
+            }
+            (Self::Json, [Value::Text(path)]) => json::find(text, path).and_then(json::value),
             _ => None,
         })
     }
@@ -204,6 +259,25 @@ impl Function {
 
 fn whole(float: f64) -> Option<i64> {
     (float >= i64::MIN as f64 && float < -(i64::MIN as f64)).then_some(float as i64)
+}
+
+/// Rounds the digits that a number prints, so that 2.675 goes up although its float lies just below.
+fn round_to(value: &Value, decimals: i64) -> Option<Value> {
+    let (number, decimals) = (value.as_number()?, usize::try_from(decimals).ok()?);
+    let printed = number.abs().to_string();
+    let Some((whole, fraction)) = printed.split_once('.').filter(|(_, fraction)| fraction.len() > decimals) else {
+        return Value::float(number);
+    };
+    // A float prints at most 17 digits that count, so those that are kept fit.
+    let kept: u64 = format!("{whole}{}", &fraction[..decimals]).parse().ok()?;
+    let rounded = kept + u64::from(fraction.as_bytes()[decimals] >= b'5');
+    Value::float(format!("{rounded}e-{decimals}").parse::<f64>().ok()?.copysign(number))
+}
+
+/// The part of `text` at a position, counted from 1.
+fn part<'a>(text: &'a str, separator: &str, position: i64) -> Option<&'a str> {
+    let skipped = usize::try_from(position).ok()?.checked_sub(1)?;
+    if separator.is_empty() { None } else { text.split(separator).nth(skipped) }
 }
 
 fn concatenate(parts: &[Value]) -> Computed {
@@ -243,4 +317,16 @@ fn seconds_count_by_their_printed_digits() {
     assert_eq!(nanoseconds(-1.5), Some(-1_500_000_000));
     assert_eq!(nanoseconds(-1e-12), Some(-1));
     assert_eq!(nanoseconds(1e300), None);
+}
+
+#[test]
+fn rounding_goes_by_the_printed_digits_and_halves_go_away_from_zero() {
+    let rounded = |number: f64, decimals| round_to(&Value::Float(number), decimals).map(|value| value.to_string());
+    for (number, decimals, printed) in
+        [(2.675, 2, "2.68"), (-1.005, 2, "-1.01"), (9.995, 2, "10.0"), (-0.004, 2, "0.0"), (1.25, 400, "1.25")]
+    {
+        assert_eq!(rounded(number, decimals).as_deref(), Some(printed));
+    }
+    assert_eq!(round_to(&Value::Int(7), 2), Some(Value::Float(7.0)));
+    assert_eq!(rounded(15.5, -1), None);
 }

@@ -2,18 +2,21 @@
 //!
 //! This is the owned form that the front end, the readers and the API use. The engine packs a value into one word.
 
+mod address;
 mod aggregator;
 mod arithmetic;
 mod clock;
 pub mod dates;
 mod function;
+pub mod json;
 mod print;
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-pub use aggregator::Aggregator;
+pub use address::{Address, AddressBlock};
+pub use aggregator::{Aggregator, Fraction};
 pub use arithmetic::{Comparison, Operator};
 pub use clock::{CalendarUnit, Clock};
 pub use function::{Function, substring};

@@ -4,8 +4,11 @@ use super::Linker;
 use crate::check::expand::Instance;
 use crate::check::resolve::{Failure, ResolvedRule, as_tick, resolve_rule};
 use crate::diagnostic::{Code, Diagnostic, Origin};
-use crate::program::{Atom, Effect, Fact, Formula, Head, Kind, Rule, Scope, Shape, Term, VariableId};
+use crate::program::{
+    ADDED, Atom, Effect, Fact, Formula, Head, Kind, REMOVED, Reference, Rule, Scope, Shape, Term, VariableId,
+};
 use crate::syntax;
+use crate::syntax::ast::{Prefix, Statement};
 use crate::value::{Clock, Computed, Function, Value};
 
 /// The atom and the tick of a plain rule that has no body, other than for the intervals in its head.
@@ -91,6 +94,58 @@ impl Linker<'_> {
         }
     }
 
+    /// The rules of a statement that is `@T +FACT.`, or `@T -FACT.` of a table. Their atom has the sign as one more
+    /// argument. `None` for any other statement.
+    pub fn changes(&mut self, instance: &Instance) -> Option<Vec<Rule>> {
+        let (Statement::Rule(written), [reference @ Reference { node: None, .. }]) =
+            (instance.item.statement(), &instance.rule.references[..])
+        else {
+            return None;
+        };
+        let (name, sign) = match written.prefix {
+            Prefix::Add => (reference.name.clone(), ADDED),
+            _ => (reference.name.strip_prefix('-')?.into(), REMOVED),
+        };
+        let declared = self.declared.get(&instance.names.relation(&name));
+        let is_table = declared.is_some_and(|&id| self.program[id].kind == Kind::Table);
+        let has_ticks = instance.rule.rules.iter().all(|rule| matches!(as_fact(rule), Some((_, Some(_)))));
+        let place = instance.item.origin.place(reference.span);
+        if !is_table || !has_ticks {
+            if sign == REMOVED {
+                return None;
+            }
+            let error = if is_table {
+                Diagnostic::new(
+                    Code::KindConflict,
+                    place,
+                    "a change to a table needs a constant time and constant values",
+                )
+            } else {
+                Diagnostic::new(
+                    Code::KindConflict,
+                    place,
+                    format!("`{name}` is not a table, so nothing can be added to it"),
+                )
+                .help(format!("leave out the `+`, or declare `table {name}(…).`"))
+            };
+            self.error(error);
+            return Some(Vec::new());
+        }
+        let Some(relation) = self.relation(&name, reference.arity, place, instance) else { return Some(Vec::new()) };
+        let mut rules = instance.rule.rules.clone();
+        for rule in &mut rules {
+            rule.origin = instance.item.origin;
+            let Head::Formula(head) = &mut rule.head else { continue };
+            head.visit_mut(&mut |part| {
+                if let Shape::Atom(atom) = &mut part.shape {
+                    atom.relation = relation;
+                    atom.arguments.push(Term::Value(Value::Int(sign)));
+                }
+            });
+        }
+        Some(rules)
+    }
+
     /// The facts that a rule accepted by [`as_fact`] stands for.
     pub fn facts_of(&mut self, rule: &Rule) -> Vec<Fact> {
         let mut facts = Vec::new();
@@ -144,6 +199,10 @@ impl Linker<'_> {
             Some(None) => return Ok(()),
             found => found.flatten().map(|tick| as_tick(&tick, rule.span)).transpose()?,
         };
+        if relation.kind == Kind::Table && tick.is_some() {
+            let sign = atom.arguments.get(relation.arity()).and_then(Term::as_value);
+            values.push(sign.cloned().unwrap_or(Value::Int(ADDED)));
+        }
         facts.push(Fact { relation: atom.relation, tick, values, place: rule.place() });
         Ok(())
     }

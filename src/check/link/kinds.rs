@@ -3,8 +3,10 @@
 
 use super::Linker;
 use super::facts::as_fact;
+use crate::check::expand::Instance;
 use crate::diagnostic::{Code, Diagnostic, Place};
-use crate::program::{Effect, Kind, Relation, RelationId, Rule};
+use crate::program::{Effect, Extreme, Kind, Relation, RelationId, Rule};
+use crate::syntax::ast::Name;
 
 impl Linker<'_> {
     /// Keeps the rules of each statement that fit the kinds of their heads.
@@ -39,7 +41,7 @@ impl Linker<'_> {
                     self.error(error.help("put it in a `.tdn` file with `node` blocks, or write `output`"));
                 }
                 (Kind::Undefined, _) if wanted != Kind::Message => (relation.kind, relation.place) = (wanted, place),
-                (Kind::Stream, Some(true)) | (Kind::Input | Kind::Memory, Some(false)) => {}
+                (Kind::Stream, Some(true)) | (Kind::Input | Kind::Memory, Some(false)) | (Kind::Table, Some(_)) => {}
                 (kind, _) if kind == wanted => {}
                 _ => {
                     let error = conflict(relation, wanted, has_tick, place);
@@ -48,6 +50,28 @@ impl Linker<'_> {
             }
         }
         self.report.diagnostics.len() == known
+    }
+
+    /// Reads `#least` or `#greatest`.
+    pub fn keep(&mut self, extreme: Extreme, name: &Name, arity: usize, instance: &Instance) {
+        let (place, word) = (instance.item.origin.place(name.span), extreme.name());
+        if arity == 0 {
+            let message = format!("`#{word}` goes by the last column, and `{}/0` has none", name.text);
+            return self.error(Diagnostic::new(Code::ArityMismatch, place, message));
+        }
+        let Some(id) = self.relation(&name.text, Some(arity), place, instance) else { return };
+        let relation = &mut self.program.relations[id.index()];
+        let error = if !matches!(relation.kind, Kind::Derived | Kind::Undefined) {
+            let kind = relation.kind.describe();
+            Diagnostic::new(Code::Unsupported, place, format!("`{}` is {kind}, so it cannot be `#{word}`", name.text))
+                .related(relation.place, format!("{kind} because of this"))
+                .help(format!("copy it into another relation with a plain rule, and make that one `#{word}`"))
+        } else if relation.keeps.get_or_insert(extreme) != &extreme {
+            Diagnostic::new(Code::KindConflict, place, format!("`{}` is both `#least` and `#greatest`", name.text))
+        } else {
+            return;
+        };
+        self.error(error);
     }
 
     fn check_strong_negation(&mut self, id: RelationId) {
@@ -62,9 +86,10 @@ impl Linker<'_> {
                 other.kind.describe()
             );
             let error = Diagnostic::new(Code::KindConflict, negative.place, message);
-            self.report
-                .diagnostics
-                .push(error.help("both `p` and `-p` must be derived or background; to test for absence, write `not`"));
+            self.report.diagnostics.push(error.help(match other.kind {
+                Kind::Table => "a removal is a fact with a time, `@5 -p(a).`; to test for absence, write `not`",
+                _ => "both `p` and `-p` must be derived or background; to test for absence, write `not`",
+            }));
         }
     }
 }
@@ -85,6 +110,10 @@ fn conflict(relation: &Relation, wanted: Kind, has_tick: Option<bool>, place: Pl
         (Kind::Stream | Kind::Input, ..) => (
             format!("`{name}` is {kind}, so no rule can derive it"),
             "derive another relation, and copy this one into it".into(),
+        ),
+        (Kind::Table, ..) => (
+            format!("`{name}` is a table, so only the input can change it"),
+            "for facts that rules add and remove, leave out the declaration and write `insert` and `delete`".into(),
         ),
         (Kind::Message, ..) => {
             (format!("`{name}` is a message, so only `send` can produce it"), "write `send … to NODE`".into())

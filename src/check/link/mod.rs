@@ -1,5 +1,6 @@
 //! Ties the statements of one reasoner together: gives every relation an id and a kind, and sorts facts from rules.
 
+mod columns;
 mod facts;
 mod kinds;
 mod shown;
@@ -12,10 +13,10 @@ use hashbrown::HashMap;
 use super::expand::{Expanded, Instance};
 use super::resolve::{Failure, resolve_columns};
 use super::settings::Settings;
-use super::{Report, cycles, strata, timing, types};
+use super::{Report, cycles, extremes, strata, timing, types};
 use crate::budget::Budget;
 use crate::diagnostic::{Code, Diagnostic, Place, counted, within_budget};
-use crate::program::{COSTS, Test, VariableId, Window};
+use crate::program::{COSTS, Extreme, Test, VariableId, Window};
 use crate::program::{Effect, Fact, Formula, Kind, Program, Question, Reference, Relation, RelationId, Rule, Shape};
 use crate::syntax::ast::{self, Block, Declaration, Declared, Statement};
 use crate::value::Value;
@@ -55,6 +56,13 @@ pub fn link(
     }
     let mut rules: Vec<Vec<Rule>> = statements.iter().map(|instance| linker.rules(instance)).collect();
     linker.assign_kinds(&mut rules);
+    for instance in statements {
+        match instance.item.statement() {
+            Statement::Least(name, arity) => linker.keep(Extreme::Least, name, *arity, instance),
+            Statement::Greatest(name, arity) => linker.keep(Extreme::Greatest, name, *arity, instance),
+            _ => {}
+        }
+    }
     for (instance, rules) in statements.iter().zip(rules) {
         if let Statement::Facts = instance.item.statement() {
             linker.add_run_of_facts(instance);
@@ -77,7 +85,8 @@ pub fn link(
         && !program.relations.iter().any(is_temporal)
         && !program.rules.iter().any(Rule::is_temporal);
     strata::stratify(&mut program);
-    cycles::check(&mut program, &mut report.diagnostics);
+    cycles::check(&mut program, &questions, &mut report.diagnostics);
+    extremes::check(&program, &mut report.diagnostics);
     if !has_show {
         shown::show_by_default(&mut program, node.is_some());
     }
@@ -149,6 +158,10 @@ impl Linker<'_> {
         if declaration.kind == Declared::Message && self.node.is_none() {
             self.error(conflict("a message needs a network".into()).help("put it in a `.tdn` file with `node` blocks"));
         }
+        if declaration.kind == Declared::Table && self.node.is_some() {
+            let help = "declare an `input`, or send the changes as messages and keep them with `insert` and `delete`";
+            self.error(conflict("a table cannot stand in a network".into()).help(help));
+        }
         let id = self.intern(name.clone(), declaration.columns.len(), place);
         self.declared.insert(name, id);
         let columns = self.accept(resolve_columns(&declaration.columns), instance);
@@ -157,6 +170,7 @@ impl Linker<'_> {
         relation.kind = match declaration.kind {
             Declared::Stream => Kind::Stream,
             Declared::Input => Kind::Input,
+            Declared::Table => Kind::Table,
             Declared::Message => Kind::Message,
         };
         for (column, written) in relation.columns.iter_mut().zip(&declaration.columns) {
@@ -227,8 +241,11 @@ impl Linker<'_> {
             self.error(error.help("`output` a fact instead"));
             return Vec::new();
         }
-        let mut ids = Vec::new();
-        for Reference { node, name, arity, span } in &instance.rule.references {
+        if let Some(changes) = self.changes(instance) {
+            return changes;
+        }
+        let (mut ids, mut orders) = (Vec::new(), Vec::new());
+        for reference @ Reference { node, name, arity, columns, span } in &instance.rule.references {
             if let Some((node, span)) = node.as_ref().filter(|_| self.node.is_none()) {
                 self.error(Diagnostic::new(
                     Code::UnknownName,
@@ -237,12 +254,21 @@ impl Linker<'_> {
                 ));
                 return Vec::new();
             }
-            ids.push(self.relation(name, *arity, origin.place(*span), instance));
+            if columns.is_empty() {
+                ids.push(self.relation(name, *arity, origin.place(*span), instance));
+            } else {
+                let (id, order) = self.relation_with_names(reference, instance).unzip();
+                orders.extend(order.map(|order| (ids.len(), order)));
+                ids.push(id);
+            }
         }
         let Some(ids) = ids.into_iter().collect::<Option<Vec<_>>>() else { return Vec::new() };
         let (mut rules, known) = (instance.rule.rules.clone(), self.report.diagnostics.len());
         for rule in &mut rules {
             rule.origin = origin;
+            if !orders.is_empty() {
+                columns::arrange(rule, &orders);
+            }
             for formula in rule.formulas_mut() {
                 formula.visit_mut(&mut |part| self.link_part(part, &ids, instance));
             }
@@ -256,17 +282,10 @@ impl Linker<'_> {
             Shape::Window(Window::Rows { of: Some(of), by, .. }, _) => {
                 *of = ids[of.index()];
                 for column in by {
-                    let (stream, name) = (&self.program[*of], &instance.rule.columns[*column]);
-                    let names: Vec<&str> = stream.columns.iter().map(|column| &*column.name).collect();
-                    match names.iter().position(|known| *known == &*name.text) {
-                        Some(position) => *column = position,
-                        None => {
-                            let message = format!("`{}` has no column `{}`", stream.written_name(), name.text);
-                            let error =
-                                Diagnostic::new(Code::UnknownName, instance.item.origin.place(name.span), message);
-                            let error = error.help(format!("its columns are: {}", names.join(", ")));
-                            self.error(error.respell(&name.text, names));
-                        }
+                    let name = &instance.rule.columns[*column];
+                    match columns::position(&self.program[*of], (&name.text, name.span), instance.item.origin) {
+                        Ok(position) => *column = position,
+                        Err(error) => self.error(error),
                     }
                 }
             }
@@ -297,7 +316,7 @@ impl Linker<'_> {
                 Diagnostic::new(
                     Code::KindConflict,
                     instance.item.place(),
-                    "a test holds only stream facts and `expect @TICK …`",
+                    "a test holds only stream facts, changes to tables and `expect @TICK …`",
                 )
             };
             match instance.item.statement() {
@@ -308,11 +327,14 @@ impl Linker<'_> {
                 Statement::Rule(_) => {
                     for rule in self.rules(instance) {
                         match facts::as_fact(&rule).map(|(atom, tick)| (&self.program[atom.relation], tick.is_some())) {
-                            Some((Relation { kind: Kind::Stream, .. }, true)) => {
+                            Some((Relation { kind: Kind::Stream | Kind::Table, .. }, true)) => {
                                 test.facts.extend(self.facts_of(&rule))
                             }
                             Some((Relation { kind: Kind::Stream, .. }, false)) => {
                                 self.error(misplaced().label("a stream fact needs a time, as in `@0 …`"))
+                            }
+                            Some((Relation { kind: Kind::Table, .. }, false)) => {
+                                self.error(misplaced().label("a change to a table needs a time, as in `@0 +…`"))
                             }
                             Some((relation, _)) => {
                                 let label = format!("`{}` is not a stream", relation.written_name());

@@ -64,7 +64,7 @@ fn first_use_of_calendar(program: &Program) -> Option<Place> {
 }
 
 fn reads_calendar(formula: &Formula) -> bool {
-    matches!(formula.shape, Shape::Window(Window::This(_) | Window::Previous(_), _))
+    matches!(formula.shape, Shape::Window(Window::This(_) | Window::Previous(_) | Window::EachUnit(_), _))
         || formula.terms().into_iter().any(calls_calendar)
 }
 

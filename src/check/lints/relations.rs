@@ -114,7 +114,7 @@ fn instead_of(relation: &Relation) -> String {
         (name, arity) if Function::named(name).is_some_and(|test| test.is_test() && test.arity().contains(&arity)) => {
             return format!("the built-in test is written `#{name}(…)`");
         }
-        _ => "if its facts come from outside, declare it with `stream` or `input`",
+        _ => "if its facts come from outside, declare it with `stream`, `input` or `table`",
     };
     help.into()
 }

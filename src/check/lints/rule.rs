@@ -6,7 +6,6 @@ use crate::check::binding;
 use crate::diagnostic::{Code, Diagnostic, Span, nearest, within_budget};
 use crate::program::{Effect, Formula, Head, Rule, Shape, Variable, VariableId, Window};
 use crate::syntax::ast::Name;
-use crate::value::Aggregator;
 
 pub fn check_rule(rule: &Rule, used_once: &[VariableId], warnings: &mut Vec<Diagnostic>) {
     let uses = binding::uses(rule);
@@ -57,7 +56,9 @@ fn same_value_throughout(variable: &Variable, always: &Formula) -> Diagnostic {
 
 fn idle_window(formula: &Formula, around: Option<&Formula>) -> Option<Diagnostic> {
     let Shape::Window(window, inner) = &formula.shape else { return None };
-    if matches!(window, Window::All | Window::Rows { .. }) || inner.any(&uses_window) {
+    if matches!(window, Window::All | Window::Rows { .. } | Window::Each { .. } | Window::EachUnit(_))
+        || inner.any(&uses_window)
+    {
         return None;
     }
     let warning = Diagnostic::new(Code::WindowWithoutEffect, formula.span, "this window has no effect")
@@ -74,7 +75,7 @@ fn idle_window(formula: &Formula, around: Option<&Formula>) -> Option<Diagnostic
 fn sum_over_set(formula: &Formula) -> Option<Diagnostic> {
     let Shape::Aggregate(aggregate) = &formula.shape else { return None };
     let is_some = |part: &Formula| matches!(part.shape, Shape::Some(_));
-    let merges = matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg)
+    let merges = aggregate.aggregator.reads_numbers()
         && aggregate.elements.iter().any(|element| element.terms.len() == 1 && element.condition.any(&is_some));
     merges.then(|| {
         Diagnostic::new(Code::SumOverSet, formula.span, "equal values at different ticks count once here")
@@ -83,7 +84,8 @@ fn sum_over_set(formula: &Formula) -> Option<Diagnostic> {
 }
 
 fn uses_window(formula: &Formula) -> bool {
-    matches!(formula.shape, Shape::Some(_) | Shape::Always(_) | Shape::At(..) | Shape::Window(Window::Rows { .. }, _))
+    matches!(formula.shape, Shape::Some(_) | Shape::Always(_) | Shape::At(..))
+        || matches!(formula.shape, Shape::Window(Window::Rows { .. }, _))
 }
 
 pub fn order_against_name(name: &Name) -> Diagnostic {

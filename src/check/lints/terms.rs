@@ -6,7 +6,7 @@ use crate::diagnostic::{Code, Diagnostic, Origin, Place, Sources};
 use crate::graph;
 use crate::program::{Formula, Kind, Polarity, Program, Rule, Shape, Term, Variable};
 use crate::syntax::lexer::{Token, tokens};
-use crate::value::Value;
+use crate::value::{Function, Value};
 
 /// How to write the aggregate that other languages write as the function `name`.
 pub fn aggregate_form(name: &str) -> Option<&'static str> {
@@ -167,7 +167,7 @@ fn given_names<'a>(program: &'a Program, echoes: &[Vec<Echo<'a>>]) -> HashSet<&'
 
 /// For each relation, whether it may hold text that the program does not spell out.
 fn open_relations(program: &Program) -> Vec<bool> {
-    let is_open = |kind| matches!(kind, Kind::Stream | Kind::Input | Kind::Message | Kind::Undefined);
+    let is_open = |kind: Kind| kind.is_declared() || kind == Kind::Undefined;
     let mut roots: Vec<usize> =
         (0..program.relations.len()).filter(|&at| is_open(program.relations[at].kind)).collect();
     let mut flows_to = vec![Vec::new(); program.relations.len()];
@@ -176,7 +176,7 @@ fn open_relations(program: &Program) -> Vec<bool> {
         rule.visit(&mut |part| {
             part.each_term(|term| {
                 term.visit(&mut |inner| {
-                    makes_text |= matches!(inner, Term::Call(function, _) if function.gives_text())
+                    makes_text |= matches!(inner, Term::Call(function, _) if function.gives_text() || matches!(function, Function::Json | Function::Items))
                 });
             });
         });

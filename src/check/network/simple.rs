@@ -57,6 +57,7 @@ fn excess_in_literal(literal: &Formula) -> Option<Excess> {
         Shape::Compare(..) | Shape::Test(_) => {
             ("a comparison other than `!=`", "list the values that pass in an `input` or a table of facts")
         }
+        Shape::Member(..) => ("a function", "give each part as a fact of an `input`"),
         Shape::Within(..) => ("an interval", "list the values in a table of facts, and read that"),
         Shape::Or(_) | Shape::Exists { .. } | Shape::And(_) => ("`or`", "write one rule for each side"),
         Shape::Aggregate(_) => {

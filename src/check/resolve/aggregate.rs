@@ -1,4 +1,4 @@
-//! Resolves aggregates, and rewrites clingo's other forms into the five that the rest of the program knows.
+//! Resolves aggregates, and rewrites clingo's other forms into those that the rest of the program knows.
 //!
 //! | written | becomes |
 //! |---|---|
@@ -7,38 +7,44 @@
 
 use super::term::Blanks;
 use super::{Resolved, Resolver, fail};
-use crate::diagnostic::{Code, Span};
+use crate::diagnostic::{Code, Span, counted};
 use crate::program::{Aggregate, Element, Formula, Shape, Term};
-use crate::syntax::ast::{Aggregation, Expr, Guarded, Items, Kind, Separator};
-use crate::value::{Aggregator, Comparison, Function, Value};
+use crate::syntax::ast::{Aggregation, Expr, Guarded, Items, Kind, Ranking, Separator};
+use crate::syntax::parser::AGGREGATES;
+use crate::value::{Aggregator, Comparison, Fraction, Function, Value};
 
 /// The elements between a pair of braces.
 pub fn elements(list: Option<&Expr>) -> Vec<Items<'_>> {
     list.map_or(Vec::new(), |list| list.items().split(Separator::Semicolon))
 }
 
-/// The aggregate that `aggregation` stands for.
-pub fn aggregate(aggregation: Aggregation, mut elements: Vec<Element>, guards: Vec<(Comparison, Term)>) -> Shape {
-    let aggregator = match aggregation {
-        Aggregation::Of(aggregator) => aggregator,
-        Aggregation::Literals => Aggregator::Count,
-        Aggregation::PositiveSum => {
-            for element in &mut elements {
-                let weight = Term::Call(Function::Max, vec![element.terms[0].clone(), Term::Value(Value::Int(0))]);
-                element.terms.insert(0, weight);
-            }
-            Aggregator::Sum
-        }
+/// `#top` and `#bottom` stand in one equation, whose other side can match their tuples.
+fn check_picks(aggregate: &Aggregate, span: Span) -> Resolved<()> {
+    let name = aggregate.aggregator.name();
+    let [(Comparison::Equal, pattern)] = &aggregate.guards[..] else {
+        let help = format!("bind each result with `X = #{name}(…) {{ … }}`, and compare `X`");
+        return fail(Code::Syntax, span, format!("`#{name}` has many results, so it stands only in one `=`"), &help);
     };
-    Shape::Aggregate(Aggregate { aggregator, elements, guards, groups: Vec::new(), is_recursive: false })
+    let Some(width) = aggregate.elements.first().map(|element| element.terms.len()) else { return Ok(()) };
+    if aggregate.elements.iter().any(|element| element.terms.len() != width) {
+        let message = format!("the tuples of this `#{name}` differ in length");
+        return fail(Code::ArityMismatch, span, message, "give each element as many terms");
+    }
+    match pattern {
+        Term::Compound(functor, parts) if functor.is_empty() && width > 1 && parts.len() != width => {
+            let message = format!("the tuples of this `#{name}` have {}, not {}", counted(width, "term"), parts.len());
+            fail(Code::ArityMismatch, span, message, "give the tuple on the other side of `=` as many")
+        }
+        _ => Ok(()),
+    }
 }
 
 impl<'a> Resolver<'a> {
     /// An aggregate in a body.
-    pub fn aggregate(&mut self, guarded: &Guarded<'a>) -> Resolved<Shape> {
+    pub fn aggregate(&mut self, guarded: &Guarded<'a>, span: Span) -> Resolved<Shape> {
         let mut guards = Vec::new();
         for &(comparison, bound) in &guarded.guards {
-            if guarded.aggregation == Aggregation::Literals {
+            if *guarded.aggregation == Aggregation::Literals {
                 self.refuse_aggregator_as_bound(bound, guarded.elements)?;
             }
             guards.push((comparison, self.term(bound)?));
@@ -54,19 +60,66 @@ impl<'a> Resolver<'a> {
                 }
             })?);
         }
-        Ok(aggregate(guarded.aggregation, resolved, guards))
+        let aggregate = self.aggregate_of(guarded.aggregation, resolved, guards)?;
+        if aggregate.aggregator.picks_tuples() {
+            check_picks(&aggregate, span)?;
+        }
+        Ok(Shape::Aggregate(aggregate))
+    }
+
+    /// The aggregate that `aggregation` stands for.
+    pub fn aggregate_of(
+        &mut self,
+        aggregation: &'a Aggregation,
+        mut elements: Vec<Element>,
+        guards: Vec<(Comparison, Term)>,
+    ) -> Resolved<Aggregate> {
+        let aggregator = match aggregation {
+            Aggregation::Of(aggregator) => *aggregator,
+            Aggregation::Ranked(Ranking::Quantile, share) => Aggregator::Quantile(self.fraction(share)?),
+            Aggregation::Ranked(Ranking::Top, count) => Aggregator::Top(self.count(count)?),
+            Aggregation::Ranked(Ranking::Bottom, count) => Aggregator::Bottom(self.count(count)?),
+            Aggregation::Literals => Aggregator::Count,
+            Aggregation::PositiveSum => {
+                for element in &mut elements {
+                    let weight = Term::Call(Function::Max, vec![element.terms[0].clone(), Term::Value(Value::Int(0))]);
+                    element.terms.insert(0, weight);
+                }
+                Aggregator::Sum
+            }
+        };
+        Ok(Aggregate { aggregator, elements, guards, groups: Vec::new(), is_recursive: false })
+    }
+
+    fn fraction(&mut self, expr: &'a Expr) -> Resolved<Fraction> {
+        let value = self.constant(expr, Code::TypeMismatch, "the share of a `#quantile`")?;
+        let Some(fraction) = Fraction::new(&value) else {
+            let message = format!("the share of a `#quantile` is a number from 0 to 1, and `{value}` is not");
+            return fail(Code::TypeMismatch, expr.span, message, "for the 95th percentile, write `#quantile(0.95)`");
+        };
+        Ok(fraction)
+    }
+
+    fn count(&mut self, expr: &'a Expr) -> Resolved<u64> {
+        match self.constant(expr, Code::TypeMismatch, "the number of tuples to pick")? {
+            Value::Int(count @ 1..) => Ok(count as u64),
+            other => {
+                let message = format!("the number of tuples to pick is an int of at least 1, and `{other}` is not");
+                let help = if other.as_text().is_some() { "define the name with `#const`" } else { "" };
+                fail(Code::TypeMismatch, expr.span, message, help)
+            }
+        }
     }
 
     /// The grammar takes the `count` of `count { … }` for a bound.
     fn refuse_aggregator_as_bound(&self, bound: &Expr, elements: Option<&Expr>) -> Resolved<()> {
         match bound.as_name() {
             Some(name)
-                if matches!(&*name.text, "count" | "sum" | "min" | "max" | "avg")
+                if Aggregator::NAMES.contains(&&*name.text)
                     && !self.constants.defines(&name.text)
                     && elements.is_some_and(|elements| name.span.end < elements.span.start) =>
             {
-                let help = "the aggregates are `#count`, `#sum`, `#min`, `#max` and `#avg`";
-                fail(Code::Syntax, name.span, format!("`{}` needs a `#` before it", name.text), help)
+                fail(Code::Syntax, name.span, format!("`{}` needs a `#` before it", name.text), AGGREGATES)
             }
             _ => Ok(()),
         }
@@ -90,6 +143,15 @@ impl<'a> Resolver<'a> {
             return refusal();
         }
         let literal = self.formula(written)?;
+        if literal.atoms().iter().any(|(atom, ..)| !self.references[atom.relation.index()].columns.is_empty()) {
+            let help = "give all its arguments in order, or count tuples: `#count { X : p(name: X) }`";
+            return fail(
+                Code::Unsupported,
+                front.span(),
+                "an atom that these braces count cannot name its columns",
+                help,
+            );
+        }
         let Some(terms) = self.identity(&literal, false) else { return refusal() };
         let condition = Formula::and([literal, self.condition(condition, span)?], span);
         Ok(Element { terms, condition, locals: Vec::new() })

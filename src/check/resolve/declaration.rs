@@ -1,9 +1,12 @@
 //! Resolves the columns of a declaration or a `#show`, and how a declaration reads a table.
 
+use std::sync::Arc;
+
 use super::{Constants, Resolved, Resolver, fail};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::program::{Column, Mapping, Source, Type};
 use crate::syntax::ast::{self, Declaration, Declared};
+use crate::value::{Function, Value};
 
 pub fn resolve_columns(columns: &[ast::Column]) -> Resolved<Vec<Column>> {
     let mut resolved: Vec<Column> = Vec::new();
@@ -26,16 +29,21 @@ impl Constants {
     pub fn mapping_of(&self, declaration: &Declaration) -> Resolved<Mapping> {
         let mut resolver = Resolver::new(self);
         resolver.sources = Some(Vec::new());
-        let mut mapping = Mapping { sources: Vec::new(), columns: Vec::new(), at: None, filter: None };
+        let mut mapping = Mapping { sources: Vec::new(), columns: Vec::new(), pattern: None, at: None, filter: None };
         for ast::Column { name, source, .. } in &declaration.columns {
             mapping.columns.extend(match source {
                 Some(term) => Some(resolver.term(term)?),
                 None => resolver.source(Source::Column(name.text.clone()), name.span),
             });
         }
-        for (word, clause) in &declaration.clauses {
+        for (position, (word, clause)) in declaration.clauses.iter().enumerate() {
             match (&*word.text, declaration.kind) {
-                ("at", Declared::Stream) if mapping.at.is_none() => mapping.at = Some(resolver.term(clause)?),
+                ("match", Declared::Stream | Declared::Input | Declared::Table) if position == 0 => {
+                    mapping.pattern = Some(self.pattern_of(clause)?);
+                }
+                ("at", Declared::Stream | Declared::Table) if mapping.at.is_none() => {
+                    mapping.at = Some(resolver.term(clause)?);
+                }
                 ("at", Declared::Input) => {
                     return fail(
                         Code::KindConflict,
@@ -44,11 +52,11 @@ impl Constants {
                         "declare a `stream`",
                     );
                 }
-                ("where", Declared::Stream | Declared::Input) if mapping.filter.is_none() => {
+                ("where", Declared::Stream | Declared::Input | Declared::Table) if mapping.filter.is_none() => {
                     mapping.filter = Some(resolver.formula(clause)?);
                 }
                 (other, _) => {
-                    let help = "a declaration ends with `.`, after at most one `at` and one `where`";
+                    let help = "a declaration ends with `.`, after at most one `match`, then one `at` and one `where`";
                     return fail(Code::Syntax, word.span, format!("expected `.`, found `{other}`"), help);
                 }
             }
@@ -58,5 +66,18 @@ impl Constants {
             return fail(Code::Syntax, declaration.name.span, "a declaration cannot have pools", help);
         }
         Ok(Mapping { sources: resolver.sources.unwrap_or_default(), ..mapping })
+    }
+
+    /// The regex after `match`.
+    fn pattern_of(&self, clause: &ast::Expr) -> Resolved<Arc<str>> {
+        let is_written = clause.as_name().is_none_or(|name| self.defines(&name.text));
+        let (Value::Text(pattern), true) = (self.value_of(clause)?, is_written) else {
+            let help = "name its groups, as in `match \"^(?<time>[0-9]+) (?<user>.*)\"`";
+            return fail(Code::Syntax, clause.span, "`match` takes a regex, in quotes", help);
+        };
+        match Function::check_pattern(&pattern) {
+            Ok(()) => Ok(pattern),
+            Err(flaw) => fail(Code::Syntax, clause.span, flaw, ""),
+        }
     }
 }

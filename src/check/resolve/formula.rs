@@ -52,12 +52,12 @@ impl<'a> Resolver<'a> {
             Kind::Compare(first, rest) => {
                 self.note_ordered_names(first, rest);
                 match expr.as_guarded() {
-                    Some(guarded) if self.sources.is_none() => self.aggregate(&guarded)?,
+                    Some(guarded) if self.sources.is_none() => self.aggregate(&guarded, span)?,
                     _ => self.comparison(first, rest)?,
                 }
             }
             Kind::Call(name, arguments) => match self.call(name, arguments.as_deref(), span)? {
-                test @ Term::Call(Function::Matches | Function::Contains, _) => Shape::Test(test),
+                test @ Term::Call(function, _) if function.is_test() => Shape::Test(test),
                 _ => return fail(Code::Syntax, span, "expected a formula, found a term", "compare it with something"),
             },
             _ if self.sources.is_some() => {
@@ -189,8 +189,14 @@ impl<'a> Resolver<'a> {
     pub fn atom(&mut self, expr: &'a Expr, rename: impl Fn(&str) -> String, span: Span) -> Resolved<Formula> {
         let Kind::Apply { node, name, arguments } = &expr.kind else { unreachable!("the caller saw an application") };
         let owner = node.as_ref().map(|node| self.owner(node)).transpose()?.flatten();
-        let mut arguments = self.arguments(arguments.as_deref(), Blanks::Allowed)?;
         let name = Name { text: rename(&name.text).into(), span: name.span };
+        let mut arguments = match arguments.as_deref().map(|list| self.pools.pick(list)) {
+            Some(list) if list.separators.iter().any(|(separator, _)| *separator == Separator::Colon) => {
+                return self.atom_with_names(node.as_ref(), &name, list, span);
+            }
+            Some(list) => self.terms(list, Blanks::Allowed)?,
+            None => Vec::new(),
+        };
         let relation = self.reference(node.as_ref(), &name, Some(arguments.len()));
         if let Some(owner) = owner {
             arguments.insert(0, owner);
@@ -211,10 +217,50 @@ impl<'a> Resolver<'a> {
         }))
     }
 
+    /// `request(status: 500, ip: Ip)`. Linking puts the arguments in their order, and adds the others.
+    fn atom_with_names(&mut self, node: Option<&Name>, name: &Name, list: Items<'a>, span: Span) -> Resolved<Formula> {
+        if self.in_head {
+            let help = "give all the arguments, in their order";
+            return fail(Code::BadHead, list.span(), "only an atom in a body can name its columns", help);
+        }
+        if node.is_some() {
+            let help = "give all the arguments, in their order";
+            return fail(Code::Unsupported, list.span(), "an atom with a node before it cannot name its columns", help);
+        }
+        let (mut columns, mut arguments) = (Vec::new(), Vec::new());
+        for argument in list.split(Separator::Comma) {
+            let ([column, _], [(Separator::Colon, _)]) = (argument.items, argument.separators) else {
+                let help = "name all the arguments or none, as in `request(status: 500, ip: Ip)`";
+                return fail(Code::Syntax, argument.span(), "expected `COLUMN: TERM`", help);
+            };
+            let Some(column) = column.as_name() else {
+                return fail(Code::Syntax, column.span, "expected the name of a column", "it is as in the declaration");
+            };
+            if columns.iter().any(|(earlier, _)| *earlier == column.text) {
+                return fail(Code::Syntax, column.span, format!("the column `{}` is named twice", column.text), "");
+            }
+            columns.push((column.text.clone(), column.span));
+            arguments.extend(self.terms(argument.items[1].items(), Blanks::Allowed)?);
+        }
+        // The alternatives of a pool may name different columns, so each has a reference of its own.
+        let position = *self.reference_at.entry((list.span(), None)).or_insert_with(|| {
+            let node = node.map(|node| (node.text.clone(), node.span));
+            self.references.push(Reference { node, name: name.text.clone(), arity: None, columns, span: name.span });
+            self.references.len() - 1
+        });
+        Ok(Formula::atom(RelationId(position as u32), arguments, span))
+    }
+
     pub fn reference(&mut self, node: Option<&Name>, name: &Name, arity: Option<usize>) -> RelationId {
         let position = *self.reference_at.entry((name.span, arity)).or_insert_with(|| {
             let node = node.map(|node| (node.text.clone(), node.span));
-            self.references.push(Reference { node, name: name.text.clone(), arity, span: name.span });
+            self.references.push(Reference {
+                node,
+                name: name.text.clone(),
+                arity,
+                columns: Vec::new(),
+                span: name.span,
+            });
             self.references.len() - 1
         });
         RelationId(position as u32)
@@ -234,6 +280,14 @@ impl<'a> Resolver<'a> {
     /// One comparison, or a chain such as `1 < X < 9`, which is the conjunction of its links.
     fn comparison(&mut self, first: &'a Expr, rest: &'a [(Comparison, Expr)]) -> Resolved<Shape> {
         if let [(comparison, second)] = rest {
+            for (each, call) in [(first, second), (second, first)] {
+                if let (Comparison::Equal, Kind::Call(name, arguments), None) =
+                    (comparison, &call.without_parens().kind, &self.sources)
+                    && Function::named(&name.text).is_some_and(Function::has_members)
+                {
+                    return Ok(Shape::Member(self.term(each)?, self.call(name, arguments.as_deref(), call.span)?));
+                }
+            }
             for (each, interval) in [(first, second), (second, first)] {
                 if let (Kind::Variable(_), Comparison::Equal, Kind::Interval(low, high), None) =
                     (&each.without_parens().kind, comparison, &interval.without_parens().kind, &self.sources)

@@ -3,7 +3,7 @@
 //! A rule whose head is `2 #sum { W : take(I) : item(I, W) } 5` becomes two: the choice `{ take(I) : item(I, W) }`, and
 //! a constraint with `not 2 #sum { W : take(I), item(I, W) } 5` in its body.
 
-use super::aggregate::{aggregate, elements};
+use super::aggregate::elements;
 use super::formula::truth;
 use super::{Resolved, Resolver, fail, rule_span};
 use crate::diagnostic::{Code, Span};
@@ -28,12 +28,17 @@ impl<'a> Resolver<'a> {
         if let ast::Head::Choice { aggregation, elements, bounds, span: head } = &rule.head
             && *aggregation != Aggregation::Literals
         {
+            if matches!(aggregation, Aggregation::Ranked(..))
+                || matches!(aggregation, Aggregation::Of(aggregator) if !aggregator.suits_solver())
+            {
+                return self.aggregate_in_head(*head);
+            }
             let options = self.weighted_options(elements.as_ref(), bounds, *head)?;
             // The choice leaves out the tuples, and with them the second use of some variables.
             self.conditional_literals.push(*head);
             let mut rules = self.each_copy(span, |resolver| resolver.choice_of(&options, bounds, rule))?;
             if !bounds.is_empty() {
-                rules.extend(self.each_copy(span, |resolver| resolver.limit_on(*aggregation, &options, bounds, rule))?);
+                rules.extend(self.each_copy(span, |resolver| resolver.limit_on(aggregation, &options, bounds, rule))?);
             }
             return Ok(rules);
         }
@@ -71,7 +76,7 @@ impl<'a> Resolver<'a> {
             }
         };
         let effect = match &rule.prefix {
-            Prefix::None => Effect::Plain,
+            Prefix::None | Prefix::Add => Effect::Plain,
             Prefix::Record => Effect::Record,
             Prefix::Insert => Effect::Insert,
             Prefix::Delete => Effect::Delete,
@@ -206,7 +211,7 @@ impl<'a> Resolver<'a> {
 
     fn limit_on(
         &mut self,
-        aggregation: Aggregation,
+        aggregation: &'a Aggregation,
         options: &[WeightedOption<'a>],
         bounds: &'a [(Comparison, Expr)],
         rule: &'a ast::Rule,
@@ -222,7 +227,8 @@ impl<'a> Resolver<'a> {
         }
         let guards = self.bounds(bounds)?;
         let mut body = self.body_with_bounds(rule, &guards)?;
-        body.push(Formula::negation(Formula::new(aggregate(aggregation, elements, guards), span), span));
+        let aggregate = Shape::Aggregate(self.aggregate_of(aggregation, elements, guards)?);
+        body.push(Formula::negation(Formula::new(aggregate, span), span));
         Ok(self.finish_rule(Effect::Plain, Head::None, Some(Formula::and(body, span)), span))
     }
 

@@ -118,6 +118,15 @@ impl<'a> Resolver<'a> {
                 let message = format!("`#{}` is a test and has no value", name.text);
                 return fail(Code::Syntax, span, message, "write it by itself, as a part of the body");
             }
+            Kind::Call(name, _) if Function::named(&name.text).is_some_and(Function::has_members) => {
+                let message =
+                    format!("`#{}` has many results, so it stands only as a whole side of `=` in a body", name.text);
+                let help = match &*name.text {
+                    "split" => "bind each part with `X = #split(S, \",\")`, or take one with `#part(S, \",\", 1)`",
+                    _ => "bind each element with `X = #items(J)`, or take one with `#json(J, \"0\")`",
+                };
+                return fail(Code::Syntax, span, message, help);
+            }
             Kind::Call(name, arguments) => self.call(name, arguments.as_deref(), span)?,
             Kind::Aggregate(..) if self.in_head => return self.aggregate_in_head(span),
             Kind::Aggregate(..) => {
@@ -255,7 +264,7 @@ impl<'a> Resolver<'a> {
                     "as a value, write `true` or `false`",
                 );
             }
-            ("count" | "sum" | "avg", _) => {
+            ("count" | "sum" | "avg" | "median" | "stddev", _) => {
                 return fail(Code::Syntax, span, format!("`#{word}` takes braces"), "write `{ TERMS : FORMULA }`");
             }
             _ => {
@@ -268,6 +277,9 @@ impl<'a> Resolver<'a> {
                     ("cat", _) => error.replace_with("#concat"),
                     ("substring", _) => error.replace_with("#substr"),
                     ("like" | "regex" | "regexp", _) => error.replace_with("#matches"),
+                    ("percentile", _) => error.help("write `X = #quantile(0.95) { V, Id : p(Id, V) }`"),
+                    ("ifnull" | "nvl", _) => error.replace_with("#coalesce"),
+                    ("atan", _) => error.help("write `#atan2(X, 1)`"),
                     ("now", _) => error.help("write `now`"),
                     (_, Some(near)) => error.replace_with(&format!("#{near}")),
                     (_, None) => error,

@@ -6,11 +6,12 @@ use crate::program::{Reach, Window};
 use crate::syntax::ast::{self, Expr, Name};
 use crate::value::{CalendarUnit, Value};
 
-const WORDS: [&str; 11] =
-    ["range", "last", "ahead", "step", "tumble", "this", "previous", "past", "future", "all", "rows"];
+const WORDS: [&str; 12] =
+    ["range", "last", "ahead", "step", "tumble", "each", "this", "previous", "past", "future", "all", "rows"];
 
-const FORMS: &str = "the windows are `[range n ahead n step n]`, `[last n]`, `[tumble n]`, `[this day]`, \
-    `[previous day]`, `[past]`, `[future]`, `[all]` and `[rows n of STREAM by COLUMNS]`";
+const FORMS: &str = "the windows are `[range n ahead n step n]`, `[last n]`, `[tumble n step n]`, \
+    `[each n step n]`, `[each day]`, `[this day]`, `[previous day]`, `[past]`, `[future]`, `[all]` and \
+    `[rows n of STREAM by COLUMNS]`";
 
 impl<'a> Resolver<'a> {
     pub fn window(&mut self, window: &'a ast::Window) -> Resolved<Window> {
@@ -20,7 +21,13 @@ impl<'a> Resolver<'a> {
             [("future", [])] => Window::Future,
             [("all", [])] => Window::All,
             [("last", [size])] => Window::Range { back: self.size(size, 1)? - 1, ahead: 0, step: 1 },
-            [("tumble", [size])] => Window::Tumble(self.size(size, 1)?),
+            [("each", [unit])] if self.is_unit(unit) => Window::EachUnit(self.unit(unit, window)?),
+            [("tumble", [length @ step])] | [("tumble", [length]), ("step", [step])] => {
+                Window::Tumble { length: self.size(length, 1)?, step: self.size(step, 1)? }
+            }
+            [("each", [length @ step])] | [("each", [length]), ("step", [step])] => {
+                Window::Each { length: self.size(length, 1)?, step: self.size(step, 1)? }
+            }
             [("this", [unit])] => Window::This(self.unit(unit, window)?),
             [("previous", [unit])] => Window::Previous(self.unit(unit, window)?),
             [("rows", [_]), ..] if self.in_head => {
@@ -43,7 +50,7 @@ impl<'a> Resolver<'a> {
                 if let [(word, _), ..] = rest {
                     let diagnostic = Diagnostic::new(Code::Syntax, window.span, "this is not a window").help(FORMS);
                     if matches!(*word, "slide" | "hop" | "every") {
-                        return Err(diagnostic.help("write `step`: `[range 60 step 10]`").into());
+                        return Err(diagnostic.help("write `step`: `[tumble 60 step 10]`").into());
                     }
                     return Err(if WORDS.contains(word) { diagnostic } else { diagnostic.suggest(word, WORDS) }.into());
                 }
@@ -59,15 +66,25 @@ impl<'a> Resolver<'a> {
                 fail(Code::BadWindow, expr.span, format!("this size must be at least {least}, but is {size}"), "")
             }
             other => {
-                let help = if other.as_text().is_some() { "define the name with `#const`" } else { "" };
+                let help = match other.as_text() {
+                    Some("second" | "minute" | "hour" | "day" | "week") => {
+                        "write a duration: `1s`, `1min`, `1h` or `7d`"
+                    }
+                    Some(_) => "define the name with `#const`",
+                    None => "",
+                };
                 fail(Code::BadWindow, expr.span, format!("the size of a window is an int, and `{other}` is not"), help)
             }
         }
     }
 
+    /// After `each`, a `#const` called `day` is a size.
+    fn is_unit(&self, expr: &Expr) -> bool {
+        expr.as_name().is_some_and(|name| named_unit(name).is_some() && !self.constants.defines(&name.text))
+    }
+
     fn unit(&self, expr: &Expr, window: &ast::Window) -> Resolved<CalendarUnit> {
-        let named = |name: &Name| CalendarUnit::ALL.into_iter().find(|unit| unit.name() == &*name.text);
-        let Some(unit) = expr.as_name().and_then(named) else {
+        let Some(unit) = expr.as_name().and_then(named_unit) else {
             let help = "write `hour`, `day`, `week`, `month` or `year`";
             return fail(Code::BadWindow, expr.span, "this is not a unit of the calendar", help);
         };
@@ -89,4 +106,8 @@ impl<'a> Resolver<'a> {
         }
         Ok(Window::Rows { count, of, by, reach: Reach::ALL, reference: Reach::ALL })
     }
+}
+
+fn named_unit(name: &Name) -> Option<CalendarUnit> {
+    CalendarUnit::ALL.into_iter().find(|unit| unit.name() == &*name.text)
 }

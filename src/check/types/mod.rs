@@ -9,7 +9,7 @@ mod surprises;
 use smallvec::{SmallVec, smallvec};
 
 use crate::diagnostic::{Code, Diagnostic, Origin, Place, Span};
-use crate::program::{Aggregate, Atom, Formula, Head, Kind, Program, Question, Relation, Shape, Term, Type};
+use crate::program::{Aggregate, Atom, Formula, Head, Program, Question, Relation, Shape, Term, Type};
 use crate::value::{Aggregator, Comparison, Function, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +69,7 @@ fn describe(type_: Type) -> &'static str {
 }
 
 fn is_declared(relation: &Relation) -> bool {
-    matches!(relation.kind, Kind::Stream | Kind::Input | Kind::Message)
+    relation.kind.is_declared()
 }
 
 pub fn check(program: &mut Program, questions: &mut [Question], diagnostics: &mut Vec<Diagnostic>) {
@@ -165,6 +165,7 @@ impl Scope<'_> {
                 self.note(right, self.term(left));
             }
             Shape::Within(each, ..) => self.note(each, Found::Loose(Type::Int)),
+            Shape::Member(each, call) => self.note(each, self.term(call)),
             Shape::Not { .. } => {}
             Shape::Or(sides) => {
                 let learnt = sides.iter().map(|side| {
@@ -187,6 +188,16 @@ impl Scope<'_> {
                 for (_, term) in aggregate.guards.iter().filter(|guard| guard.0 == Comparison::Equal) {
                     self.note(term, result);
                 }
+                if let [(_, Term::Compound(name, parts))] = &aggregate.guards[..]
+                    && name.is_empty()
+                    && result == Found::Loose(Type::Any)
+                {
+                    for (position, part) in parts.iter().enumerate() {
+                        if let found @ Found::Firm(_) = self.column_of(aggregate, position) {
+                            self.note(part, found);
+                        }
+                    }
+                }
             }
             other => {
                 if let Shape::At(tick, _) = other {
@@ -195,6 +206,17 @@ impl Scope<'_> {
                 formula.each_child(|child| self.gather(child));
             }
         }
+    }
+
+    /// The type of the terms at one position of an aggregate's tuples.
+    fn column_of(&self, aggregate: &Aggregate, position: usize) -> Found {
+        let mut found = Found::Nothing;
+        for element in &aggregate.elements {
+            let mut scope = self.clone();
+            scope.gather(&element.condition);
+            found = found.or(element.terms.get(position).map_or(Found::Anything, |term| scope.term(term)));
+        }
+        found
     }
 
     /// The type of an aggregate's result, and those of the variables that group it.
@@ -211,7 +233,13 @@ impl Scope<'_> {
         }
         let result = match (aggregate.aggregator, first_terms) {
             (Aggregator::Count, _) => Found::Loose(Type::Int),
-            (Aggregator::Avg, Found::Firm(_)) => Found::Firm(Type::Float),
+            (Aggregator::Avg | Aggregator::Median | Aggregator::Stddev, Found::Firm(_)) => Found::Firm(Type::Float),
+            (Aggregator::Top(_) | Aggregator::Bottom(_), _)
+                if aggregate.elements.iter().any(|element| element.terms.len() > 1) =>
+            {
+                Found::Loose(Type::Any)
+            }
+            (Aggregator::Top(_) | Aggregator::Bottom(_) | Aggregator::Quantile(_), Found::Firm(_)) => first_terms,
             (Aggregator::Min | Aggregator::Max, Found::Firm(_)) | (Aggregator::Sum, Found::Firm(Type::Int)) => {
                 first_terms
             }
@@ -231,7 +259,11 @@ impl Scope<'_> {
             Term::Now => Found::Loose(Type::Int),
             Term::Compound(..) => Found::Loose(Type::Any),
             Term::Call(function, _) if function.gives_text() => of(Type::Text),
-            Term::Call(Sqrt | Ln | Exp | Sin | Cos | Float, _) => of(Type::Float),
+            Term::Call(Sqrt | Ln | Exp | Sin | Cos | Tan | Asin | Acos | Atan2 | Float, _) => of(Type::Float),
+            Term::Call(Round, _) if parts.len() == 2 => of(Type::Float),
+            Term::Call(Json | Items, _) => Found::Anything,
+            Term::Call(Coalesce, _) if parts.contains(&Found::Nothing) => Found::Nothing,
+            Term::Call(Coalesce, _) => parts.iter().copied().fold(Found::Nothing, Found::or),
             Term::Call(Min | Max, _) => parts[0].or(parts[1]),
             Term::Chain(..) | Term::Call(Negate | Abs, _) if all(Type::Int) => of(Type::Int),
             Term::Chain(..) | Term::Call(Negate | Abs, _)
@@ -275,6 +307,7 @@ impl Verifier<'_> {
         match &mut formula.shape {
             Shape::Atom(atom) => self.atom(atom, span, scope),
             Shape::Compare(left, comparison, right) => self.comparison(left, *comparison, right, span, scope),
+            Shape::Member(each, call) => self.comparison(each, Comparison::Equal, call, span, scope),
             Shape::Within(each, low, high) if scope.term(each) == Found::Firm(Type::Float) => {
                 let whole = Term::Call(Function::Float, vec![Term::Call(Function::Floor, vec![each.clone()])]);
                 let tests = [
@@ -300,13 +333,21 @@ impl Verifier<'_> {
     }
 
     fn aggregate(&mut self, aggregate: &mut Aggregate, span: Span, scope: &Scope<'_>) {
-        let adds = matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg);
+        let aggregator = aggregate.aggregator;
         for element in &mut aggregate.elements {
             let scope = self.place(&mut element.condition, scope);
             element.terms.iter().for_each(|term| self.arithmetic(term, span, &scope));
-            if adds && scope.term(&element.terms[0]) == Found::Firm(Type::Text) {
-                let help = "the first term is the one that is added";
-                self.clash(&element.terms[0], span, "text cannot be added up".into(), help);
+            if aggregator.reads_numbers() && scope.term(&element.terms[0]) == Found::Firm(Type::Text) {
+                let (message, help) = match aggregator {
+                    Aggregator::Sum | Aggregator::Avg => {
+                        ("text cannot be added up".into(), "the first term is the one that is added")
+                    }
+                    _ => (
+                        format!("`#{}` skips all but numbers, and this is text", aggregator.name()),
+                        "put the number first",
+                    ),
+                };
+                self.clash(&element.terms[0], span, message, help);
             }
         }
         let (result, _) = scope.aggregate(aggregate);

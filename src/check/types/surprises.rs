@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use super::{Found, Scope};
 use crate::diagnostic::{Code, Diagnostic, Place, Span};
 use crate::program::{Formula, Head, Kind, Program, RelationId, Rule, Shape, Term, Type, VariableId};
-use crate::value::{Aggregator, Comparison, Function, Operator, Value};
+use crate::value::{Comparison, Function, Operator, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Surprise {
@@ -134,6 +134,7 @@ impl<'a> Flow<'a> {
                 self.note(left, self.trace(right, formula.span));
                 self.note(right, self.trace(left, formula.span));
             }
+            Shape::Member(each, call) => self.note(each, self.trace(call, formula.span)),
             Shape::Not { .. } | Shape::Or(_) | Shape::Aggregate(_) => {}
             _ => formula.each_child(|child| self.gather(child)),
         }
@@ -209,10 +210,10 @@ impl<'a> Flow<'a> {
             Shape::Aggregate(aggregate) => {
                 for element in &aggregate.elements {
                     self.within(&element.condition, warnings);
-                    if matches!(aggregate.aggregator, Aggregator::Sum | Aggregator::Avg) {
+                    if aggregate.aggregator.reads_numbers() {
                         let outside = self.variables.clone();
                         self.enter(&element.condition);
-                        self.wants_number(&element.terms[0], span, "it is skipped when adding up", warnings);
+                        self.wants_number(&element.terms[0], span, "the aggregate skips it", warnings);
                         self.variables = outside;
                     }
                 }

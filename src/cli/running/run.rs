@@ -239,18 +239,21 @@ fn warn_of_growth(Session { program, sources }: &Session) {
     }
 }
 
-/// Tells how to complete the `tumble` and calendar blocks in which the input ends.
+/// Tells how to complete the `tumble`, `each` and calendar blocks in which the input ends.
 fn note_open_blocks(session: &Session, last: Tick) {
     let mut ends = std::collections::BTreeSet::new();
     for formula in session.program.rules.iter().flat_map(Rule::premises) {
         formula.visit(&mut |part| {
-            if let Shape::Window(Window::Tumble(size), _) = part.shape {
-                ends.insert((last.saturating_add(size - 1 - last.rem_euclid(size)), "a `tumble` block".to_string()));
-            } else if let Shape::Window(Window::Previous(unit), _) = part.shape
-                && let Some(next) = session.program.clock.as_ref().and_then(|clock| clock.unit_start(unit, last, 1))
-            {
-                ends.insert((next, format!("a calendar {}", unit.name())));
-            }
+            let Shape::Window(window, _) = &part.shape else { return };
+            let block_end = |step: Tick| last.saturating_add(step - 1 - last.rem_euclid(step));
+            let next_unit = |unit| session.program.clock.as_ref().and_then(|clock| clock.unit_start(unit, last, 1));
+            ends.extend(match *window {
+                Window::Tumble { step, .. } => Some((block_end(step), "a `tumble` block".to_string())),
+                Window::Each { step, .. } => Some((block_end(step), "an `each` block".to_string())),
+                Window::Previous(unit) => next_unit(unit).map(|next| (next, format!("a calendar {}", unit.name()))),
+                Window::EachUnit(unit) => next_unit(unit).map(|next| (next - 1, format!("a calendar {}", unit.name()))),
+                _ => None,
+            });
         });
     }
     let has_end = session.program.timeline.is_some_and(|timeline| timeline.last.is_some());

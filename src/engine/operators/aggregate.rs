@@ -78,6 +78,7 @@ impl Aggregate {
             Aggregator::Sum | Aggregator::Avg => Summary::Totals(Vec::new()),
             Aggregator::Min => Summary::Heaps(Heaps::new(Ordering::Less)),
             Aggregator::Max => Summary::Heaps(Heaps::new(Ordering::Greater)),
+            _ => unimplemented!(),
         };
         let (having, grouping) = (having.into(), Groups::new(keys));
         Aggregate { aggregator, having, grouping, groups: Vec::new(), summary, changed: Vec::new() }

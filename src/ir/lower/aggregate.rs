@@ -51,6 +51,7 @@ impl Lowering<'_> {
                 Aggregator::Avg => vec![never()],
                 Aggregator::Min => tests_of_infinity(Ordering::Greater, &guards),
                 Aggregator::Max => tests_of_infinity(Ordering::Less, &guards),
+                _ => unimplemented!(),
             };
             // An open group may be empty in some answer, whichever tuples are possible.
             if !is_open {

@@ -76,6 +76,7 @@ impl Lowering<'_> {
                 }
             },
             Shape::Test(test) => self.require_result(test, frame, goals),
+            Shape::Member(..) => unimplemented!(),
             Shape::Within(each, low, high) => {
                 let each = self.variable_for(each, frame, goals);
                 let (low, high) = (self.term(low, frame, goals), self.term(high, frame, goals));

@@ -126,11 +126,12 @@ impl Lowering<'_> {
                 let pivot = at.rounded(Grid::Every(step), 0);
                 Cut::between(pivot.plus(-back), pivot.plus(ahead))
             }
-            Window::Tumble(size) => {
+            Window::Tumble { length, step } => {
                 // The latest block that is complete at the reference tick.
-                let after = at.plus(1).rounded(Grid::Every(size), 0);
-                Cut::between(after.plus(-size), after.plus(-1))
+                let after = at.plus(1).rounded(Grid::Every(step), 0);
+                Cut::between(after.plus(-length), after.plus(-1))
             }
+            Window::Each { .. } | Window::EachUnit(_) => unimplemented!(),
             Window::This(unit) => Cut::between(at.rounded(self.grid(unit), 0), at.clone()),
             Window::Previous(unit) => {
                 Cut::between(at.rounded(self.grid(unit), -1), at.rounded(self.grid(unit), 0).plus(-1))

@@ -61,8 +61,10 @@ impl Offsets {
                 self.steps.push(i128::from(*step));
             }
             // It rounds down by up to one block, and reaches back one more.
-            Shape::Window(Window::Tumble(size), _) => self.steps.extend([i128::from(*size); 2]),
-            Shape::Window(Window::This(_) | Window::Previous(_), _) => self.has_calendar = true,
+            Shape::Window(Window::Tumble { length, step } | Window::Each { length, step }, _) => {
+                self.steps.extend([i128::from(*length), i128::from(*step)])
+            }
+            Shape::Window(Window::This(_) | Window::Previous(_) | Window::EachUnit(_), _) => self.has_calendar = true,
             Shape::At(tick, _) => {
                 if let Some((_, shift)) = tick.as_shifted() {
                     self.sizes.push(shift);

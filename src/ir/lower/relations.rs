@@ -70,6 +70,7 @@ impl Lowering<'_> {
                 tables.entry = Some(self.new_table(Definition::Given, arity));
                 tables.content = tables.entry;
             }
+            Kind::Table => unimplemented!(),
             Kind::Memory | Kind::Output => {
                 let initial = self.new_table(Definition::Given, arity);
                 let (insert, delete) = (self.new_rule_table(arity), self.new_rule_table(arity));

@@ -286,6 +286,7 @@ impl Optimiser<'_> {
                         Measure::Nearest
                     }
                     Aggregator::Min | Aggregator::Max => continue,
+                    _ => unimplemented!(),
                 };
                 let keys = group.intersection(&bound).copied().collect();
                 return Some((rule.clone(), Split { inequality, probes, items, keys, measure }));

@@ -193,7 +193,7 @@ impl<'a> Walk<'a> {
             Head::Formula(formula) => self.formula(formula, Usage::Defined),
             Head::Choice { aggregation, elements, bounds, .. } => {
                 if let Some(list) = elements {
-                    self.elements(*aggregation, list, Usage::Defined);
+                    self.elements(aggregation, list, Usage::Defined);
                 }
                 bounds.iter().for_each(|(_, bound)| self.term(bound, Usage::Read));
             }
@@ -211,8 +211,11 @@ impl<'a> Walk<'a> {
     }
 
     /// `usage` is that of the first formulas of each element, which come after its tuple if it has one.
-    fn elements(&mut self, aggregation: Aggregation, list: &Expr, usage: Usage) {
-        let tuples = usize::from(aggregation != Aggregation::Literals);
+    fn elements(&mut self, aggregation: &Aggregation, list: &Expr, usage: Usage) {
+        if let Aggregation::Ranked(_, number) = aggregation {
+            self.term(number, Usage::Read);
+        }
+        let tuples = usize::from(*aggregation != Aggregation::Literals);
         for element in list.items().split(Separator::Semicolon) {
             for (at, part) in element.split(Separator::Colon).into_iter().enumerate() {
                 for item in part.items {
@@ -291,7 +294,7 @@ impl<'a> Walk<'a> {
                 self.note(Sort::Variable, &name, Scope::Within(self.statement), usage);
             }
             Kind::Apply { name, arguments: None, .. } => self.bare_name(name),
-            Kind::Aggregate(aggregation, Some(list)) => self.elements(*aggregation, list, Usage::Read),
+            Kind::Aggregate(aggregation, Some(list)) => self.elements(aggregation, list, Usage::Read),
             Kind::Apply { name, arguments: Some(list), .. } => {
                 self.note(Sort::Text, name, Scope::Global, Usage::Read);
                 self.term(list, usage);

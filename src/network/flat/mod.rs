@@ -150,7 +150,7 @@ impl Flat {
                 Kind::Message => Role::Message,
                 Kind::Memory | Kind::Output => Role::Growing,
                 Kind::Derived | Kind::Recorded => Role::Changing,
-                Kind::Stream | Kind::Question => Role::Unbounded,
+                Kind::Stream | Kind::Table | Kind::Question => Role::Unbounded,
             };
             let (name, kind) = (relation.name.clone(), relation.kind);
             let types = relation.columns.iter().map(|column| column.type_);

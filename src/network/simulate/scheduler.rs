@@ -105,7 +105,9 @@ fn horizon(simulator: &Simulator, id: NodeId) -> u64 {
                 Shape::Window(Window::Range { back, step, .. }, _) => {
                     back.unsigned_abs().saturating_add(step.unsigned_abs())
                 }
-                Shape::Window(Window::Tumble(ticks), _) => ticks.unsigned_abs(),
+                Shape::Window(Window::Tumble { length, step } | Window::Each { length, step }, _) => {
+                    length.max(step).unsigned_abs()
+                }
                 _ => 0,
             });
         };

@@ -38,7 +38,7 @@ pub fn compare(first: Expr, rest: Vec<(Comparison, Expr)>) -> Built<Expr> {
 pub fn head(expr: Expr) -> Head {
     let Some(Guarded { aggregation, elements, guards }) = expr.as_guarded() else { return Head::Formula(expr) };
     let bounds = guards.into_iter().map(|(comparison, bound)| (comparison, bound.clone())).collect();
-    Head::Choice { aggregation, elements: elements.cloned(), bounds, span: expr.span }
+    Head::Choice { aggregation: aggregation.clone(), elements: elements.cloned(), bounds, span: expr.span }
 }
 
 pub fn text(quoted: &str, span: Span) -> Built<Name> {
@@ -61,10 +61,14 @@ pub fn expect_word(found: &Name, word: &str) -> Built<()> {
 
 /// The word that opens a clause of a declaration.
 pub fn clause_word(word: Name) -> Built<Name> {
-    if matches!(&*word.text, "at" | "where") {
+    if matches!(&*word.text, "match" | "at" | "where") {
         return Ok(word);
     }
-    Err(Diagnostic::new(Code::Syntax, word.span, format!("expected `.`, `at` or `where`, found `{}`", word.text)))
+    Err(Diagnostic::new(
+        Code::Syntax,
+        word.span,
+        format!("expected `.`, `match`, `at` or `where`, found `{}`", word.text),
+    ))
 }
 
 pub fn expect_equals(found: Comparison, span: Span) -> Built<()> {

@@ -142,7 +142,7 @@ pub fn advice(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str) -> Option<&'st
     let last: Vec<&str> = last.iter().map(String::as_str).collect();
     let next: Vec<&str> = next.iter().map(String::as_str).collect();
     let first = before.first().map_or("", |(_, span)| &text[span.range()]);
-    if matches!(first, "stream" | "input" | "message") || first.starts_with('#') {
+    if matches!(first, "stream" | "input" | "table" | "message") || first.starts_with('#') {
         return in_declaration(&last, &next);
     }
     let follows_atom = matches!(before.last(), Some((Token::CloseParen | Token::Name(_), _)));
@@ -157,7 +157,7 @@ fn in_declaration(last: &[&str], next: &[&str]) -> Option<&'static str> {
     Some(match (last, next) {
         (["#define"], _) => "write `#const limit = 5.`",
         (["#from" | "#source"], _) => "declare `stream p(x).`, and name its file with `--input p=FILE`",
-        ([.., "stream" | "input" | "message", _, "(", _] | [.., ",", _], [type_, ..])
+        ([.., "stream" | "input" | "table" | "message", _, "(", _] | [.., ",", _], [type_, ..])
             if matches!(*type_, "integer" | "bigint" | "varchar" | "string" | "double" | "real" | "timestamp") =>
         {
             "a type follows a colon, and is `int`, `float`, `text`, `time` or `any`: `value: int`"
@@ -211,7 +211,7 @@ fn in_brackets(words: &[&str]) -> Option<&'static str> {
         _ if has(&["partition", "#", "tuples", "tuple"]) => ROWS,
         _ if has(&["unbounded"]) => "for all ticks so far, write `[past] some p(X)`",
         _ if has(&["slide", "hop", "every"]) => {
-            "write `[range 60 step 10]`, or `[tumble 60]` for blocks that do not overlap"
+            "write `[tumble 60 step 10]`, or `[each 60 step 10]` to report each block once"
         }
         ["now"] => "an atom without a window is read at the current tick: write just `p(X)`",
         _ if has(&[
@@ -287,7 +287,7 @@ fn from_sql(last: &[&str], next: &[&str]) -> Option<&'static str> {
             "a variable that the head shares with an aggregate groups it: `n(K, N) :- N = #count { X : p(K, X) }.`"
         }
         (_, ["order", "by", ..] | ["limit", ..]) => {
-            "facts have no order; for the greatest, write `M = #max { X : p(X) }`"
+            "facts have no order; for the greatest three, write `(V, K) = #top(3) { W, J : p(J, W) }`"
         }
         ([.., "distinct"], _) => "facts and the tuples of an aggregate are sets already: `N = #count { X : p(X) }`",
         ([.., "not", "exists"], _) => "write `not p(X, _)`",

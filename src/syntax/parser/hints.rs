@@ -1,6 +1,6 @@
 //! Advice for common slips. The constructs of other languages are in `habits`.
 
-use super::Tokens;
+use super::{AGGREGATES, Tokens};
 use crate::syntax::lexer::Token::{self, *};
 
 const DURATION: &str = "a duration is a whole number with one unit (`ms`, `s`, `min`, `h` or `d`), such as `90min`";
@@ -38,11 +38,18 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
             "a claim has a name in quotes and a body: `never \"two leaders\" :- A::leader, B::leader, A != B.`"
         }
         ([.., Name("sometimes" | "eventually" | "once" | "exists")], _) => "write `some`",
-        ([.., Hash(_) | Name("count" | "sum" | "min" | "max" | "avg")], OpenBrace) => {
-            "the aggregates are `#count`, `#sum`, `#min`, `#max` and `#avg`"
+        ([.., Hash(_) | Name("count" | "sum" | "min" | "max" | "avg")], OpenBrace) => AGGREGATES,
+        ([.., Ranking(_)], _)
+        | ([.., Ranking(_), OpenParen, _], Comma)
+        | ([.., Ranking(_), OpenParen, _, CloseParen], _) => {
+            "write `X = #quantile(0.95) { V, Id : p(Id, V) }` or `(V, Id) = #top(3) { W, I : p(I, W) }`"
         }
+        ([Keyword("#least" | "#greatest"), ..], _) => "name one relation with its arity: `#least distance/2.`",
+        ([At, _, Plus, Name(_), ..], If) => "only a fact can change a table; rules change memory, with `insert`",
+        ([], Plus) => "a change to a table has a time, as in `@5 +allowed(a).`; its first contents have no sign",
         ([.., At, Int(_), Minus, Int(_), Minus, Int(_)], _) => "a timestamp has a time of day: `2024-05-01T00:00`",
-        ([.., At, _], Plus) | ([.., At, Variable(_) | Now, Minus, Int(_)], _) => TICK,
+        ([.., At, _], Plus) | ([At, _, Plus] | [At, _, Plus, Name(_)], _) => TICK,
+        ([.., At, Variable(_) | Now, Minus, Int(_)], _) => TICK,
         ([.., CloseParen | Name(_)], At) => "the time comes before its formula: `@T p(X)`",
         ([.., Int("0")], Name(_) | Variable(_)) if touches && written.starts_with(['x', 'b', 'o', 'X']) => {
             "42 is written `0x2A`, `0o52` or `0b101010` in the other bases"
@@ -58,14 +65,14 @@ pub fn hint(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str, wants_name: bool
         ([.., Comma], Dot | CloseParen) => "remove the last `,`",
         ([.., If], Dot) => "write the body, or remove the `:-`",
         ([.., Slash, Int(_)] | [_, Name(_)], Comma)
-            if matches!(first, Keyword("#show" | "stream" | "input" | "message")) =>
+            if matches!(first, Keyword("#show" | "stream" | "input" | "table" | "message")) =>
         {
             "write one statement for each relation"
         }
-        ([Keyword("stream" | "input" | "message"), Name(_)], Slash) => {
+        ([Keyword("stream" | "input" | "table" | "message"), Name(_)], Slash) => {
             "name the columns: `stream temp(sensor, value).`"
         }
-        ([Keyword("stream" | "input" | "message"), Name(_), OpenParen], CloseParen) => {
+        ([Keyword("stream" | "input" | "table" | "message"), Name(_), OpenParen], CloseParen) => {
             "without columns, leave out the parentheses"
         }
         ([.., Name(_)], Name("int" | "float" | "text" | "time" | "any")) => "a type follows a colon: `value: int`",

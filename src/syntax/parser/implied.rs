@@ -14,7 +14,7 @@ use super::Tokens;
 use crate::diagnostic::Span;
 use crate::syntax::lexer::Token::{
     self, Aggregator, At, Bar, CloseBrace, CloseParen, Colon, Comparison, Dot, Duration, Float, Hash, If, Int, Keyword,
-    Minus, Name, Now, Null, OpenBrace, OpenParen, PositiveSum, Semicolon, Text, Timestamp, Variable,
+    Minus, Name, Now, Null, OpenBrace, OpenParen, PositiveSum, Ranking, Semicolon, Text, Timestamp, Variable,
 };
 use crate::value::Comparison::{Equal, LessOrEqual};
 
@@ -37,9 +37,12 @@ pub fn fill_in<'a>(tokens: &Tokens<'a>) -> Vec<(Token<'a>, Span)> {
     for (at, &(token, span)) in tokens.iter().enumerate() {
         let before = filled.last().map(|&(token, _)| token);
         let after = tokens.get(at + 1).map(|&(token, _)| token);
-        let has_word = matches!(before, Some(Aggregator(_) | PositiveSum));
+        let word_length = if token == OpenBrace { word_length(&filled) } else { 0 };
         match (token, after) {
-            (Aggregator(_) | PositiveSum, Some(OpenBrace)) | (OpenBrace, _) if ends_bound(&tokens[..at]) => {
+            (OpenBrace, _) if word_length > 0 => {}
+            (Aggregator(_) | PositiveSum, Some(OpenBrace)) | (Ranking(_) | OpenBrace, _)
+                if ends_bound(&tokens[..at]) =>
+            {
                 filled.push((Comparison(LessOrEqual), span.at_start()));
             }
             (Colon, Some(Semicolon | CloseBrace | Dot | If)) if !starts_tuple(before, &braces) => continue,
@@ -57,9 +60,9 @@ pub fn fill_in<'a>(tokens: &Tokens<'a>) -> Vec<(Token<'a>, Span)> {
         match token {
             If if at == 0 && after == Some(Dot) => filled.push((Hash("true"), span.at_end())),
             OpenBrace => {
-                let left = filled.iter().rev().nth(1 + usize::from(has_word));
+                let left = filled.iter().rev().nth(1 + word_length);
                 let is_assigned = matches!(left, Some((Comparison(Equal), _)));
-                braces.push(Brace { has_tuples: has_word, is_assigned });
+                braces.push(Brace { has_tuples: word_length > 0, is_assigned });
             }
             CloseBrace if braces.pop().is_some_and(|brace| starts_bound(&tokens[at + 1..], &brace)) => {
                 filled.push((Comparison(LessOrEqual), tokens[at + 1].1.at_start()));
@@ -68,6 +71,30 @@ pub fn fill_in<'a>(tokens: &Tokens<'a>) -> Vec<(Token<'a>, Span)> {
         }
     }
     filled
+}
+
+/// How many of the last tokens name an aggregate, as `#sum` and `#top(3)` do.
+fn word_length(tokens: &Tokens<'_>) -> usize {
+    match tokens.last() {
+        Some((Aggregator(_) | PositiveSum, _)) => 1,
+        Some((CloseParen, _)) => match before_parentheses(tokens) {
+            [earlier @ .., (Ranking(_), _)] => tokens.len() - earlier.len(),
+            _ => 0,
+        },
+        _ => 0,
+    }
+}
+
+/// The tokens before the pair of parentheses that the last one closes.
+fn before_parentheses<'t, 'a>(tokens: &'t Tokens<'a>) -> &'t Tokens<'a> {
+    let mut depth = 0;
+    for (at, &(token, _)) in tokens.iter().enumerate().rev() {
+        depth += isize::from(token == CloseParen) - isize::from(token == OpenParen);
+        if depth == 0 {
+            return &tokens[..at];
+        }
+    }
+    &[]
 }
 
 fn starts_tuple(before: Option<Token<'_>>, braces: &[Brace]) -> bool {
@@ -87,16 +114,7 @@ fn ends_bound(tokens: &Tokens<'_>) -> bool {
         Some(Name("count" | "sum" | "min" | "max" | "avg")) if matches!(rest.peek(), Some(Comparison(_))) => {
             return false;
         }
-        Some(CloseParen) => {
-            let mut depth = 1;
-            while depth > 0 {
-                match rest.next() {
-                    Some(CloseParen) => depth += 1,
-                    Some(OpenParen) | None => depth -= 1,
-                    Some(_) => {}
-                }
-            }
-        }
+        Some(CloseParen) => return !matches!(before_parentheses(tokens), [.., (At, _)]),
         Some(last) if is_operand(last) => _ = rest.next_if_eq(&Minus),
         _ => return false,
     }

@@ -1,8 +1,9 @@
 //! Recognises the constructs of ASP that the language leaves out, so that the error can name them.
 
-use super::Tokens;
+use super::{AGGREGATES, Tokens};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::syntax::lexer::Token;
+use crate::value::Aggregator;
 
 fn unsupported(span: Span, construct: &str, help: &str) -> Diagnostic {
     Diagnostic::new(Code::Unsupported, span, format!("{construct} not supported")).help(help)
@@ -34,9 +35,8 @@ pub fn construct(before: &Tokens<'_>, rest: &Tokens<'_>, text: &str) -> Option<D
     let (construct, help) = match (before, token, &text[span.range()]) {
         ([.., (Hash(name), span)], OpenBrace, _) if before.len() > 1 => {
             let error = Diagnostic::new(Code::UnknownName, *span, format!("there is no aggregate `#{name}`"));
-            let known = ["#count", "#sum", "#min", "#max", "#avg"];
-            let error = error.help("the aggregates are `#count`, `#sum`, `#min`, `#max` and `#avg`");
-            return Some(error.respell(&text[span.range()], known));
+            let known = Aggregator::NAMES.map(|name| format!("#{name}"));
+            return Some(error.help(AGGREGATES).respell(&text[span.range()], known.iter().map(String::as_str)));
         }
         ([(Keyword("#include"), _)], _, "<") => {
             ("`#include <…>` is", "name a file in quotes; the standard library needs no include")

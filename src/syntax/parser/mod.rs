@@ -20,9 +20,10 @@ lalrpop_util::lalrpop_mod!(
 );
 
 /// The words that open a statement if a name, text, `@` or `[` follows.
-pub const KEYWORDS: [&str; 16] = [
+pub const KEYWORDS: [&str; 17] = [
     "stream",
     "input",
+    "table",
     "message",
     "record",
     "insert",
@@ -39,8 +40,10 @@ pub const KEYWORDS: [&str; 16] = [
     "eventually",
 ];
 
-pub const DIRECTIVES: [&str; 12] = [
+pub const DIRECTIVES: [&str; 14] = [
     "#show",
+    "#least",
+    "#greatest",
     "#const",
     "#include",
     "#timeline",
@@ -53,6 +56,9 @@ pub const DIRECTIVES: [&str; 12] = [
     "#heuristic",
     "#project",
 ];
+
+pub const AGGREGATES: &str = "the aggregates are `#count`, `#sum`, `#min`, `#max`, `#avg`, `#median`, `#stddev`, \
+    `#quantile(Q)`, `#top(N)` and `#bottom(N)`";
 
 type Tokens<'a> = [(Token<'a>, Span)];
 
