@@ -7,7 +7,7 @@ use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, Completion
 
 use super::analysis::Analysis;
 use super::hover::signature;
-use super::index::{Scope, Sort, Usage};
+use super::index::{Occurrence, Scope, Sort, Usage};
 use super::vocabulary::{self, CLAIMS, DECLARATIONS, Entry, FORMULAS, STATEMENTS, WINDOWS};
 use super::{Answer, Server};
 use crate::diagnostic::{Code, Place, Severity, Span};
@@ -111,10 +111,12 @@ impl<'a> Context<'a> {
                 self.named(&[Sort::Template]).into_iter().chain(library).collect()
             }
             [Name("send"), .., Name("to")] => [self.named(&[Sort::Node]), self.variables()].concat(),
-            [Name("stream" | "input" | "message") | Hash("show"), Name(_), .., Colon] => {
+            [Name("stream" | "input" | "table" | "message") | Hash("show"), Name(_), .., Colon] => {
                 plain(Type::ALL.map(Type::name), CompletionItemKind::TYPE_PARAMETER)
             }
-            [Name("stream" | "input"), Name(_), ..] => [described(DECLARATIONS), described(FORMULAS)].concat(),
+            [Name("stream" | "input" | "table"), Name(_), ..] => {
+                [described(DECLARATIONS), described(FORMULAS)].concat()
+            }
             [Name("never" | "eventually"), Token::Text(_), .., Token::DoubleColon] => self.relations(|kind| {
                 matches!(kind, None | Some(Kind::Memory | Kind::Output | Kind::Input | Kind::Background))
             }),
@@ -124,9 +126,11 @@ impl<'a> Context<'a> {
                 [self.variables(), tables, values, described(CLAIMS), described(FORMULAS)].concat()
             }
             [Hash("show")] => self.relations(|_| true),
+            [Hash("least" | "greatest")] => self.relations(|kind| !kind.is_some_and(Kind::is_declared)),
             _ => {
                 let values = self.named(&[Sort::Constant, Sort::Node]);
-                [self.variables(), self.relations(|_| true), values, described(FORMULAS)].concat()
+                [self.columns_to_name(), self.variables(), self.relations(|_| true), values, described(FORMULAS)]
+                    .concat()
             }
         }
     }
@@ -137,15 +141,53 @@ impl<'a> Context<'a> {
             [.., Token::Name("this" | "previous")] => {
                 plain(CalendarUnit::ALL.map(CalendarUnit::name), CompletionItemKind::UNIT)
             }
+            [Token::Name("each")] => {
+                let units = plain(CalendarUnit::ALL.map(CalendarUnit::name), CompletionItemKind::UNIT);
+                [units, self.named(&[Sort::Constant])].concat()
+            }
             [_, _, Token::Name("of"), Token::Name(stream), Token::Name("by"), ..] => {
-                let columns = self.analysis.index().occurrences.iter().map(|found| &found.symbol);
-                let own =
-                    columns.filter(|symbol| symbol.sort == Sort::Column && symbol.scope == Scope::Of((*stream).into()));
-                plain(own.map(|symbol| &*symbol.name), CompletionItemKind::FIELD)
+                plain(self.columns(stream), CompletionItemKind::FIELD)
             }
             [Token::Name(_)] => self.named(&[Sort::Constant]),
             _ => described(WINDOWS),
         }
+    }
+
+    /// The columns that the declaration of a relation names.
+    fn columns(&self, relation: &str) -> Vec<&'a str> {
+        let (analysis, scope) = (self.analysis, Scope::Of(relation.into()));
+        let is_own = |found: &&Occurrence| found.symbol.sort == Sort::Column && found.symbol.scope == scope;
+        let is_declaration = |found: &&Occurrence| {
+            analysis
+                .statement(found.place)
+                .is_some_and(|(_, parsed)| matches!(parsed.tree, Ok(Statement::Declaration(_))))
+        };
+        analysis
+            .index()
+            .occurrences
+            .iter()
+            .filter(is_own)
+            .filter(is_declaration)
+            .map(|found| &*found.symbol.name)
+            .collect()
+    }
+
+    /// At the start of an argument in a body: the columns that are still to be named, unless the atom names none.
+    fn columns_to_name(&self) -> Vec<CompletionItem> {
+        let mut depth = 0;
+        let opener = self.before.iter().rposition(|token| {
+            depth += i32::from(token.closes_bracket()) - i32::from(token.opens_bracket());
+            depth < 0
+        });
+        let (outside, inside) = self.before.split_at(opener.unwrap_or(0));
+        let ([.., Token::Name(relation)], [Token::OpenParen] | [Token::OpenParen, _, Token::Colon, .., Token::Comma]) =
+            (outside, inside)
+        else {
+            return Vec::new();
+        };
+        let mut columns = if outside.contains(&Token::If) { self.columns(relation) } else { Vec::new() };
+        columns.retain(|column| !inside.windows(2).any(|pair| pair == [Token::Name(column), Token::Colon]));
+        columns.into_iter().map(|column| item(&format!("{column}:"), CompletionItemKind::FIELD, None)).collect()
     }
 
     fn variables(&self) -> Vec<CompletionItem> {

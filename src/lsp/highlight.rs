@@ -71,7 +71,7 @@ fn classify(analysis: &Analysis, token: Token<'_>, place: Place) -> Option<(Clas
         Token::Text(_) | Token::OpenText => Class::STRING,
         Token::Int(_) | Token::Float(_) | Token::Duration(_) | Token::Timestamp(_) => Class::NUMBER,
         Token::Not | Token::Some | Token::Always | Token::Or | Token::Now | Token::Null => Class::KEYWORD,
-        Token::Hash(_) | Token::Aggregator(_) | Token::PositiveSum => Class::MACRO,
+        Token::Hash(_) | Token::Aggregator(_) | Token::Ranking(_) | Token::PositiveSum => Class::MACRO,
         Token::Variable(_) | Token::Blank => Class::VARIABLE,
         _ => return None,
     };

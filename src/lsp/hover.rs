@@ -131,6 +131,9 @@ fn relation_card(program: &Program, id: RelationId, place: Place) -> Card {
     if relation.guessed {
         kind += " The solver decides them.";
     }
+    if let Some(extreme) = relation.keeps {
+        kind += &format!(" Of those that differ only in the last column, the {} holds.", extreme.name());
+    }
     let mut notes = vec![kind];
     if !relation.kind.is_background() && !program.timeless {
         let (read, derived) = (atoms(program, id, Rule::premises), atoms(program, id, Rule::conclusions));

@@ -32,6 +32,8 @@ struct Bracket<'a> {
     callee: Option<Callee<'a>>,
     /// Which argument the cursor is in, from 0.
     argument: usize,
+    /// The column that this argument names.
+    column: Option<&'a str>,
 }
 
 struct Signature {
@@ -45,11 +47,16 @@ impl Server {
         let (analysis, cursor) = self.workspace.cursor(&params.text_document_position_params)?;
         let Some((statement, _)) = analysis.statement(cursor) else { return Ok(None) };
         let typed = &analysis.text(cursor.file)[statement.span.start as usize..cursor.span.start as usize];
-        let innermost = open_brackets(typed).into_iter().rev().find_map(|open| Some((open.callee?, open.argument)));
-        let Some((callee, argument)) = innermost else { return Ok(None) };
+        let innermost = open_brackets(typed).into_iter().rev().find_map(|open| Some((open.callee?, open)));
+        let Some((callee, Bracket { mut argument, column, .. })) = innermost else { return Ok(None) };
 
         let mut signatures = signatures(&analysis, callee, statement);
         signatures.sort_by_key(|signature| parameters(&signature.label).len());
+        if let (Some(column), [declared]) = (column, &signatures[..]) {
+            let (label, spans) = (&declared.label, parameters(&declared.label));
+            let is_named = |span: &Span| label[span.range()].split(':').next() == Some(column);
+            argument = spans.iter().position(is_named).unwrap_or(spans.len());
+        }
         let labels = self.labels();
         let signatures: Vec<_> = signatures.into_iter().map(|found| found.describe(argument, labels)).collect();
         if signatures.is_empty() {
@@ -106,7 +113,7 @@ impl Signature {
 
 /// The brackets that are open at the end of `typed`, the start of a statement. The outermost comes first.
 fn open_brackets(typed: &str) -> Vec<Bracket<'_>> {
-    use Token::{Aggregator, Hash, Name};
+    use Token::{Aggregator, Hash, Name, Ranking};
     let (mut open, mut before) = (Vec::<Bracket<'_>>::new(), Vec::new());
     let mut previous = "";
     for (token, span) in tokens(typed) {
@@ -114,19 +121,20 @@ fn open_brackets(typed: &str) -> Vec<Bracket<'_>> {
             (Token::OpenParen, _) => {
                 let is_in_term = open.iter().any(|bracket| bracket.callee.is_some());
                 let callee = match before[..] {
-                    [Name("stream" | "input" | "message" | "template"), Name(_)] => None,
+                    [Name("stream" | "input" | "table" | "message" | "template"), Name(_)] => None,
                     [Name("use"), Name(name)] => Some(Callee::Template { module: None, name }),
                     [Name("use"), Name(module), _, Name(name)] => Some(Callee::Template { module: Some(module), name }),
-                    [.., Hash(_) | Aggregator(_)] => Some(Callee::Function(previous)),
+                    [.., Hash(_) | Aggregator(_) | Ranking(_)] => Some(Callee::Function(previous)),
                     [.., Name(name)] if !is_in_term => Some(Callee::Relation(name)),
                     _ => None,
                 };
-                open.push(Bracket { callee, argument: 0 });
+                open.push(Bracket { callee, argument: 0, column: None });
             }
-            (Token::Comma, Some(bracket)) => bracket.argument += 1,
+            (Token::Comma, Some(bracket)) => (bracket.argument, bracket.column) = (bracket.argument + 1, None),
+            (Token::Colon, Some(bracket)) => bracket.column = Some(previous),
             (Token::Semicolon, Some(bracket)) => bracket.argument = 0,
             (Token::Dot, _) => open.clear(),
-            _ if token.opens_bracket() => open.push(Bracket { callee: None, argument: 0 }),
+            _ if token.opens_bracket() => open.push(Bracket { callee: None, argument: 0, column: None }),
             _ if token.closes_bracket() => _ = open.pop(),
             _ => {}
         }

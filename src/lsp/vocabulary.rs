@@ -6,6 +6,7 @@ pub type Entry = (&'static str, &'static str);
 pub const STATEMENTS: &[Entry] = &[
     ("stream NAME(COLUMNS).", "Declares a relation whose facts arrive with a time."),
     ("input NAME(COLUMNS).", "Declares a relation whose facts are given once and always hold."),
+    ("table NAME(COLUMNS).", "Declares a relation whose facts the input adds and removes: `@5 +p(a).`, `@9 -p(a).`"),
     ("message NAME(COLUMNS).", "Declares what the nodes of a network can send."),
     ("record HEAD :- BODY.", "The derived facts stay at their tick, where later windows see them."),
     ("insert HEAD :- BODY.", "Puts facts in memory, from the next tick on."),
@@ -21,11 +22,16 @@ pub const STATEMENTS: &[Entry] = &[
     ("node NAMES { … }", "The statements of one or more nodes."),
     ("template NAME(PARAMETERS) { … }", "Rules that `use` copies, with relations and constants as parameters."),
     ("use TEMPLATE(ARGUMENTS).", "Copies a template's rules into the program."),
-    ("test \"NAME\" { … }", "Stream facts and expectations for `tidelog test`."),
+    ("test \"NAME\" { … }", "Stream facts, changes to tables and expectations for `tidelog test`."),
     ("expect @TICK FORMULA.", "What must hold at a tick of a test."),
     (
         "#show NAME/ARITY.",
         "Prints this relation, and only those that are named like this. `#show TERM : F.` adds a term.",
+    ),
+    ("#least NAME/ARITY.", "Of the facts that differ only in the last column, keeps the least, also in a recursion."),
+    (
+        "#greatest NAME/ARITY.",
+        "Of the facts that differ only in the last column, keeps the greatest, also in a recursion.",
     ),
     ("#const NAME = VALUE.", "Names a value; `--const` overrides it."),
     ("#include \"FILE\".", "Reads another file, relative to this one."),
@@ -53,6 +59,14 @@ pub const FORMULAS: &[Entry] = &[
     ("#avg { TERMS : F }", "The mean of the first terms of the different tuples, as a float."),
     ("#min { TERMS : F }", "The least first term; `#min(A, B)` is the lesser of two values."),
     ("#max { TERMS : F }", "The greatest first term; `#max(A, B)` is the greater of two values."),
+    (
+        "#quantile(Q) { TERMS : F }",
+        "The least first term that the share Q of the tuples, from 0 to 1, does not exceed.",
+    ),
+    ("#median { TERMS : F }", "The middle first term, or the mean of the two in the middle, as a float."),
+    ("#stddev { TERMS : F }", "The sample standard deviation of the first terms."),
+    ("#top(N) { TERMS : F }", "After `X =` or `(X, Y) =`: each of the N greatest tuples."),
+    ("#bottom(N) { TERMS : F }", "After `X =` or `(X, Y) =`: each of the N least tuples."),
     ("#min(A, B)", "The lesser of two values."),
     ("#max(A, B)", "The greater of two values."),
     ("#sqrt(X)", "The square root."),
@@ -60,10 +74,15 @@ pub const FORMULAS: &[Entry] = &[
     ("#exp(X)", "e to the power X."),
     ("#sin(X)", "The sine of X radians."),
     ("#cos(X)", "The cosine of X radians."),
+    ("#tan(X)", "The tangent of X radians."),
+    ("#asin(X)", "The angle whose sine is X, in radians."),
+    ("#acos(X)", "The angle whose cosine is X, in radians."),
+    ("#atan2(Y, X)", "The angle of the point (X, Y), in radians."),
     ("#int(X)", "A number or text as an int, cut towards zero."),
     ("#floor(X)", "Rounds down to an int."),
     ("#ceil(X)", "Rounds up to an int."),
-    ("#round(X)", "The nearest int; halves go away from zero."),
+    ("#round(X)", "The nearest int, or with `#round(X, N)` a float with N decimals; halves go away from zero."),
+    ("#round(X, N)", "The nearest float with N decimals; halves go away from zero."),
     ("#float(X)", "A number or text as a float."),
     ("#text(X)", "Any value as text."),
     ("#concat(A, B, …)", "Joins values into one text."),
@@ -76,6 +95,12 @@ pub const FORMULAS: &[Entry] = &[
     ("#extract(S, Regex)", "The first group of the first match."),
     ("#matches(S, Regex)", "Holds if the regex matches somewhere."),
     ("#contains(S, Part)", "Holds if the part occurs in the text."),
+    ("#in_network(Address, Network)", "Holds if the IPv4 or IPv6 address lies in the CIDR block."),
+    ("#part(S, Separator, N)", "The N-th part of the text, from 1."),
+    ("#split(S, Separator)", "After `X =`: each part of the text."),
+    ("#json(S, Path)", "The value at a path in JSON text, such as `items[0].price`."),
+    ("#items(Json)", "After `X =`: each element of a JSON array."),
+    ("#coalesce(A, B, …)", "The first that has a result and is not null, or else null."),
     ("#time(Text, Format)", "The tick of a written time; the strftime format is optional."),
     ("#iso(T)", "A tick as a timestamp."),
     ("#year(T)", "The year of a tick, in the clock's zone."),
@@ -94,8 +119,9 @@ pub const WINDOWS: &[Entry] = &[
     ("range N", "This tick and the N before it."),
     ("last N", "The N ticks that end with this one."),
     ("ahead N", "This tick and the N after it."),
-    ("step N", "Moves the window only every N ticks."),
+    ("step N", "Moves the window, or ends a block, only every N ticks."),
     ("tumble N", "The latest complete block of N ticks."),
+    ("each N", "A block of N ticks, or a calendar unit, at its last tick only. So each is reported once."),
     ("this UNIT", "From the start of the hour, day, week, month or year to this tick."),
     ("previous UNIT", "The whole hour, day, week, month or year before this one."),
     ("past", "All ticks up to this one."),
@@ -107,6 +133,7 @@ pub const WINDOWS: &[Entry] = &[
 ];
 
 pub const DECLARATIONS: &[Entry] = &[
+    ("match \"REGEX\"", "Makes the named groups of the regex the columns of a raw log."),
     ("at TERM", "The tick of a row."),
     ("where TESTS", "Which rows are read."),
     ("#column(\"NAME\")", "The cell under this header."),
@@ -130,7 +157,9 @@ pub fn look_up(written: &str) -> Option<&'static Entry> {
 #[test]
 fn every_keyword_directive_and_function_is_described() {
     use crate::syntax::parser::{DIRECTIVES, KEYWORDS};
-    let functions = crate::value::Function::NAMED.map(|(name, _)| format!("#{name}"));
+    use crate::value::{Aggregator, Function};
+    let names = Function::NAMED.into_iter().map(|(name, _)| name).chain(Aggregator::NAMES);
+    let functions: Vec<String> = names.map(|name| format!("#{name}")).collect();
     for word in KEYWORDS.into_iter().chain(DIRECTIVES).chain(functions.iter().map(String::as_str)) {
         assert!(look_up(word).is_some(), "{word}");
     }

@@ -433,6 +433,11 @@ impl<'a> Items<'a> {
         Items { items: &self.items[first..=last], separators: &self.separators[first..last] }
     }
 
+    /// Whether these arguments of an atom have the form `COLUMN: TERM`.
+    pub fn names_columns(self) -> bool {
+        self.separators.iter().any(|(separator, _)| *separator == Separator::Colon)
+    }
+
     /// What stands before and after a colon, when `skipped` others come before it.
     pub fn split_at_colon(self, skipped: usize) -> (Items<'a>, Option<Items<'a>>) {
         let last = self.separators.len();

@@ -35,6 +35,10 @@ impl CalendarUnit {
         ["hour", "day", "week", "month", "year"][self as usize]
     }
 
+    pub fn named(name: &str) -> Option<CalendarUnit> {
+        CalendarUnit::ALL.into_iter().find(|unit| unit.name() == name)
+    }
+
     /// No such unit is longer. Zones have moved by up to a day at once.
     fn longest_in_hours(self) -> i128 {
         [2, 48, 8 * 24, 32 * 24, 367 * 24][self as usize]

@@ -115,7 +115,7 @@ fn what_only_looks_right_is_refused() {
     record { a }.
       1:1 bad-head: the head of this kind of rule must be one plain atom
     stream a. q :- a. test "t" { a. expect @1 q. }
-      1:30 kind-conflict: a test holds only stream facts and `expect @TICK …`
+      1:30 kind-conflict: a test holds only stream facts, changes to tables and `expect @TICK …`
     p(1). q(X) <- p(X).
       1:7 syntax: `<-` does not start a body
     #simpel.

@@ -1,6 +1,6 @@
 //! Ties the statements of one reasoner together: gives every relation an id and a kind, and sorts facts from rules.
 
-mod columns;
+pub mod columns;
 mod facts;
 mod kinds;
 mod shown;

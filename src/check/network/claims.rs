@@ -7,8 +7,9 @@
 use std::sync::Arc;
 
 use crate::check::expand::Instance;
+use crate::check::link::columns::{self, Order};
 use crate::check::{Report, types};
-use crate::diagnostic::{Code, Diagnostic, Place, counted};
+use crate::diagnostic::{Code, Diagnostic, Origin, Place, counted};
 use crate::graph;
 use crate::program::{
     Claim, ClaimKind, Claims, Column, Formula, Kind, Network, Program, Question, Reference, Relation, RelationId, Rule,
@@ -92,11 +93,16 @@ impl Linker<'_> {
             let label = format!("this `{}` has it already", first.kind.keyword());
             return Err(error.related(first.place, label).help("give each claim its own name").into());
         }
-        let mut ids = Vec::new();
+        let (mut ids, mut orders) = (Vec::new(), Vec::new());
         for reference in &instance.rule.references {
-            let place = origin.place(reference.span);
+            let (place, mut reference) = (origin.place(reference.span), reference.clone());
+            if !reference.columns.is_empty() {
+                let order = self.order(&reference, origin)?;
+                reference.arity = Some(order.len() - 1);
+                orders.push((ids.len(), order));
+            }
             report.mentions.extend(reference.arity.map(|arity| (place, reference.name.clone(), arity)));
-            ids.push(self.relation(reference, place));
+            ids.push(self.relation(&reference, place));
         }
         for rule in &instance.rule.rules {
             refuse_time(&rule.body, instance)?;
@@ -106,7 +112,9 @@ impl Linker<'_> {
         let kind = if *is_never { ClaimKind::Never } else { ClaimKind::Eventually };
         self.claims.list.push(Claim { name: name.text.clone(), kind, place, answers: Vec::new() });
         let question = |rule: &Rule| {
-            let Rule { mut body, variables, .. } = rule.clone();
+            let mut rule = rule.clone();
+            columns::arrange(&mut rule, &orders);
+            let Rule { mut body, variables, .. } = rule;
             body.visit_mut(&mut |part| {
                 if let Shape::Atom(atom) = &mut part.shape {
                     atom.relation = ids[atom.relation.index()];
@@ -119,6 +127,21 @@ impl Linker<'_> {
             Question { body, variables, columns, origin }
         };
         Ok(instance.rule.rules.iter().map(question).collect())
+    }
+
+    /// The order of the arguments of an atom that names its columns. The node stays the first.
+    fn order(&self, reference: &Reference, origin: Origin) -> Checked<Order> {
+        let node = super::named_node(reference).map(|(node, _)| node);
+        let mut owners = self.owners(&reference.name);
+        owners.retain(|(owner, relation)| relation.kind.is_declared() && node.is_none_or(|node| node == *owner));
+        let order = columns::order(reference, owners.first().map(|(_, relation)| relation), origin)?;
+        for (_, other) in &owners {
+            if columns::order(reference, Some(other), origin)? != order {
+                let message = format!("the nodes declare the columns of `{}` in different orders", reference.name);
+                return Err(Diagnostic::new(Code::KindConflict, origin.place(reference.span), message).into());
+            }
+        }
+        Ok([Some(0)].into_iter().chain(order.into_iter().map(|argument| Some(argument? + 1))).collect())
     }
 
     /// Each node with its program. In an editor a twin has none of its own.

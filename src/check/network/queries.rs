@@ -3,6 +3,7 @@
 use super::simple::excesses;
 use crate::check::Report;
 use crate::check::expand::Instance;
+use crate::check::link::columns::{self, Order};
 use crate::diagnostic::{Code, Diagnostic, Origin, Span, counted};
 use crate::program::{Atom, Kind, Network, Polarity, Program, Query, Reference, Relation, Rule, Shape, Term, Type};
 
@@ -12,14 +13,25 @@ type Checked<T> = Result<T, Box<Diagnostic>>;
 pub fn link(instance: &Instance, network: &Network, report: &mut Report) -> Vec<Query> {
     let (origin, span) = (instance.item.origin, Span::new(0, instance.item.parsed.text.len()));
     let named = |written: &Reference| Reference { name: instance.names.relation(&written.name), ..written.clone() };
-    let references: Vec<Reference> = instance.rule.references.iter().map(named).collect();
+    let mut references: Vec<Reference> = instance.rule.references.iter().map(named).collect();
+    let orders = match (Checker { network, references: &references, origin }).orders() {
+        Ok(orders) => orders,
+        Err(error) => {
+            report.diagnostics.push(*error);
+            return Vec::new();
+        }
+    };
+    for (at, order) in &orders {
+        references[*at].arity = Some(order.len());
+    }
     for Reference { name, arity, span, .. } in &references {
         report.mentions.extend(arity.map(|arity| (origin.place(*span), name.clone(), arity)));
     }
     let checker = Checker { network, references: &references, origin };
     let link = |rule: &Rule| {
-        let rule = checker.rule(Rule { origin, span, ..rule.clone() })?;
-        Ok(Query { rule, references: references.clone() })
+        let mut rule = Rule { origin, span, ..rule.clone() };
+        columns::arrange(&mut rule, &orders);
+        Ok(Query { rule: checker.rule(rule)?, references: references.clone() })
     };
     instance.rule.rules.iter().map(link).collect::<Checked<_>>().unwrap_or_else(|error| {
         report.diagnostics.push(*error);
@@ -36,6 +48,15 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn error(&self, code: Code, span: Span, message: String) -> Diagnostic {
         Diagnostic::new(code, self.origin.place(span), message)
+    }
+
+    /// The order of the arguments of each reference that names its columns.
+    fn orders(&self) -> Checked<Vec<(usize, Order)>> {
+        let mut orders = Vec::new();
+        for (at, read) in self.references.iter().enumerate().filter(|(_, read)| !read.columns.is_empty()) {
+            orders.push((at, columns::order(read, Some(self.input(read)?), self.origin)?));
+        }
+        Ok(orders)
     }
 
     fn rule(&self, mut rule: Rule) -> Checked<Rule> {

@@ -190,14 +190,13 @@ impl<'a> Resolver<'a> {
         let Kind::Apply { node, name, arguments } = &expr.kind else { unreachable!("the caller saw an application") };
         let owner = node.as_ref().map(|node| self.owner(node)).transpose()?.flatten();
         let name = Name { text: rename(&name.text).into(), span: name.span };
-        let mut arguments = match arguments.as_deref().map(|list| self.pools.pick(list)) {
-            Some(list) if list.separators.iter().any(|(separator, _)| *separator == Separator::Colon) => {
-                return self.atom_with_names(node.as_ref(), &name, list, span);
+        let (relation, mut arguments) = match arguments.as_deref().map(|list| self.pools.pick(list)) {
+            Some(list) if list.names_columns() => self.named_arguments(node.as_ref(), &name, list)?,
+            list => {
+                let arguments = list.map_or(Ok(Vec::new()), |list| self.terms(list, Blanks::Allowed))?;
+                (self.reference(node.as_ref(), &name, Some(arguments.len())), arguments)
             }
-            Some(list) => self.terms(list, Blanks::Allowed)?,
-            None => Vec::new(),
         };
-        let relation = self.reference(node.as_ref(), &name, Some(arguments.len()));
         if let Some(owner) = owner {
             arguments.insert(0, owner);
         }
@@ -218,14 +217,15 @@ impl<'a> Resolver<'a> {
     }
 
     /// `request(status: 500, ip: Ip)`. Linking puts the arguments in their order, and adds the others.
-    fn atom_with_names(&mut self, node: Option<&Name>, name: &Name, list: Items<'a>, span: Span) -> Resolved<Formula> {
+    fn named_arguments(
+        &mut self,
+        node: Option<&Name>,
+        name: &Name,
+        list: Items<'a>,
+    ) -> Resolved<(RelationId, Vec<Term>)> {
         if self.in_head {
             let help = "give all the arguments, in their order";
             return fail(Code::BadHead, list.span(), "only an atom in a body can name its columns", help);
-        }
-        if node.is_some() {
-            let help = "give all the arguments, in their order";
-            return fail(Code::Unsupported, list.span(), "an atom with a node before it cannot name its columns", help);
         }
         let (mut columns, mut arguments) = (Vec::new(), Vec::new());
         for argument in list.split(Separator::Comma) {
@@ -248,7 +248,7 @@ impl<'a> Resolver<'a> {
             self.references.push(Reference { node, name: name.text.clone(), arity: None, columns, span: name.span });
             self.references.len() - 1
         });
-        Ok(Formula::atom(RelationId(position as u32), arguments, span))
+        Ok((RelationId(position as u32), arguments))
     }
 
     pub fn reference(&mut self, node: Option<&Name>, name: &Name, arity: Option<usize>) -> RelationId {

@@ -3,7 +3,7 @@
 use super::{Resolved, Resolver, fail};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::program::{Reach, Window};
-use crate::syntax::ast::{self, Expr, Name};
+use crate::syntax::ast::{self, Expr};
 use crate::value::{CalendarUnit, Value};
 
 const WORDS: [&str; 12] =
@@ -50,7 +50,9 @@ impl<'a> Resolver<'a> {
                 if let [(word, _), ..] = rest {
                     let diagnostic = Diagnostic::new(Code::Syntax, window.span, "this is not a window").help(FORMS);
                     if matches!(*word, "slide" | "hop" | "every") {
-                        return Err(diagnostic.help("write `step`: `[tumble 60 step 10]`").into());
+                        return Err(diagnostic
+                            .help("write `step`: `[range 60 step 10]`, or `[each 60 step 10]` to report once a step")
+                            .into());
                     }
                     return Err(if WORDS.contains(word) { diagnostic } else { diagnostic.suggest(word, WORDS) }.into());
                 }
@@ -80,11 +82,12 @@ impl<'a> Resolver<'a> {
 
     /// After `each`, a `#const` called `day` is a size.
     fn is_unit(&self, expr: &Expr) -> bool {
-        expr.as_name().is_some_and(|name| named_unit(name).is_some() && !self.constants.defines(&name.text))
+        expr.as_name()
+            .is_some_and(|name| CalendarUnit::named(&name.text).is_some() && !self.constants.defines(&name.text))
     }
 
     fn unit(&self, expr: &Expr, window: &ast::Window) -> Resolved<CalendarUnit> {
-        let Some(unit) = expr.as_name().and_then(named_unit) else {
+        let Some(unit) = expr.as_name().and_then(|name| CalendarUnit::named(&name.text)) else {
             let help = "write `hour`, `day`, `week`, `month` or `year`";
             return fail(Code::BadWindow, expr.span, "this is not a unit of the calendar", help);
         };
@@ -106,8 +109,4 @@ impl<'a> Resolver<'a> {
         }
         Ok(Window::Rows { count, of, by, reach: Reach::ALL, reference: Reach::ALL })
     }
-}
-
-fn named_unit(name: &Name) -> Option<CalendarUnit> {
-    CalendarUnit::ALL.into_iter().find(|unit| unit.name() == &*name.text)
 }

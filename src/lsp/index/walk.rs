@@ -10,9 +10,10 @@ use crate::diagnostic::{FileId, Origin, Place, Span};
 use crate::lsp::analysis::File;
 use crate::stdlib;
 use crate::syntax::ast::{
-    Aggregation, Block, Column, Expr, Head, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use, Weighted,
-    Window,
+    Aggregation, Block, Column, Expr, Head, Items, Kind, Name, Parameter, Prefix, Rule, Separator, Statement, Use,
+    Weighted, Window,
 };
+use crate::value::CalendarUnit;
 
 #[derive(Default)]
 struct Walk<'a> {
@@ -124,6 +125,9 @@ impl<'a> Walk<'a> {
                 return;
             }
             Statement::Defined(name, arity) => self.relation(&without_sign(name), Some(*arity), Usage::Read),
+            Statement::Least(name, arity) | Statement::Greatest(name, arity) => {
+                self.relation(name, Some(*arity), Usage::Read);
+            }
             Statement::Use(call) => return self.template_use(call),
             Statement::Declaration(declaration) => {
                 self.relation(&declaration.name, Some(declaration.columns.len()), Usage::Declared);
@@ -239,6 +243,9 @@ impl<'a> Walk<'a> {
                         self.note(Sort::Node, node, Scope::Global, Usage::Read);
                     }
                 }
+                if let Some(list) = arguments.as_deref().filter(|list| list.items().names_columns()) {
+                    return self.atom_with_names(name, list.items());
+                }
                 let pool = arguments.iter().flat_map(|list| list.items().split(Separator::Semicolon));
                 let arities: Vec<usize> = pool.map(|alternative| alternative.items.len()).collect();
                 let arity = arities.first().copied().unwrap_or(0);
@@ -269,6 +276,19 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// `request(status: 500, ip: Ip)`.
+    fn atom_with_names(&mut self, relation: &Name, list: Items<'_>) {
+        self.relation(relation, None, Usage::Read);
+        for (at, item) in list.items.iter().enumerate() {
+            match (item.as_name(), list.separators.get(at)) {
+                (Some(column), Some((Separator::Colon, _))) => {
+                    self.note(Sort::Column, column, Scope::Of(relation.text.clone()), Usage::Read);
+                }
+                _ => self.term(item, Usage::Defined),
+            }
+        }
+    }
+
     fn window(&mut self, window: &Window) {
         let mut stream = Scope::Global;
         for (word, terms) in &window.parts {
@@ -280,6 +300,8 @@ impl<'a> Walk<'a> {
                     }
                     ("by", Some(name)) => _ = self.note(Sort::Column, name, stream.clone(), Usage::Read),
                     ("this" | "previous", _) => {}
+                    ("each", Some(name))
+                        if CalendarUnit::named(&name.text).is_some() && !self.globals.contains_key(&*name.text) => {}
                     _ => self.term(term, Usage::Read),
                 }
             }

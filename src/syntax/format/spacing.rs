@@ -1,7 +1,7 @@
 //! Decides whether a space stands between two tokens on one line.
 
 use crate::diagnostic::Span;
-use crate::syntax::ast::{Block, Kind, Statement};
+use crate::syntax::ast::{Block, Head, Kind, Prefix, Rule, Separator, Statement};
 use crate::syntax::lexer::{Token, tokens};
 
 /// What the tokens alone do not tell. The lists hold offsets in the statement, and are sorted.
@@ -15,6 +15,10 @@ pub struct Spacing {
     groups: Vec<u32>,
     /// The end of each weight, which its `@` follows at once.
     weights: Vec<u32>,
+    /// Each `:` after the name of a column in an atom.
+    labels: Vec<u32>,
+    /// The start of the atom that follows the `+` of a change to a table.
+    added: Option<u32>,
     /// `-` and `/` are part of a name, as in `#show -p/1.`
     has_signatures: bool,
     /// `:` comes before a type.
@@ -26,7 +30,7 @@ impl Spacing {
         let mut spacing = Spacing {
             has_signatures: match statement {
                 Statement::Show(_) | Statement::Defined(..) | Statement::Allow(_) => true,
-                Statement::Open(Block::Template(..)) => true,
+                Statement::Open(Block::Template(..)) | Statement::Least(..) | Statement::Greatest(..) => true,
                 Statement::Project(projected) => matches!(projected.kind, Kind::Chain(..)),
                 _ => false,
             },
@@ -38,10 +42,17 @@ impl Spacing {
                 spacing.weights.extend(costs.iter().map(|cost| cost.tuple.weight.span.end))
             }
             Statement::Heuristic(_, modifier) => spacing.weights.push(modifier.weight.span.end),
+            Statement::Rule(Rule { prefix: Prefix::Add, head: Head::Formula(head), .. }) => {
+                spacing.added = head.children().last().map(|atom| atom.span.start);
+            }
             _ => {}
         }
         for outermost in statement.expressions() {
-            outermost.visit(&mut |expr| match expr.kind {
+            outermost.visit(&mut |expr| match &expr.kind {
+                Kind::Apply { arguments: Some(list), .. } => {
+                    let colons = list.items().separators.iter().filter(|(separator, _)| *separator == Separator::Colon);
+                    spacing.labels.extend(colons.map(|(_, colon)| colon.start));
+                }
                 Kind::Minus(_) => spacing.prefixes.push(expr.span.start),
                 Kind::Parens(_) => spacing.groups.push(expr.span.start),
                 Kind::Abs(_) => {
@@ -51,7 +62,9 @@ impl Spacing {
                 _ => {}
             });
         }
-        [&mut spacing.prefixes, &mut spacing.suffixes, &mut spacing.groups].into_iter().for_each(|list| list.sort());
+        for list in [&mut spacing.prefixes, &mut spacing.suffixes, &mut spacing.groups, &mut spacing.labels] {
+            list.sort();
+        }
         spacing
     }
 
@@ -68,10 +81,11 @@ impl Spacing {
             (Comment, _) | (_, Comment) | (DotDot | If | WeakIf | Colon | Comparison(_), Dot) => true,
             (_, At) if self.weights.binary_search(&before.end).is_ok() => false,
             _ if is_in(&self.prefixes, before) || is_in(&self.suffixes, after) => false,
+            _ if is_in(&self.labels, after) || self.added == Option::Some(after.start) => false,
             (OpenParen | OpenBracket | At | WindowSign | DoubleColon | DotDot, _) => false,
             (_, Comma) => after.range().len() == '∧'.len_utf8(),
             (_, CloseParen | CloseBracket | Semicolon | Dot | DoubleColon | DotDot) => false,
-            (Name(_) | Hash(_) | Aggregator(_), OpenParen) => is_in(&self.groups, after),
+            (Name(_) | Hash(_) | Aggregator(_) | Ranking(_), OpenParen) => is_in(&self.groups, after),
             (Name(_), Colon) => !self.has_columns,
             (Name(_), Minus | Slash) | (Minus | Slash, Name(_) | Int(_)) => !self.has_signatures,
             (Not, _) => before.range().len() != '¬'.len_utf8(),

@@ -211,7 +211,7 @@ fn in_brackets(words: &[&str]) -> Option<&'static str> {
         _ if has(&["partition", "#", "tuples", "tuple"]) => ROWS,
         _ if has(&["unbounded"]) => "for all ticks so far, write `[past] some p(X)`",
         _ if has(&["slide", "hop", "every"]) => {
-            "write `[tumble 60 step 10]`, or `[each 60 step 10]` to report each block once"
+            "write `[range 60 step 10]`, `[tumble 60 step 10]` for whole blocks, or `[each 60 step 10]` to report each once"
         }
         ["now"] => "an atom without a window is read at the current tick: write just `p(X)`",
         _ if has(&[
