@@ -99,14 +99,14 @@ impl Job {
 
     /// Whether it is anything but a table for `input` relations.
     pub fn has_times(&self) -> bool {
-        self.targets().first().is_none_or(|target| self.setup.relations[target.relation.index()].kind == Kind::Stream)
+        self.targets().first().is_none_or(|target| self.setup.relations[target.relation.index()].kind != Kind::Input)
     }
 
     /// Whether all of the input must be seen before its first tick.
     pub fn needs_two_passes(&self) -> bool {
         let Setup { relations, options, .. } = &*self.setup;
-        // The facts of an `input` may stand anywhere in a file, and are needed first.
-        let has_background = || relations.iter().any(|relation| relation.kind == Kind::Input);
+        // The facts of an `input`, and the first contents of a `table`, may stand anywhere in a file, and are needed first.
+        let has_background = || relations.iter().any(|relation| matches!(relation.kind, Kind::Input | Kind::Table));
         match &self.content {
             _ if self.source.is_pipe() => false,
             Content::Facts => options.lateness.is_none() || has_background(),

@@ -14,7 +14,7 @@ use super::source::Progress;
 use super::{Error, Notes, Options, Request};
 use crate::block::{Arrival, BACKGROUND, Block, Label, Run};
 use crate::budget::{Budget, LimitExceeded};
-use crate::program::{Kind, Program, RelationId, Source};
+use crate::program::{Program, RelationId, Source};
 use crate::value::Tick;
 
 /// An input that never waits still pauses this often, so that rare output does not sit in a buffer.
@@ -123,7 +123,7 @@ impl Input {
             has_own_facts[fact.relation.index()] = true;
         }
         let mut notes = Notes::default();
-        for id in program.relation_ids().filter(|&id| matches!(program[id].kind, Kind::Stream | Kind::Input)) {
+        for id in program.relation_ids().filter(|&id| program[id].kind.is_external()) {
             let relation = program[id].name.clone();
             let tables = jobs.iter().flat_map(Job::targets).filter(|target| target.relation == id).count();
             if tables > 1 && merges_rows_of_files(program, id) {

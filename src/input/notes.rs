@@ -44,6 +44,10 @@ pub(super) enum Note {
         relation: Arc<str>,
         column: Arc<str>,
     },
+    /// The lines of a log that do not fit the `match` of a relation.
+    Unmatched {
+        relation: Arc<str>,
+    },
     NoRoomOnDisk,
     BadRows,
     LateRows,
@@ -203,7 +207,7 @@ impl Note {
                     "skipping late rows, from this one on: {example}\n  help: a larger `--lateness` keeps such rows"
                 )
             }
-            Note::Windows1252 { .. } | Note::Empty { .. } | Note::Cells { .. } => return None,
+            Note::Windows1252 { .. } | Note::Empty { .. } | Note::Cells { .. } | Note::Unmatched { .. } => return None,
         })
     }
 
@@ -225,6 +229,9 @@ impl Note {
                 };
                 let cells = counted("cell");
                 format!("column `{column}` of `{relation}` had {cells} like `{example}`, read as text; {remedy}")
+            }
+            Note::Unmatched { relation } => {
+                format!("the `match` of `{relation}` ignored {}; the first: {first_line}", counted("line"))
             }
             Note::BadRows => format!("skipped {}; the first: {first_line}", counted("bad row")),
             Note::LateRows => format!("skipped {}; the first: {first_line}", counted("late row")),

@@ -164,6 +164,11 @@ impl Function {
         patterns::check(pattern)
     }
 
+    /// A pattern with the syntax and the limits that those functions have.
+    pub fn compile_pattern(pattern: &str) -> Result<regex_automata::meta::Regex, String> {
+        patterns::compile(pattern)
+    }
+
     pub fn apply(self, arguments: &[Value], clock: Option<&Clock>) -> Computed {
         use Function::*;
         let checked = |result: Option<i64>| result.map(|int| Some(Value::Int(int))).ok_or(Fault::Overflow);

@@ -76,7 +76,7 @@ impl Session {
         if !missing.is_empty() {
             return format!("facts with a time start the timeline only if they are declared: `{}`", missing.join(" "));
         }
-        match self.program.relations.iter().find(|relation| relation.kind == Kind::Stream) {
+        match self.program.relations.iter().find(|relation| matches!(relation.kind, Kind::Stream | Kind::Table)) {
             Some(stream) if inputs.is_empty() => {
                 format!(
                     "no input was given: name a facts file, `-` for standard input, or `--input {}=FILE`",

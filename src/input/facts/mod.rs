@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub(super) use parser::FactParser;
 pub use statements::{Evaluator, Flaw};
-use statements::{Statement, Statements};
+use statements::{Statement, Statements, is_change};
 
 use super::source::Source;
 use super::text::Text;
@@ -28,15 +28,19 @@ pub struct WrittenFact {
 }
 
 impl WrittenFact {
-    fn new(statement: &Statement<'_>, line: u64) -> WrittenFact {
+    fn new(statement: &Statement<'_>, line: u64) -> Result<WrittenFact, Flaw> {
+        if is_change(statement.name) {
+            let flaw = Flaw::new(format!("`{}` is a change to a table, and a fact is expected here", statement.name));
+            return Err(flaw.help("write the facts with `--emit new` or `--emit all`"));
+        }
         let values = statement.arguments.iter().map(|argument| argument.value(statement.text)).collect();
-        WrittenFact {
+        Ok(WrittenFact {
             node: statement.node.map(Arc::from),
             name: statement.name.into(),
             tick: statement.tick,
             values,
             line,
-        }
+        })
     }
 }
 
@@ -47,7 +51,7 @@ pub fn read_facts(path: &Path, options: &Options) -> Result<Vec<WrittenFact>, Er
     while !text.is_finished {
         text.fill()?;
         while let Some(step) = statements.step(text.rest(), text.is_finished, &mut |statement| {
-            facts.push(WrittenFact::new(&statement, text.line));
+            facts.push(WrittenFact::new(&statement, text.line)?);
             Ok(())
         }) {
             step.outcome.map_err(|flaw| located(flaw, &text))?;
@@ -62,7 +66,7 @@ pub fn parse_fact(text: &str, options: &Options) -> Result<WrittenFact, Error> {
     let written = format!("{}.", text.trim().strip_suffix('.').unwrap_or(text.trim()));
     let mut facts = Vec::new();
     let step = Statements::new(None, options).step(&written, true, &mut |statement| {
-        facts.push(WrittenFact::new(&statement, 1));
+        facts.push(WrittenFact::new(&statement, 1)?);
         Ok(())
     });
     match (step, facts.pop()) {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::located;
 use super::scan::{Argument, Scanner, comment_length, statement_length};
-use super::statements::{Flaw, Statement, Statements, is_space};
+use super::statements::{Flaw, Statement, Statements, is_change, is_space};
 use crate::block::{BACKGROUND, Block, Label};
 use crate::diagnostic::counted;
 use crate::input::job::Job;
@@ -14,7 +14,7 @@ use crate::input::notes::{Intake, Note, Notes};
 use crate::input::rows::Pass;
 use crate::input::text::Text;
 use crate::input::{Demand, Error, Policy, quoted};
-use crate::program::{Kind, Relation, RelationId, Type};
+use crate::program::{ADDED, Kind, REMOVED, Relation, RelationId, Type};
 use crate::value::Value;
 
 #[derive(Clone)]
@@ -49,6 +49,14 @@ impl FactParser {
         let (options, mut by_name, mut demands) = (&job.setup.options, HashMap::<_, Vec<_>>::new(), Vec::new());
         for (index, relation) in job.setup.relations.iter().enumerate() {
             by_name.entry(relation.name.clone()).or_default().push(RelationId(index as u32));
+            if relation.kind == Kind::Table {
+                for sign in ['+', '-'] {
+                    by_name
+                        .entry(format!("{sign}{}", relation.name).into())
+                        .or_default()
+                        .push(RelationId(index as u32));
+                }
+            }
             demands.push(options.pushdown.demand(RelationId(index as u32)));
         }
         let target = Target {
@@ -146,13 +154,17 @@ impl Target {
             let declared = &self.job.setup.relations[id.index()];
             self.check_time(statement, declared)?;
             push_arguments(statement, declared, block).inspect_err(|_| block.drop_row(start))?;
+            if declared.kind == Kind::Table && statement.tick.is_some() {
+                block.push_int(if statement.name.starts_with('-') { REMOVED } else { ADDED });
+            }
             self.counts[id.index()].rows += 1;
             if !self.demands[id.index()].apply(block, start) {
                 self.counts[id.index()].dropped += 1;
                 relation = None;
             }
         } else if !statement.name.is_empty() {
-            let note = Note::UnknownRelation { name: statement.name.into(), arity: statement.arguments.len() };
+            let name = self.unknown_name(statement).inspect_err(|_| self.is_hopeless = true)?;
+            let note = Note::UnknownRelation { name: name.into(), arity: statement.arguments.len() };
             notes.add(note, 1, || format!("{}:{line}", self.job.source.name));
         }
         self.has_ticks |= statement.tick.is_some();
@@ -168,7 +180,7 @@ impl Target {
         }
         for &id in self.by_name.get(statement.name).into_iter().flatten() {
             let relation = &self.job.setup.relations[id.index()];
-            if matches!(relation.kind, Kind::Stream | Kind::Input) {
+            if relation.kind.is_external() {
                 return Ok(Some(id));
             }
             if relation.arity() == statement.arguments.len() {
@@ -176,6 +188,22 @@ impl Target {
             }
         }
         Ok(None)
+    }
+
+    /// The name by which to report a fact or a change that is skipped. Fails at a change to anything but a table.
+    #[cold]
+    fn unknown_name<'a>(&self, statement: &Statement<'a>) -> Result<&'a str, Flaw> {
+        let name = &statement.name[usize::from(is_change(statement.name))..];
+        let known = self.by_name.get(name).into_iter().flatten().map(|id| &self.job.setup.relations[id.index()]);
+        for relation in known.filter(|_| is_change(statement.name)) {
+            if relation.kind.is_external() || relation.arity() == statement.arguments.len() {
+                let flaw = Flaw::new(format!("`{name}` is not declared as a `table`, so it cannot be changed"));
+                return Err(flaw.help("declare it so, or write its facts with `--emit new` or `--emit all`"));
+            }
+        }
+        // The additions and removals of one relation get one warning.
+        let positive = name.trim_start_matches('-');
+        Ok(if self.by_name.contains_key(positive) { name } else { positive })
     }
 
     #[inline]
@@ -189,6 +217,14 @@ impl Target {
             (Kind::Input, None) if self.has_ticks && self.job.source.is_pipe() => {
                 Err(Flaw::new(format!("in a pipe, the facts of the input `{name}` must come before the first tick")))
             }
+            (Kind::Table, None) if statement.name != &**name => {
+                Err(Flaw::new(format!("this change to the table `{name}` needs a time"))
+                    .help(format!("write `@TICK {}…`; the first contents have no sign", statement.name)))
+            }
+            (Kind::Table, None) if self.has_ticks && self.job.source.is_pipe() => Err(Flaw::new(format!(
+                "in a pipe, the first contents of the table `{name}` must come before the first tick"
+            ))
+            .help(format!("a later change has a time: `@TICK +{name}…`"))),
             _ => Ok(()),
         }
     }

@@ -135,13 +135,16 @@ impl<'a> Scanner<'a> {
         node
     }
 
-    /// An atom. Returns its name, with the sign of a strong negation.
+    /// An atom. Returns its name, with the signs of a change and of a strong negation.
     #[inline]
     pub fn atom(&mut self, arguments: &mut Vec<Argument>) -> Option<Range<usize>> {
         self.peek();
         let start = self.at;
-        let sign = usize::from(self.eat(b'-'));
-        let name = self.word().filter(|name| name.start == start + sign && !is_reserved(&self.text[name.clone()]))?;
+        if let [b'+' | b'-', next, ..] = self.text.as_bytes()[start..] {
+            self.at += 1 + usize::from(next == b'-');
+        }
+        let after_signs = self.at;
+        let name = self.word().filter(|name| name.start == after_signs && !is_reserved(&self.text[name.clone()]))?;
         if self.eat(b'(') {
             self.arguments(0, |argument| arguments.push(argument))?;
         }

@@ -14,7 +14,7 @@ pub type Evaluator = fn(&str, Option<&Clock>, &Budget) -> Result<Vec<(String, Ve
 pub struct Statement<'a> {
     pub tick: Option<Tick>,
     pub node: Option<&'a str>,
-    /// Empty for a time alone.
+    /// Empty for a time alone. It starts with the sign of a change, if the statement has one.
     pub name: &'a str,
     pub arguments: &'a [Argument],
     /// What the ranges among the arguments refer to.
@@ -170,9 +170,7 @@ impl Statements {
         let atom = text[start + scanner.at..].trim();
         let in_context = |flaw: Flaw| {
             let flaw = Flaw { message: format!("{} in {}", flaw.message, quoted(text.trim())), ..flaw };
-            if atom.starts_with('+') {
-                flaw.help("changes cannot be read back; write the facts with `--emit new` or `--emit all`")
-            } else if !atom.contains('(') && atom.contains([',', ';', '\t', '{']) {
+            if !atom.contains('(') && atom.contains([',', ';', '\t', '{']) {
                 flaw.help("a table is given as `--input RELATION=FILE`")
             } else {
                 flaw
@@ -181,8 +179,9 @@ impl Statements {
         if tick.is_some() && node.is_none() && lexer::tokens(atom).map(|(token, _)| token).eq([Token::Dot]) {
             return visit(Statement { tick, node, name: "", arguments: &[], text });
         }
+        let (sign, atom) = atom.split_at(usize::from(is_change(atom)));
         for (name, arguments) in self.facts(atom).map_err(in_context)? {
-            visit(Statement { tick, node, name: &name, arguments: &arguments, text })?;
+            visit(Statement { tick, node, name: &format!("{sign}{name}"), arguments: &arguments, text })?;
         }
         Ok(())
     }
@@ -195,6 +194,11 @@ impl Statements {
         let facts = evaluate(atom, self.clock.as_ref(), &self.budget)?;
         Ok(facts.into_iter().map(|(name, values)| (name, values.into_iter().map(Argument::Value).collect())).collect())
     }
+}
+
+/// Whether a name starts with the sign of a change. One `-` alone is that only before a table, and else strong negation.
+pub fn is_change(name: &str) -> bool {
+    name.starts_with('+') || name.starts_with("--")
 }
 
 pub fn is_space(character: char) -> bool {

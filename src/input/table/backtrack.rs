@@ -4,8 +4,10 @@
 //! that. This goes over it once, with the same leftmost-first result. It gives up, and leaves the line to `regex`, when
 //! it needs more than linear time or a class meets a character that is not ASCII.
 
+use std::ops::Range;
+
 use memchr::memmem::Finder;
-use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
+use regex_syntax::hir::{Capture, Class, Hir, HirKind, Look, Repetition};
 
 /// It also bounds the depth of the recursion.
 const MOST_STEPS: usize = 200;
@@ -24,9 +26,9 @@ enum Step {
     Literal(Box<[u8]>),
     Repeat(Repeat),
     Look(Look),
-    /// The ends of the part that is wanted.
-    Open,
-    Close,
+    /// The ends of a part that is wanted, with its position among those.
+    Open(usize),
+    Close(usize),
     /// Goes on with the next step, and if that fails with this one.
     Fork(usize),
     Jump(usize),
@@ -43,20 +45,35 @@ struct Repeat {
     is_possessive: bool,
 }
 
-/// The wanted part of a match; `None` if its group took no part.
-type Part = Option<(usize, usize)>;
+/// Where a wanted group lies in a match. It is small, since each choice point has a copy of all.
+#[derive(Clone, Copy)]
+pub struct Part {
+    start: u32,
+    end: u32,
+}
+
+impl Part {
+    const NONE: Part = Part { start: u32::MAX, end: 0 };
+
+    /// `None` if the group took no part in the match.
+    #[inline(always)]
+    pub fn range(self) -> Option<Range<usize>> {
+        (self.start <= self.end).then_some(self.start as usize..self.end as usize)
+    }
+}
 
 impl Backtracker {
-    /// `None` for a regex that is not of that kind.
+    /// Finds the first group, or all of the match if there is no group. `None` for a regex that is not of that kind.
     pub fn new(pattern: &str) -> Option<Backtracker> {
-        let tree = regex_syntax::parse(pattern).ok()?;
+        let has_groups = regex_syntax::parse(pattern).ok()?.properties().explicit_captures_len() > 0;
+        Backtracker::of_groups(pattern, &[usize::from(has_groups)])
+    }
+
+    /// Finds the groups with these numbers, where 0 is all of the match.
+    pub fn of_groups(pattern: &str, wanted: &[usize]) -> Option<Backtracker> {
+        let sub = Box::new(regex_syntax::parse(pattern).ok()?);
         let mut steps = Vec::new();
-        compile(&tree, &mut steps)?;
-        if tree.properties().explicit_captures_len() == 0 {
-            steps = vec![Step::Open];
-            compile(&tree, &mut steps)?;
-            steps.push(Step::Close);
-        }
+        compile(&Hir::capture(Capture { index: 0, name: None, sub }), wanted, &mut steps)?;
         for index in 0..steps.len() {
             let following = first_step(&steps[index + 1..]).and_then(Step::literal).map(|literal| literal[0]);
             if let (Step::Repeat(repeat), Some(byte)) = (&mut steps[index], following) {
@@ -68,9 +85,10 @@ impl Backtracker {
         Some(Backtracker { steps, prefix, is_anchored })
     }
 
-    /// The first group of the first match, or all of it if there is no group; `None` without a match.
+    /// The wanted groups of the first match, of which there are at most `N`; `None` without a match.
     #[inline]
-    pub fn find(&self, text: &str) -> Result<Option<Part>, GaveUp> {
+    pub fn find<const N: usize>(&self, text: &str) -> Result<Option<[Part; N]>, GaveUp> {
+        u32::try_from(text.len()).map_err(|_| GaveUp)?;
         let mut search = Search { steps: &self.steps, text, fuel: FUEL_PER_BYTE * text.len() + MOST_STEPS };
         let mut start = 0;
         while start <= text.len() {
@@ -79,9 +97,9 @@ impl Backtracker {
                 start += skipped;
             }
             if text.is_char_boundary(start)
-                && let Some(part) = search.run(0, start, None)?
+                && let Some(parts) = search.run(0, start, [Part::NONE; N])?
             {
-                return Ok(Some(part));
+                return Ok(Some(parts));
             }
             if self.is_anchored {
                 break;
@@ -99,35 +117,37 @@ impl Step {
 }
 
 fn first_step(steps: &[Step]) -> Option<&Step> {
-    steps.iter().find(|step| !matches!(step, Step::Open | Step::Close))
+    steps.iter().find(|step| !matches!(step, Step::Open(_) | Step::Close(_)))
 }
 
-fn compile(tree: &Hir, steps: &mut Vec<Step>) -> Option<()> {
+fn compile(tree: &Hir, wanted: &[usize], steps: &mut Vec<Step>) -> Option<()> {
     match tree.kind() {
         HirKind::Empty => {}
         HirKind::Literal(literal) => steps.push(Step::Literal(literal.0.clone())),
         HirKind::Class(_) => steps.push(Step::Repeat(Repeat::new(tree, 1, Some(1), true)?)),
         HirKind::Look(look @ (Look::Start | Look::End | Look::WordUnicode)) => steps.push(Step::Look(*look)),
         HirKind::Look(_) => return None,
-        HirKind::Capture(group) if group.index == 1 => {
-            steps.push(Step::Open);
-            compile(&group.sub, steps)?;
-            steps.push(Step::Close);
+        HirKind::Capture(group) if let Some(part) = wanted.iter().position(|&index| index == group.index as usize) => {
+            steps.push(Step::Open(part));
+            compile(&group.sub, wanted, steps)?;
+            steps.push(Step::Close(part));
         }
-        HirKind::Capture(group) => compile(&group.sub, steps)?,
+        HirKind::Capture(group) => compile(&group.sub, wanted, steps)?,
         HirKind::Concat(parts) => {
             for part in parts {
-                compile(part, steps)?;
+                compile(part, wanted, steps)?;
             }
         }
-        HirKind::Alternation(options) => compile_options(options, steps)?,
+        HirKind::Alternation(options) => compile_options(options, wanted, steps)?,
         HirKind::Repetition(Repetition { min, max, greedy, sub }) => match (Repeat::new(sub, *min, *max, *greedy), max)
         {
             (Some(repeat), _) => steps.push(Step::Repeat(repeat)),
-            (None, Some(1)) if *min == 0 && *greedy => compile_options(&[(**sub).clone(), Hir::empty()], steps)?,
+            (None, Some(1)) if *min == 0 && *greedy => {
+                compile_options(&[(**sub).clone(), Hir::empty()], wanted, steps)?
+            }
             (None, Some(max)) if max == min && *max as usize <= MOST_STEPS => {
                 for _ in 0..*max {
-                    compile(sub, steps)?;
+                    compile(sub, wanted, steps)?;
                 }
             }
             (None, _) => return None,
@@ -136,18 +156,18 @@ fn compile(tree: &Hir, steps: &mut Vec<Step>) -> Option<()> {
     (steps.len() <= MOST_STEPS).then_some(())
 }
 
-fn compile_options(options: &[Hir], steps: &mut Vec<Step>) -> Option<()> {
+fn compile_options(options: &[Hir], wanted: &[usize], steps: &mut Vec<Step>) -> Option<()> {
     let (last, others) = options.split_last()?;
     let mut jumps = Vec::new();
     for option in others {
         let fork = steps.len();
         steps.push(Step::Fork(0));
-        compile(option, steps)?;
+        compile(option, wanted, steps)?;
         jumps.push(steps.len());
         steps.push(Step::Jump(0));
         steps[fork] = Step::Fork(steps.len());
     }
-    compile(last, steps)?;
+    compile(last, wanted, steps)?;
     for jump in jumps {
         steps[jump] = Step::Jump(steps.len());
     }
@@ -199,7 +219,12 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Matches the steps from `next` on against the text from `at` on.
-    fn run(&mut self, mut next: usize, mut at: usize, mut part: Part) -> Result<Option<Part>, GaveUp> {
+    fn run<const N: usize>(
+        &mut self,
+        mut next: usize,
+        mut at: usize,
+        mut parts: [Part; N],
+    ) -> Result<Option<[Part; N]>, GaveUp> {
         let bytes = self.text.as_bytes();
         while let Some(step) = self.steps.get(next) {
             next += 1;
@@ -219,7 +244,7 @@ impl Search<'_> {
                         return Ok(None);
                     }
                     if !repeat.is_possessive && longest > repeat.least {
-                        return self.try_lengths(repeat, longest, next, at, part);
+                        return self.try_lengths(repeat, longest, next, at, parts);
                     }
                     at += longest;
                 }
@@ -228,11 +253,11 @@ impl Search<'_> {
                         return Ok(None);
                     }
                 }
-                Step::Open => part = Some((at, at)),
-                Step::Close => part = part.map(|(start, _)| (start, at)),
+                Step::Open(part) => parts[*part].start = at as u32,
+                Step::Close(part) => parts[*part].end = at as u32,
                 Step::Fork(other) => {
                     self.spend(1)?;
-                    if let Some(found) = self.run(next, at, part)? {
+                    if let Some(found) = self.run(next, at, parts)? {
                         return Ok(Some(found));
                     }
                     next = *other;
@@ -240,23 +265,23 @@ impl Search<'_> {
                 Step::Jump(target) => next = *target,
             }
         }
-        Ok(Some(part))
+        Ok(Some(parts))
     }
 
-    fn try_lengths(
+    fn try_lengths<const N: usize>(
         &mut self,
         repeat: &Repeat,
         longest: usize,
         next: usize,
         at: usize,
-        part: Part,
-    ) -> Result<Option<Part>, GaveUp> {
+        parts: [Part; N],
+    ) -> Result<Option<[Part; N]>, GaveUp> {
         let following = first_step(&self.steps[next..]).and_then(Step::literal).map(|literal| &literal[0]);
         for tried in 0..=longest - repeat.least {
             let end = at + if repeat.is_greedy { longest - tried } else { repeat.least + tried };
             if (following.is_none() || following == self.text.as_bytes().get(end))
                 && self.text.is_char_boundary(end)
-                && let Some(found) = self.run(next, end, part)?
+                && let Some(found) = self.run(next, end, parts)?
             {
                 return Ok(Some(found));
             }
@@ -307,15 +332,15 @@ mod tests {
         let (random, mut compared) = (&mut fastrand::Rng::with_seed(5), 0);
         for _ in 0..1000 {
             let pattern = random_pattern(random, 0);
-            let Some(backtracker) = Backtracker::new(&pattern) else { continue };
+            let Some(backtracker) = Backtracker::of_groups(&pattern, &[0, 1, 2, 3]) else { continue };
             let regex = regex::Regex::new(&pattern).unwrap();
             for _ in 0..30 {
                 let text: String =
                     (0..random.usize(..9)).map(|_| random.choice(['a', 'a', 'b', 'b', ' ', 'é']).unwrap()).collect();
-                let Ok(found) = backtracker.find(&text) else { continue };
-                let wanted = |groups: regex::Captures<'_>| {
-                    groups.get(usize::from(groups.len() > 1)).map(|part| (part.start(), part.end()))
-                };
+                let Ok(found) = backtracker.find::<4>(&text) else { continue };
+                let found = found.map(|parts| parts.map(Part::range));
+                let wanted =
+                    |groups: regex::Captures<'_>| [0, 1, 2, 3].map(|at| groups.get(at).map(|part| part.range()));
                 assert_eq!(found, regex.captures(&text).map(wanted), "{pattern} on {text:?}");
                 compared += 1;
             }
@@ -325,6 +350,6 @@ mod tests {
 
     #[test]
     fn it_gives_up_where_backtracking_explodes() {
-        assert!(Backtracker::new("a*a*a*a*a*a*[bc]").unwrap().find(&"a".repeat(10_000)).is_err());
+        assert!(Backtracker::new("a*a*a*a*a*a*[bc]").unwrap().find::<1>(&"a".repeat(10_000)).is_err());
     }
 }

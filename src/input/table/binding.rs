@@ -6,18 +6,19 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::cells::{Cells, Datum, Problem, Read, Reading, remark_on};
-use super::header::{Format, Layout, Needs};
+use super::changes::{self, CHANGE, Changes};
+use super::header::{Format, Layout, Needs, TIME_NAMES};
 use super::numbers::Marks;
 use super::shortcut::{self, Shortcut};
 use super::terms::{Compiler, Condition, Evaluation, Expression, Row, declared_column, fit};
 use super::times::{SiteId, in_range};
-use super::timing::TimeColumns;
+use super::timing::{TIME_BY_POSITION, TimeColumns};
 use crate::block::{BACKGROUND, Block, Label};
 use crate::input::job::{Job, Target};
 use crate::input::notes::{Intake, Note, Notes, Remark};
 use crate::input::rows::Pass;
 use crate::input::{Demand, Error, quoted};
-use crate::program::{Kind, Relation, Source, Type};
+use crate::program::{Kind, Relation, Source, Term, Type};
 use crate::value::{Tick, Value};
 
 #[derive(Clone)]
@@ -26,6 +27,12 @@ pub struct Binding {
     name: Arc<str>,
     pub columns: Vec<Column>,
     time: Timing,
+    /// For a `table`, unless all rows are its first contents.
+    pub changes: Option<Changes>,
+    /// The cell that is missing where a line does not fit the `match`.
+    verdict: Option<usize>,
+    /// Whether rows can be ignored, by `match` or by `where`.
+    is_selective: bool,
     pub time_site: SiteId,
     has_shortcuts: bool,
     filter: Option<Condition>,
@@ -38,7 +45,8 @@ pub struct Binding {
     last_arrival: Tick,
     /// What was seen in which column of the row at hand.
     remarks: Vec<(usize, Remark)>,
-    /// These two hold what has not been reported yet.
+    /// These three hold what has not been reported yet.
+    unmatched: Option<(u64, String)>,
     remark_counts: IndexMap<(usize, Remark), (u64, String), foldhash::fast::FixedState>,
     pub intake: Intake,
 }
@@ -68,23 +76,40 @@ pub fn add_needs(relation: &Relation, needs: &mut Needs) {
     if let Some(at) = &mapping.at {
         at.visit_variables(&mut |variable, _| order.push(variable.index()));
     }
+    // A file with the first contents of a `table` lacks the columns of the time.
+    let times = if relation.kind == Kind::Table { changes::time_names(mapping) } else { Vec::new() };
     for source in order.into_iter().chain(0..mapping.sources.len()) {
         let Source::Column(name) = &mapping.sources[source] else { continue };
-        let is_optional = declared_column(relation, mapping, source).is_some();
+        let is_optional = declared_column(relation, mapping, source).is_some() || times.contains(&&**name);
         let names = if is_optional { &mut needs.optional } else { &mut needs.columns };
         if !names.iter().any(|known| known == &**name) {
             names.push(name.to_string());
         }
     }
     needs.wants_time |= relation.kind == Kind::Stream && mapping.at.is_none();
+    if relation.kind == Kind::Table {
+        needs.optional.extend(times.iter().chain(&[CHANGE]).map(|name| name.to_string()));
+        needs.times_of_changes = match mapping.at {
+            Some(_) => Some(times.into_iter().map(String::from).collect()),
+            None => Some(vec![TIME_BY_POSITION.into()]),
+        };
+    }
 }
 
 impl Binding {
     /// A pass over the times gives each row no columns.
     pub fn new(target: Target, layout: &Layout, job: &Job, pass: Pass) -> Result<Binding, Error> {
         let (relation, options) = (&job.setup.relations[target.relation.index()], &job.setup.options);
-        let undeclared = || Error(format!("`{}` is not declared as a `stream` or an `input`", relation.name));
+        let undeclared =
+            || Error(format!("`{}` is not declared as a `stream`, an `input` or a `table`", relation.name));
         let mapping = relation.mapping.as_deref().ok_or_else(undeclared)?;
+        let (layout, verdict) = &layout.as_seen_by(target.relation);
+        let is_timed_by_arrival = (options.live && job.source.is_pipe()) || mapping.at == Some(Term::Now);
+        let changes = match relation.kind {
+            Kind::Table => Changes::find(mapping, layout, &job.source.name, is_timed_by_arrival)?,
+            _ => None,
+        };
+        let has_times = relation.kind == Kind::Stream || changes.is_some();
         let mut demand = options.pushdown.demand(target.relation);
         let mut cells = Cells::new(job.setup.clone());
         cells.has_decimal_commas = matches!(layout.format, Format::Delimited(dialect) if dialect.separator != b',');
@@ -103,14 +128,18 @@ impl Binding {
             let shortcut = if has_shortcuts { Shortcut::new(&term, type_, is_needed) } else { Shortcut::None };
             columns.push(Column { name, type_, reading, term, is_needed, shortcut });
         }
-        let at = mapping.at.as_ref().map(|at| compiler.term(at, Reading::Any)).transpose()?;
+        let at = mapping.at.as_ref().filter(|_| has_times).map(|at| compiler.term(at, Reading::Any)).transpose()?;
         let filter = mapping.filter.as_ref().map(|filter| compiler.condition(filter)).transpose()?;
         let uses_row_numbers = compiler.uses_row_numbers;
         let time = match at {
-            _ if relation.kind == Kind::Input => Timing::Background,
+            _ if !has_times => Timing::Background,
             Some(Expression::Cell(index, _)) => Timing::Columns(TimeColumns::One(index)),
             Some(term) => Timing::Term(term),
-            None => Timing::Columns(TimeColumns::find(layout, &job.source.name, options.live)?),
+            None if changes.is_some() => {
+                let names = changes::time_names(mapping);
+                Timing::Columns(TimeColumns::find(layout, &names, &job.source.name, is_timed_by_arrival)?)
+            }
+            None => Timing::Columns(TimeColumns::find(layout, &TIME_NAMES, &job.source.name, options.live)?),
         };
         if pass == Pass::Times {
             (columns, demand) = (Vec::new(), Demand::default());
@@ -122,6 +151,10 @@ impl Binding {
             name: relation.name.clone(),
             columns,
             time,
+            changes,
+            verdict: *verdict,
+            is_selective: filter.is_some() || verdict.is_some(),
+            unmatched: None,
             has_shortcuts,
             time_site: cells.times.site(),
             filter,
@@ -145,6 +178,7 @@ impl Binding {
     /// Whether its columns can be converted one by one. Some cell must be read, since only that shows a blank row.
     pub fn is_columnar(&self) -> bool {
         self.has_shortcuts
+            && self.changes.is_none()
             && !self.computes()
             && (self.time_cell().is_some() || !self.needed.is_empty())
             && !self.columns.iter().any(|column| matches!(column.shortcut, Shortcut::None))
@@ -152,20 +186,23 @@ impl Binding {
 
     /// Whether it has a `where` or a term, which are not worth evaluating twice.
     pub fn computes(&self) -> bool {
-        self.filter.is_some() || !matches!(self.time, Timing::Background | Timing::Columns(TimeColumns::One(_)))
+        self.is_selective || !matches!(self.time, Timing::Background | Timing::Columns(TimeColumns::One(_)))
     }
 
-    /// Whether the row passes the `where`. `written` is the row as it stands in the input.
+    /// Whether the row passes the `match` and the `where`. `written` is the row as it stands in the input.
     #[inline(always)]
     pub fn wants<'a>(&mut self, row: Row<'_>, written: impl FnOnce() -> &'a str) -> Read<bool> {
-        if self.filter.is_none() { Ok(true) } else { self.filter_row(row, written()) }
+        if self.is_selective { self.filter_row(row, written()) } else { Ok(true) }
     }
 
     #[inline(never)]
     fn filter_row(&mut self, row: Row<'_>, written: &str) -> Read<bool> {
-        if let Some(filter) = &self.filter
-            && Evaluation::new(row, &mut self.cells).verdict(filter)?
-        {
+        if self.verdict.is_some_and(|cell| !row.record.has(cell)) {
+            self.unmatched.get_or_insert_with(|| (0, quoted(written.trim_end()))).0 += 1;
+            return Ok(false);
+        }
+        let Some(filter) = &self.filter else { return Ok(true) };
+        if Evaluation::new(row, &mut self.cells).verdict(filter)? {
             return Ok(true);
         }
         // The time of an ignored row counts for the year, for a repeated hour and for a note.
@@ -186,10 +223,7 @@ impl Binding {
     /// Adds a row that is wanted to `block`.
     #[inline(always)]
     pub fn add(&mut self, row: Row<'_>, line: u64, block: &mut Block) -> Read<()> {
-        let tick = match self.written_tick(row, true)? {
-            Some(tick) => tick,
-            None => self.arrival(row)?,
-        };
+        let (tick, sign) = if self.changes.is_none() { (self.tick(row)?, None) } else { self.change(row)? };
         let start = block.next_row();
         for column in 0..self.columns.len() {
             let (shortcut, span) = (self.columns[column].shortcut, |cell| row.record.span(cell));
@@ -200,6 +234,9 @@ impl Binding {
                 self.remarks.clear();
                 return Err(problem);
             }
+        }
+        if let Some(sign) = sign {
+            block.push_int(sign);
         }
         if !self.remarks.is_empty() {
             self.count_remarks(row);
@@ -213,6 +250,26 @@ impl Binding {
             line,
         );
         Ok(())
+    }
+
+    #[inline(always)]
+    fn tick(&mut self, row: Row<'_>) -> Read<Tick> {
+        match self.written_tick(row, true)? {
+            Some(tick) => Ok(tick),
+            None => self.arrival(row),
+        }
+    }
+
+    /// The tick and the sign of a row for a `table`.
+    #[inline(never)]
+    fn change(&mut self, row: Row<'_>) -> Read<(Tick, Option<i64>)> {
+        if let Some(changes) = &mut self.changes
+            && changes.includes(row.record)
+        {
+            let sign = changes.sign(row.record)?;
+            return Ok((self.tick(row)?, Some(sign)));
+        }
+        Ok((BACKGROUND, None))
     }
 
     /// `None` if the row has no time, or if `at` has no result and the cause is not `explained`.
@@ -333,6 +390,9 @@ impl Binding {
         for ((at, remark), (count, example)) in self.remark_counts.drain(..) {
             let (relation, column) = (self.name.clone(), self.columns[at].name.clone());
             notes.add(Note::Cells { remark, relation, column }, count, || example);
+        }
+        if let Some((count, example)) = self.unmatched.take() {
+            notes.add(Note::Unmatched { relation: self.name.clone() }, count, || example);
         }
         if let Some(warning) = self.cells.times.warning.take() {
             notes.add(Note::DateAsUnixTime { file: file.clone() }, 1, || warning);

@@ -3,13 +3,15 @@
 //! The program says which columns it needs, so nothing is guessed from the look of the data. The header is the first
 //! line that has those columns when cut at some separator, and whatever stands above it is a title.
 
+use super::changes::CHANGE;
 use super::delimited::{self, Dialect};
+use super::groups::Matcher;
 use super::json;
 use super::record::{Cut, Form, Record, Span, unpadded};
 use crate::diagnostic::nearest;
-use crate::input::job::TableKind;
 use crate::input::text::{Text, line_length};
 use crate::input::{Error, Options, Quotes, quoted};
+use crate::program::RelationId;
 
 /// The last one leaves a line in one piece.
 const SEPARATORS: [u8; 5] = [b',', b'|', b';', b'\t', b'\n'];
@@ -22,11 +24,14 @@ pub const TIME_NAMES: [&str; 6] = ["time", "timestamp", "ts", "datetime", "date"
 #[derive(Default)]
 pub struct Needs {
     pub columns: Vec<String>,
-    /// The names in a `where` that mean a declared column if the table lacks them.
+    /// The names in a `where` that mean a declared column if the table lacks them, and the columns that only the changes
+    /// to a `table` have.
     pub optional: Vec<String>,
     /// Whether one of [`TIME_NAMES`] is looked for, and whether the wall clock can stand in for it.
     pub wants_time: bool,
     pub can_lack_time: bool,
+    /// For a `table`: the columns that come first in a file of changes that has no header.
+    pub times_of_changes: Option<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -38,6 +43,8 @@ pub struct Layout {
     has_header: bool,
     /// That an earlier line may be the real header.
     pub warning: Option<String>,
+    /// In a log, one for each relation with a `match`.
+    matchers: Vec<Matcher>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,15 +72,49 @@ pub fn is_same_name(one: &str, other: &str) -> bool {
 
 impl Layout {
     fn new(format: Format, names: Vec<String>, line: u64) -> Layout {
-        Layout { format, names, line, has_header: false, warning: None }
+        Layout { format, names, line, has_header: false, warning: None, matchers: Vec::new() }
+    }
+
+    /// A raw log, which some relations read with a `match`.
+    pub fn of_log<'a>(patterns: impl Iterator<Item = (RelationId, &'a str)>) -> Result<Layout, Error> {
+        let mut layout = Layout::new(Format::Log, vec!["line".into()], 1);
+        for (relation, pattern) in patterns {
+            layout.matchers.push(Matcher::new(relation, pattern, &mut layout.names).map_err(Error)?);
+        }
+        Ok(layout)
+    }
+
+    pub fn has_groups(&self) -> bool {
+        !self.matchers.is_empty()
+    }
+
+    /// The layout without the groups of other relations, and the cell that tells whether a line fits this one's `match`.
+    pub fn as_seen_by(&self, relation: RelationId) -> (Layout, Option<usize>) {
+        let mut seen = self.clone();
+        seen.matchers =
+            self.matchers.iter().find(|matcher| matcher.relation == relation).cloned().into_iter().collect();
+        let own = seen.matchers.first().map_or(0..0, |matcher| matcher.cells.clone());
+        for cell in self.matchers.iter().flat_map(|matcher| matcher.cells.clone()).filter(|cell| !own.contains(cell)) {
+            seen.names[cell].clear();
+        }
+        // A group called `line` hides the whole line.
+        if self.names[own.clone()].iter().any(|name| name == "line") {
+            seen.names[0].clear();
+        }
+        (seen, own.min())
+    }
+
+    /// Finds the groups in a row of a log, whose first cell is a line of `text`.
+    #[inline(always)]
+    pub fn find_groups(&self, text: &str, row: &mut [Span]) {
+        for matcher in &self.matchers {
+            matcher.fill(text, row);
+        }
     }
 
     /// Reads up to the first row. `None` if the input has nothing but blank lines.
-    pub fn read(text: &mut Text, needs: &Needs, kind: TableKind, options: &Options) -> Result<Option<Layout>, Error> {
+    pub fn read(text: &mut Text, needs: &Needs, options: &Options) -> Result<Option<Layout>, Error> {
         let Options { by_position, quotes, .. } = *options;
-        if kind == TableKind::Log {
-            return Ok(Some(Layout::new(Format::Log, vec!["line".into()], 1)));
-        }
         let first_line = loop {
             match text.next_line()? {
                 Some(length) if unpadded(&text.rest()[..length]).is_empty() => text.skip(length),
@@ -134,6 +175,11 @@ impl Layout {
         };
         if needs.wants_time && (width >= wanted || !needs.can_lack_time) {
             names.insert(0, super::timing::TIME_BY_POSITION.into());
+        }
+        if let Some(times) = needs.times_of_changes.as_ref().filter(|times| width >= names.len() + times.len()) {
+            // As `run` prints them: the time, the sign if there is room for it, and the fact.
+            let sign = (width > names.len() + times.len()).then(|| CHANGE.to_string());
+            names.splice(0..0, times.iter().cloned().chain(sign));
         }
         names.resize(names.len().max(width), "unused".into());
         Ok(Layout::new(Format::Delimited(Dialect { separator, quotes }), names, text.line))
@@ -212,6 +258,8 @@ impl Layout {
             cut.start(false);
             let end = text[..length].trim_end_matches(['\r', '\n']).len();
             cut.spans.push(Span { start: 0, end, form: Form::Text });
+            cut.spans.resize(self.names.len(), Span::MISSING);
+            self.find_groups(text, &mut cut.spans);
             cut.bytes = length;
         }
         true
@@ -252,8 +300,17 @@ impl Layout {
                 Err(error(format!("the column `{name}` appears twice, as column {} and {}", first + 1, second + 1))
                     .help("rename one of them"))
             }
+            [] if self.has_groups() => {
+                let groups = self.names.iter().map(String::as_str);
+                Err(error(format!("the `match` has no group `{name}`")).help(match nearest(name, groups) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("name the group in the regex, as in `(?<{name}>…)`"),
+                }))
+            }
             [] if self.format == Format::Log => Err(error(format!("a log has only the column `line`, not `{name}`"))
-                .help(format!("take it from the line, as in `{name} = #extract(line, \"(…)\")`"))),
+                .help(format!(
+                    "take it from the line, as in `match \"(?<{name}>…)\"` or `{name} = #extract(line, \"(…)\")`"
+                ))),
             [] => {
                 let error = error(format!("there is no column `{name}`; {}", self.describe()));
                 Err(match nearest(name, self.names.iter().map(String::as_str)) {

@@ -3,6 +3,7 @@
 //! No tree is built. Values are taken as raw text, so numbers keep their digits and the rest costs only a scan.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::fmt;
 
 use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
@@ -10,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::header::is_same_name;
 use super::record::{Cut, Form, Span, unpadded};
+use crate::value::json;
 
 /// Fills `cut` with one cell for each of `paths`, or with none for a blank line.
 pub fn cut(line: &str, paths: &[String], cut: &mut Cut) {
@@ -24,7 +26,7 @@ pub fn cut(line: &str, paths: &[String], cut: &mut Cut) {
         cut.spans.resize(paths.len(), Span::MISSING);
         let mut matches = smallvec::smallvec![Match::None; paths.len()];
         Object { paths, within: "", matches: &mut matches, cut }.read(line)?;
-        Ok(matches.iter().position(|found| matches!(found, Match::Twice { .. })))
+        Ok(matches.iter().position(|found| matches!(found, Match::Twice(_))))
     };
     match read(line, cut).or_else(|error: serde_json::Error| read(&with_null_for_nan(line), cut).map_err(|_| error)) {
         Ok(twice) => cut.flaw = twice.map(|twice| format!("the key `{}` appears twice", paths[twice])),
@@ -43,6 +45,15 @@ pub fn path_into<'a>(path: &'a str, within: &str, key: &str) -> Option<&'a str> 
     Some(&path[..within.len() + dot + 1])
 }
 
+/// The rest of `path`, if it goes on with an index into the value at `key` of the object at `within`. In an object, digits
+/// after a dot are a key like any other.
+pub fn path_from_index<'a>(path: &'a str, within: &str, key: &str, is_array: bool) -> Option<&'a str> {
+    let rest = path.strip_prefix(within)?;
+    let mut steps = rest.match_indices(['.', '[']).filter(|&(_, mark)| is_array || mark == "[");
+    let (end, _) = steps.find(|&(end, _)| is_same_name(&rest[..end], key))?;
+    json::after_step(&rest[end..])
+}
+
 /// `NaN` is not JSON, but Python writes it for a missing number.
 fn with_null_for_nan(line: &str) -> String {
     let (mut mended, mut is_in_string, mut is_escaped) = (String::new(), false, false);
@@ -57,12 +68,19 @@ fn with_null_for_nan(line: &str) -> String {
     mended
 }
 
-/// How well a path has been matched. As in a header, a key spelled exactly so wins.
 #[derive(Clone, Copy)]
 enum Match {
     None,
-    Once { is_exact: bool },
-    Twice { is_exact: bool },
+    Once(Fit),
+    Twice(Fit),
+}
+
+/// How well a key matches a path. As in a header, one that is spelled exactly so wins, and then the outermost.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    is_exact: bool,
+    /// How much of the path leads to the object or array that has it.
+    depth: Reverse<usize>,
 }
 
 struct Object<'a> {
@@ -84,11 +102,18 @@ impl Object<'_> {
     }
 
     fn entry(&mut self, key: &str, value: &str) -> serde_json::Result<()> {
-        let (mut deeper, is_object) = (None, value.starts_with('{'));
+        let (mut deeper, is_object, is_array) = (None, value.starts_with('{'), value.starts_with('['));
         for (index, path) in self.paths.iter().enumerate() {
             let Some(rest) = path.strip_prefix(self.within) else { continue };
             if is_same_name(rest, key) {
-                self.take(index, rest == key, value)?;
+                self.take(index, Fit { is_exact: rest == key, depth: Reverse(self.within.len()) }, value)?;
+            } else if (is_array || is_object)
+                && let Some(further) = path_from_index(path, self.within, key, is_array)
+            {
+                if let Some(found) = json::find(value, further) {
+                    let fit = Fit { is_exact: rest.starts_with(key), depth: Reverse(path.len() - further.len()) };
+                    self.take(index, fit, found)?;
+                }
             } else if is_object {
                 deeper = path_into(path, self.within, key).or(deeper);
             }
@@ -99,13 +124,11 @@ impl Object<'_> {
         }
     }
 
-    fn take(&mut self, index: usize, is_exact: bool, value: &str) -> serde_json::Result<()> {
+    fn take(&mut self, index: usize, fit: Fit, value: &str) -> serde_json::Result<()> {
         self.matches[index] = match self.matches[index] {
-            Match::Once { is_exact: true } | Match::Twice { is_exact: true } if !is_exact => return Ok(()),
-            Match::Once { is_exact: was } | Match::Twice { is_exact: was } if was == is_exact => {
-                Match::Twice { is_exact }
-            }
-            _ => Match::Once { is_exact },
+            Match::Once(best) | Match::Twice(best) if best > fit => return Ok(()),
+            Match::Once(best) | Match::Twice(best) if best == fit => Match::Twice(fit),
+            _ => Match::Once(fit),
         };
         self.cut.spans[index] = match value.as_bytes() {
             b"null" => Span::EMPTY,

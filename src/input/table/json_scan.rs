@@ -4,10 +4,13 @@
 //! The scanner gives up on whatever is malformed or unusual, such as a key that appears twice or an escape in a wanted
 //! string, and leaves that line to [`super::json`]. So it decides nothing, and can only agree with that.
 
+use std::ops::Range;
+
 use super::header::is_same_name;
-use super::json::path_into;
+use super::json::{path_from_index, path_into};
 use super::record::{Form, Span};
 use crate::input::masks::{BLOCK, find_any};
+use crate::value::json;
 
 /// An object with more keys is likely to have ever new ones.
 const MOST_KEYS: usize = 256;
@@ -36,6 +39,9 @@ struct Key {
     mask: u128,
     cell: Option<usize>,
     object: Option<usize>,
+    /// Whether a path goes on from it with an index, if it holds an array, and if it holds an object.
+    indexes_array: bool,
+    indexes_object: bool,
 }
 
 impl Key {
@@ -70,7 +76,8 @@ impl JsonScanner {
             if !self.objects[object].keys.get(expected).is_some_and(|key| key.starts(&bytes[at..])) {
                 expected = self.find_key(object, &bytes[at..])?;
             }
-            let Key { ref written, cell, object: inner, .. } = self.objects[object].keys[expected];
+            let Key { ref written, cell, object: inner, indexes_array, indexes_object, .. } =
+                self.objects[object].keys[expected];
             let (b':', colon) = token(bytes, at + written.len())? else { return None };
             let (first, start) = token(bytes, colon + 1)?;
             let end = match (first, inner) {
@@ -79,15 +86,10 @@ impl JsonScanner {
                 _ => value(bytes, start, first, 0)?,
             };
             if let Some(cell) = cell {
-                if spans[cell].form != Form::Missing {
-                    return None;
-                }
-                spans[cell] = match first {
-                    b'n' => Span::EMPTY,
-                    b'"' => Span { start: start + 1, end: end - 1, form: Form::Text },
-                    b'{' | b'[' => Span { start, end, form: Form::Text },
-                    _ => Span { start, end, form: Form::Bare },
-                };
+                set(&mut spans[cell], first, start, end)?;
+            }
+            if indexes_array && (first == b'[' || (first == b'{' && indexes_object)) {
+                self.follow_indexes(object, expected, bytes, start..end, spans)?;
             }
             match token(bytes, end)? {
                 (b',', comma) => (expected, at) = (expected + 1, token(bytes, comma + 1)?.1),
@@ -95,6 +97,33 @@ impl JsonScanner {
                 _ => return None,
             }
         }
+    }
+
+    /// Finds the cells of the paths that go on with an index from a key, whose value lies at `place`.
+    #[inline(never)]
+    fn follow_indexes(
+        &self,
+        object: usize,
+        key: usize,
+        bytes: &[u8],
+        place: Range<usize>,
+        spans: &mut [Span],
+    ) -> Option<()> {
+        let Object { within, keys } = &self.objects[object];
+        let name = str::from_utf8(&keys[key].written[1..keys[key].written.len() - 1]).ok()?;
+        let value = str::from_utf8(&bytes[place]).ok()?;
+        for (path, span) in self.paths.iter().zip(spans) {
+            if let Some(further) = path_from_index(path, within, name, value.starts_with('['))
+                && let Some(found) = json::find(value, further)
+            {
+                if found.starts_with('"') && found.contains('\\') {
+                    return None;
+                }
+                let start = found.as_ptr().addr() - bytes.as_ptr().addr();
+                set(span, bytes[start], start, start + found.len())?;
+            }
+        }
+        Some(())
     }
 
     /// The index of the key that `text` starts with.
@@ -119,6 +148,8 @@ impl JsonScanner {
                 deeper = path_into(path, within, name).or(deeper);
             }
         }
+        let [indexes_array, indexes_object] = [true, false]
+            .map(|is_array| self.paths.iter().any(|path| path_from_index(path, within, name, is_array).is_some()));
         let inner = deeper.map(|within| {
             self.objects.iter().position(|known| known.within == within).unwrap_or_else(|| {
                 self.objects.push(Object { within: within.into(), keys: Vec::new() });
@@ -128,9 +159,24 @@ impl JsonScanner {
         let mask = u128::MAX >> (8 * size_of::<u128>().saturating_sub(written.len()));
         let start = u128::from_le_bytes(*text.first_chunk()?) & mask;
         let keys = &mut self.objects[object].keys;
-        keys.push(Key { written: written.into(), start, mask, cell, object: inner });
+        keys.push(Key { written: written.into(), start, mask, cell, object: inner, indexes_array, indexes_object });
         Some(keys.len() - 1)
     }
+}
+
+/// Makes a cell of the value that starts with the byte `first`, unless the line has given that cell before.
+#[inline(always)]
+fn set(span: &mut Span, first: u8, start: usize, end: usize) -> Option<()> {
+    if span.form != Form::Missing {
+        return None;
+    }
+    *span = match first {
+        b'n' => Span::EMPTY,
+        b'"' => Span { start: start + 1, end: end - 1, form: Form::Text },
+        b'{' | b'[' => Span { start, end, form: Form::Text },
+        _ => Span { start, end, form: Form::Bare },
+    };
+    Some(())
 }
 
 /// The first byte from `at` on that is no space within a line, and its position.
@@ -245,10 +291,12 @@ mod tests {
 
     #[test]
     fn a_line_that_it_takes_has_the_cells_that_the_parser_finds() {
-        let paths = ["t", "user.name", "user.home town", "tags", "a_rather_long_name_for_a_key"].map(String::from);
+        let paths = ["t", "user.name", "user.home town", "tags", "a_rather_long_name_for_a_key"];
+        let paths: Vec<String> =
+            paths.into_iter().chain(["tags[1]", "user.x.1", "more[0]"]).map(String::from).collect();
         let lines = [
             r#"{"t":-1.5e3,"user":{"name":"ida","Home-Town":null,"x":[{"y":"\u00e9\n"},true]},"tags":[1, 20]}"#,
-            r#"{ "a_rather_long_name_for_a_key" : false, "user.name": "é", "T": 0, "user": {}, "more": {"t": 1} } "#,
+            r#"{ "a_rather_long_name_for_a_key" : false, "user.name": "é", "T": 0, "user": {}, "more": {"t": 1, "0": "a"} } "#,
         ];
         let (mut scanner, mut random, mut taken) = (JsonScanner::new(&paths), fastrand::Rng::with_seed(6), 0);
         for _ in 0..20_000 {
@@ -259,7 +307,7 @@ mod tests {
                 line.splice(at..at + random.usize(..2), new.filter(|_| random.bool()));
             }
             let line = String::from_iter(line) + "\n";
-            let (text, mut spans) = (line.clone() + &" ".repeat(BLOCK), [Span::MISSING; 5]);
+            let (text, mut spans) = (line.clone() + &" ".repeat(BLOCK), [Span::MISSING; 8]);
             if let Some(next) = scanner.split(text.as_bytes(), 0, &mut spans) {
                 let mut cut = Cut::default();
                 json::cut(&line, &paths, &mut cut);

@@ -2,7 +2,7 @@
 //!
 //! `header` finds the layout, `delimited` and `json` cut a row into a `record`, and a `binding` makes a fact of that
 //! as a declaration says, with `cells` and `times` for single values and `terms` for the rest. `parser` runs them over
-//! a text.
+//! a text. `groups` adds the cells that a `match` finds in a line, and `changes` the sign of a change to a `table`.
 //!
 //! `usual` is the fast path, with `grid` and `json_scan` for lines, `shortcut` for cells and `backtrack` for regexes. Each
 //! leaves all that is unusual to the general code, and is tested against it.
@@ -10,8 +10,10 @@
 mod backtrack;
 mod binding;
 mod cells;
+mod changes;
 mod delimited;
 mod grid;
+mod groups;
 mod header;
 mod json;
 mod json_scan;
@@ -36,7 +38,7 @@ use super::rows::{Pass, Rows};
 use super::{Error, Notes, Options, source};
 use crate::block::{BACKGROUND, Block};
 use crate::diagnostic::{Span, nearest};
-use crate::program::{Column, Kind, Program, Relation, RelationId, Source, Term, Type, VariableId};
+use crate::program::{Column, Program, Relation, RelationId, Source, Term, Type, VariableId};
 use crate::value::{Clock, Tick, Value};
 
 #[derive(Clone, Debug)]
@@ -89,12 +91,12 @@ pub fn read_table(
     Ok(found)
 }
 
-/// The `stream` or `input` relation of that name.
+/// The `stream`, `input` or `table` relation of that name.
 pub(super) fn find_relation(program: &Program, name: &str) -> Result<RelationId, Error> {
-    let is_declared = |id: &RelationId| matches!(program[*id].kind, Kind::Stream | Kind::Input);
+    let is_declared = |id: &RelationId| program[*id].kind.is_external();
     program.named(name).find(is_declared).ok_or_else(|| {
         let declared: Vec<&str> = program.relation_ids().filter(is_declared).map(|id| &*program[id].name).collect();
-        let error = Error(format!("the program declares no `stream` or `input` called `{name}`"));
+        let error = Error(format!("the program declares no `stream`, `input` or `table` called `{name}`"));
         match (program.named(name).next(), nearest(name, declared.iter().copied())) {
             (Some(id), _) => {
                 let columns = vec!["COLUMN"; program[id].arity()].join(", ");

@@ -19,6 +19,7 @@ use crate::input::notes::{Note, Notes};
 use crate::input::rows::{Pass, Stopped};
 use crate::input::text::Text;
 use crate::input::{Error, Quotes, quoted};
+use crate::program::Kind;
 
 /// Where commas separate the cells they are rarely decimal, so a sign that `1.234` is not what it seems is looked for
 /// only so far.
@@ -32,7 +33,7 @@ pub struct Carry {
     pub has_spare_cells: bool,
     /// For each binding.
     pub habits: Vec<(Marks, Memory)>,
-    /// In a facts file: whether a time has come.
+    /// In a facts file, and in JSON for a `table`: whether a time has come.
     pub has_ticks: bool,
 }
 
@@ -93,9 +94,33 @@ impl TableParser {
         for target in targets {
             add_needs(&job.setup.relations[target.relation.index()], &mut needs);
         }
-        let Some(layout) = Layout::read(text, &needs, kind, options)? else { return Ok(None) };
+        let patterns = || {
+            targets.iter().filter_map(|&Target { relation, .. }| {
+                Some((relation, job.setup.relations[relation.index()].mapping.as_ref()?.pattern.as_deref()?))
+            })
+        };
+        let layout = match kind {
+            TableKind::Log => Some(Layout::of_log(patterns())?),
+            TableKind::Columns => Layout::read(text, &needs, options)?,
+        };
+        let Some(mut layout) = layout else { return Ok(None) };
         let bindings = targets.iter().map(|&target| Binding::new(target, &layout, job, pass));
-        let bindings = bindings.collect::<Result<Vec<_>, _>>()?;
+        let bindings = bindings.collect::<Result<Vec<_>, _>>().map_err(|error| {
+            let is_meant_for_a_log = kind == TableKind::Columns && patterns().next().is_some();
+            error.help_if_any(
+                is_meant_for_a_log.then_some("`match` takes apart a raw log, which is given with `--lines`"),
+            )
+        })?;
+        for (target, binding) in targets.iter().zip(&bindings) {
+            let relation = &job.setup.relations[target.relation.index()];
+            let has_at = relation.mapping.as_ref().is_some_and(|mapping| mapping.at.is_some());
+            if relation.kind == Kind::Table && has_at && binding.changes.is_none() {
+                let (file, name) = (&job.source.name, &relation.name);
+                let warning =
+                    format!("`{file}` lacks the columns of `at`, so it is read as the first contents of `{name}`");
+                layout.warning.get_or_insert(warning);
+            }
+        }
         let is_plain =
             matches!((layout.format, &bindings[..]), (Format::Delimited(_), [binding]) if !binding.computes());
         // Unpacking a wide table twice costs more than keeping the few columns that are needed.
@@ -138,13 +163,16 @@ impl TableParser {
             uses_row_numbers: self.bindings.iter().any(|binding| binding.uses_row_numbers),
             has_spare_cells: self.has_spare_cells,
             habits: self.bindings.iter().map(|binding| (binding.cells.marks, binding.cells.times.memory())).collect(),
-            has_ticks: false,
+            has_ticks: self.bindings.iter().flat_map(|binding| &binding.changes).any(|changes| changes.has_begun),
         }
     }
 
     pub fn set_carry(&mut self, carry: &Carry) {
         (self.rows, self.has_spare_cells, self.bindings_done) = (carry.rows, carry.has_spare_cells, 0);
         for (binding, (marks, memory)) in self.bindings.iter_mut().zip(&carry.habits) {
+            if let Some(changes) = &mut binding.changes {
+                changes.has_begun = carry.has_ticks;
+            }
             binding.cells.marks = *marks;
             binding.cells.times.set_memory(memory);
         }
@@ -222,7 +250,11 @@ impl TableParser {
         let (bytes, rows) = match &mut self.splitter {
             Splitter::Delimited(grid) => lines.take_by_column(grid),
             Splitter::Json(scanner) => lines.take_by_row(|bytes, at, spans| scanner.split(bytes, at, spans)),
-            Splitter::Log => lines.take_by_row(split_log),
+            Splitter::Log => lines.take_by_row(|bytes, at, spans| {
+                let next = split_log(bytes, at, spans)?;
+                self.layout.find_groups(text.rest(), spans);
+                Some(next)
+            }),
         };
         self.rows += rows;
         text.consume(bytes, rows);

@@ -35,8 +35,8 @@ impl Pattern {
     /// The first group of the first match, or all of it if there is no group.
     pub fn extract<'a>(&self, text: &'a str) -> Option<&'a str> {
         if let Some(Ok(found)) = self.backtracker.as_ref().map(|backtracker| backtracker.find(text)) {
-            let (start, end) = found??;
-            return Some(&text[start..end]);
+            let [part] = found?;
+            return Some(&text[part.range()?]);
         }
         let groups = self.regex.captures(text)?;
         Some(groups.get(usize::from(groups.len() > 1))?.as_str())

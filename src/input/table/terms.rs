@@ -90,7 +90,7 @@ impl Compiler<'_> {
             Term::Now => Expression::Constant(Value::Null),
             Term::Variable(variable, _) => self.source(variable.index(), reading)?,
             Term::Compound(name, arguments) => Expression::Compound(name.clone(), self.terms(arguments, Reading::Any)?),
-            Term::Call(function, arguments) => self.call(*function, arguments)?,
+            Term::Call(function, arguments) => self.call(*function, arguments, reading)?,
             Term::Chain(first, rest) => {
                 let (first, mut steps) = (self.term(first, Reading::Number)?, Vec::new());
                 for (operator, operand) in rest {
@@ -129,14 +129,21 @@ impl Compiler<'_> {
         Ok(Expression::Cell(self.layout.position(name, &self.job.source.name)?, reading))
     }
 
-    fn call(&mut self, function: Function, arguments: &[Term]) -> Result<Expression, Error> {
+    fn call(&mut self, function: Function, arguments: &[Term], outer: Reading) -> Result<Expression, Error> {
         use Function::*;
         let mut compiled = Vec::new();
         for (position, argument) in arguments.iter().enumerate() {
             let reading = match function {
                 Substr if position > 0 => Reading::Number,
                 Concat | Length | Lower | Upper | Trim | Substr | Replace | Time => Reading::Text,
-                Extract | Matches | Contains => Reading::Text,
+                Part if position == 2 => Reading::Number,
+                Extract | Matches | Contains | InNetwork | Part | Json => Reading::Text,
+                // A cell that does not fit its column must be a bad row, and not give way to the next option.
+                Coalesce => match outer {
+                    Reading::Int | Reading::Float => Reading::Number,
+                    Reading::Time(_) => Reading::Text,
+                    other => other,
+                },
                 Text => Reading::Any,
                 _ => Reading::Number,
             };
@@ -346,6 +353,11 @@ impl<'a, 'b> Evaluation<'a, 'b> {
                 self.value(text)?.part(|text| Some(substring(text, *from, *length)))
             }
             Expression::Time { text, varying_format, site } => self.time(text, varying_format.as_deref(), *site),
+            Expression::Call(Function::Coalesce, options) => {
+                let found =
+                    options.iter().find_map(|option| self.value(option).filter(|datum| !matches!(datum, Datum::Null)));
+                Some(found.unwrap_or(Datum::Null))
+            }
             Expression::Call(function, arguments) => self.call(*function, arguments),
             Expression::Compound(name, arguments) => {
                 let values = arguments.iter().map(|argument| self.value(argument).map(Value::from));

@@ -22,16 +22,19 @@ pub enum TimeColumns {
 }
 
 impl TimeColumns {
-    pub fn find(layout: &Layout, file: &str, can_lack_time: bool) -> Result<TimeColumns, Error> {
+    /// Looks for the columns with these `names`.
+    pub fn find(layout: &Layout, names: &[&str], file: &str, can_lack_time: bool) -> Result<TimeColumns, Error> {
         if layout.names.first().is_some_and(|name| name == TIME_BY_POSITION) {
             return Ok(TimeColumns::One(0));
         }
         let named = |name: &'static str| layout.positions(name).into_iter().map(move |index| (name, index));
-        let candidates: Vec<_> = TIME_NAMES.into_iter().flat_map(named).collect();
+        let candidates: Vec<_> = TIME_NAMES.into_iter().filter(|name| names.contains(name)).flat_map(named).collect();
         let error = |message: String| Error::at(file, layout.line, message);
         match TimeColumns::among(&candidates, &layout.names) {
             _ if layout.format == Format::Json => Ok(TimeColumns::AnyOf(candidates)),
             Ok(TimeColumns::None) if can_lack_time => Ok(TimeColumns::None),
+            Ok(TimeColumns::None) if layout.has_groups() => Err(error("the lines of a log need a time".into())
+                .help("call a group of the `match` `time`, or say where it is with `at`, or pass `--live`")),
             Ok(TimeColumns::None) if layout.format == Format::Log => {
                 Err(error("the lines of a log need a time".into())
                     .help("take it from the line, as in `at #time(#substr(line, 1, 19))`, or pass `--live`"))

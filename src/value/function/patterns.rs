@@ -20,6 +20,21 @@ pub fn check(pattern: &str) -> Result<(), String> {
     PATTERNS.with_borrow_mut(|patterns| patterns.search(pattern, |_, _| ()))
 }
 
+pub fn compile(pattern: &str) -> Result<Regex, String> {
+    let config = Regex::config().nfa_size_limit(Some(MAX_AUTOMATON_BYTES));
+    Regex::builder().configure(config).build(pattern).map_err(|error| {
+        if error.size_limit().is_some() {
+            let most = MAX_AUTOMATON_BYTES >> 20;
+            return format!(
+                "this regex would take more than {most} MiB; lower its counts, or write `[a-zA-Z0-9_]` for `\\w`"
+            );
+        }
+        let explanation = error.source().unwrap_or(&error).to_string();
+        let cause = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        format!("this is not a regex: {cause}")
+    })
+}
+
 pub fn matches(text: &str, pattern: &str) -> bool {
     let input = Input::new(text).earliest(true);
     let search = |regex: &Regex, scratch: &mut Cache| regex.search_half_with(scratch, &input).is_some();
@@ -83,24 +98,12 @@ impl Entry {
     fn new(pattern: &str) -> Entry {
         /// The structures of a regex that its `memory_usage` leaves out.
         const OVERHEAD_BYTES: usize = 8 << 10;
-        let config = Regex::config().nfa_size_limit(Some(MAX_AUTOMATON_BYTES));
         let mut fixed_bytes = OVERHEAD_BYTES + pattern.len();
-        let compiled = match Regex::builder().configure(config).build(pattern) {
-            Ok(regex) => {
-                fixed_bytes += regex.memory_usage();
-                let scratch = Box::new(regex.create_cache());
-                Ok((regex, scratch))
-            }
-            Err(error) if error.size_limit().is_some() => Err(format!(
-                "this regex would take more than {} MiB; lower its counts, or write `[a-zA-Z0-9_]` for `\\w`",
-                MAX_AUTOMATON_BYTES >> 20
-            )),
-            Err(error) => {
-                let explanation = error.source().unwrap_or(&error).to_string();
-                let cause = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("this is not a regex: {cause}"))
-            }
-        };
+        let compiled = compile(pattern).map(|regex| {
+            fixed_bytes += regex.memory_usage();
+            let scratch = Box::new(regex.create_cache());
+            (regex, scratch)
+        });
         Entry { compiled, fixed_bytes, scratch_bytes: 0 }
     }
 }
