@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Changes, Error, ErrorKind, Fact, Program};
 use crate::budget::Budget;
 use crate::machine;
-use crate::program::{Kind, RelationId};
+use crate::program::{ADDED, Kind, REMOVED, RelationId};
 use crate::reasoner::{self, Cost, Found, Ticks};
 use crate::value::{Tick, Value};
 
@@ -94,7 +94,7 @@ impl Reasoner {
         Canceller(self.budget.clone())
     }
 
-    /// Adds a fact of an `input` relation. These come before the first tick.
+    /// Adds a fact of an `input` relation, or to the first contents of a `table`. These come before the first tick.
     pub fn add(&mut self, relation: &str, values: &[Value]) -> Result<(), Error> {
         self.add_all(relation, [values])
     }
@@ -108,7 +108,9 @@ impl Reasoner {
         let rows = rows.into_iter().map(|row| self.fit(relation, row.as_ref(), Kind::Input));
         let rows = rows.collect::<Result<Vec<_>, _>>()?;
         if self.latest.is_some() {
-            return Err(refusal("the facts of an `input` must come before the first tick"));
+            return Err(refusal(
+                "the facts of an `input`, and the first contents of a `table`, must come before the first tick",
+            ));
         }
         for (relation, values) in rows {
             self.inner.push_fact(relation, None, &values);
@@ -116,7 +118,7 @@ impl Reasoner {
         Ok(())
     }
 
-    /// Adds a fact of a `stream`. Ticks must not go back, or be complete already.
+    /// Adds a fact of a `stream`, or one that holds in a `table` from this tick on. Ticks must not go back, or be complete already.
     pub fn push(&mut self, tick: Tick, relation: &str, values: &[Value]) -> Result<(), Error> {
         self.push_all([(tick, relation, values)])
     }
@@ -126,9 +128,27 @@ impl Reasoner {
         &mut self,
         facts: impl IntoIterator<Item = (Tick, &'a str, R)>,
     ) -> Result<(), Error> {
+        self.push_rows(facts, Kind::Stream, ADDED)
+    }
+
+    /// Takes a fact out of a `table` from this tick on. Of the changes to one fact in one tick, the last counts.
+    pub fn remove(&mut self, tick: Tick, relation: &str, values: &[Value]) -> Result<(), Error> {
+        self.push_rows([(tick, relation, values)], Kind::Table, REMOVED)
+    }
+
+    /// `sign` ends each row of a table.
+    fn push_rows<'a, R: AsRef<[Value]>>(
+        &mut self,
+        facts: impl IntoIterator<Item = (Tick, &'a str, R)>,
+        kind: Kind,
+        sign: i64,
+    ) -> Result<(), Error> {
         let (mut latest, mut rows) = (self.latest, Vec::new());
         for (tick, relation, values) in facts {
-            let row = self.fit(relation, values.as_ref(), Kind::Stream)?;
+            let (relation, mut row) = self.fit(relation, values.as_ref(), kind)?;
+            if self.program.checked()[relation].kind == Kind::Table {
+                row.push(Value::Int(sign));
+            }
             if let Some(latest) = latest.filter(|&latest| tick < latest || Some(tick) < self.inner.watermark()) {
                 return Err(refusal(format!(
                     "a fact for tick {tick} is too late: the stream has reached tick {latest}"
@@ -136,10 +156,10 @@ impl Reasoner {
             }
             self.check_tick(tick)?;
             latest = Some(tick);
-            rows.push((tick, row));
+            rows.push((tick, relation, row));
         }
         self.latest = latest;
-        for (tick, (relation, values)) in rows {
+        for (tick, relation, values) in rows {
             self.inner.push_fact(relation, Some(tick), &values);
         }
         Ok(())
@@ -211,10 +231,12 @@ impl Reasoner {
         Ok(answers)
     }
 
-    /// The relation of a fact, and its values as the columns hold them.
+    /// The relation of a fact, which is of this kind or a table, and its values as the columns hold them.
     fn fit(&self, name: &str, values: &[Value], kind: Kind) -> Result<(RelationId, Vec<Value>), Error> {
         let program = self.program.checked();
-        let Some(relation) = program.find(name, values.len()).filter(|&id| program[id].kind == kind) else {
+        let Some(relation) =
+            program.find(name, values.len()).filter(|&id| [kind, Kind::Table].contains(&program[id].kind))
+        else {
             return Err(refusal(format!("`{name}/{}` is not declared as {}", values.len(), kind.describe())));
         };
         let mut row = Vec::with_capacity(values.len());

@@ -134,6 +134,13 @@ impl Term {
         }
     }
 
+    /// Whether the scope has all that the term needs, so that a lack of result is the term's own.
+    fn is_settled_in(&self, scope: &mut impl Scope) -> bool {
+        let mut is_settled = !self.uses_now();
+        self.visit_variables(&mut |variable, _| is_settled &= scope.variable(variable).is_some());
+        is_settled
+    }
+
     /// `now` has no result here.
     pub fn evaluate(&self, scope: &mut impl Scope) -> Computed {
         match self {
@@ -145,8 +152,10 @@ impl Term {
             }
             Term::Call(Function::Coalesce, options) => {
                 for option in options {
-                    if let Some(value) = option.evaluate(scope)?.filter(|value| *value != Value::Null) {
-                        return Ok(Some(value));
+                    match option.evaluate(scope)? {
+                        None if !option.is_settled_in(scope) => return Ok(None),
+                        None | Some(Value::Null) => {}
+                        found => return Ok(found),
                     }
                 }
                 Ok(Some(Value::Null))

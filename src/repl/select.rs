@@ -49,6 +49,7 @@ impl Named<'_> {
     fn is_defined_by(&self, statement: &Statement) -> bool {
         match statement {
             Statement::Declaration(declaration) => self.is(&declaration.name.text, declaration.columns.len()),
+            Statement::Least(name, arity) | Statement::Greatest(name, arity) => self.is(&name.text, *arity),
             Statement::Const(name, _) => self.arity.is_none() && self.name == &*name.text,
             Statement::Rule(rule) => match &rule.head {
                 Head::Formula(head) => self.is_in(head),

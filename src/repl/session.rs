@@ -146,7 +146,7 @@ impl Session {
                     let playback = self.playback()?;
                     playback.go_on_to(playback.tick(&statement[tick.span.range()])?, out)?;
                 }
-                (Ok(parsed), Model::Playback(playback)) if lacks_tick(&parsed, &playback.program) => {
+                (_, Model::Playback(playback)) if lacks_tick(statement, &playback.program) => {
                     entries.push(Entry::Statement(
                         format!("@{} {statement}", playback.replay().show(playback.now())).into(),
                     ));
@@ -157,7 +157,7 @@ impl Session {
         self.add(entries, out)
     }
 
-    /// Adds entries, and goes on to the last tick of the stream facts among them.
+    /// Adds entries, and goes on to the last tick of the stream facts and changes among them.
     pub fn add(&mut self, entries: Vec<Entry>, out: &mut dyn Write) -> Done {
         if entries.is_empty() {
             return Ok(());
@@ -417,12 +417,13 @@ impl Session {
     }
 }
 
-/// Whether the statement is a fact of a stream, without a time.
-fn lacks_tick(statement: &Statement, program: &Program) -> bool {
-    let Statement::Rule(ast::Rule { prefix: ast::Prefix::None, head: ast::Head::Formula(head), body: None }) =
-        statement
+/// Whether the statement is a fact of a stream or a change to a table, without a time.
+fn lacks_tick(statement: &str, program: &Program) -> bool {
+    let (fact, kind) = statement.strip_prefix(['+', '-']).map_or((statement, Kind::Stream), |fact| (fact, Kind::Table));
+    let Ok(Statement::Rule(ast::Rule { prefix: ast::Prefix::None, head: ast::Head::Formula(head), body: None })) =
+        syntax::parse(fact)
     else {
         return false;
     };
-    matches!(&head.kind, ast::Kind::Apply { name, .. } if program.named(&name.text).any(|id| program[id].kind == Kind::Stream))
+    matches!(&head.kind, ast::Kind::Apply { name, .. } if program.named(&name.text).any(|id| program[id].kind == kind))
 }

@@ -9,7 +9,7 @@ use super::text::cite;
 use super::tree::Line;
 use crate::block::Arrival;
 use crate::diagnostic::{Origin, Span};
-use crate::program::{Atom, Effect, Formula, Head, Kind, Program, RelationId, Shape};
+use crate::program::{Atom, Effect, Extreme, Formula, Head, Kind, Program, RelationId, Shape, Term};
 use crate::value::{Tick, Value};
 
 /// How many instances of a recursive rule are considered in the search for a proof without a circle.
@@ -40,7 +40,7 @@ impl Goal {
         Goal { holds, relation: atom.relation, values, tick, evaluated }
     }
 
-    fn fits(&self, relation: Option<RelationId>, values: &[Value]) -> bool {
+    pub fn fits(&self, relation: Option<RelationId>, values: &[Value]) -> bool {
         relation == Some(self.relation)
             && self
                 .values
@@ -66,6 +66,9 @@ impl<'a> Explainer<'a> {
         let kind = self.replay.program[goal.relation].kind;
         if matches!(kind, Kind::Memory | Kind::Output) {
             return self.state(line, goal).map(|line| vec![line]);
+        }
+        if kind == Kind::Table {
+            return Ok(vec![self.in_table(line, goal)]);
         }
         if !goal.holds {
             return self.absent(line, goal).map(|line| vec![line]);
@@ -152,8 +155,31 @@ impl<'a> Explainer<'a> {
             Kind::Derived if !relation.placed && goal.tick != goal.evaluated => {
                 line.aside("a derived fact holds only at the tick that is evaluated; `record` would keep it")
             }
-            _ => self.obstacles(line, goal)?,
+            _ => match self.better_fact(goal)? {
+                Some((extreme, better)) => {
+                    line.aside(format!("only the {} value holds", extreme.name())).over(vec![Line::link(better)])
+                }
+                None => self.obstacles(line, goal)?,
+            },
         })
+    }
+
+    /// The fact of a `#least` or `#greatest` relation that holds in place of the goal's, with a better last value.
+    fn better_fact(&self, goal: &Goal) -> Step<Option<(Extreme, Goal)>> {
+        let values: Option<Vec<Value>> = goal.values.iter().cloned().collect();
+        let (Some(extreme), Some([key @ .., wanted])) = (self.replay.program[goal.relation].keeps, values.as_deref())
+        else {
+            return Ok(None);
+        };
+        let (mut scene, span) = (self.scene_of(goal.evaluated), Span::default());
+        let last = Term::Variable(scene.fresh(span), span);
+        let arguments = key.iter().cloned().map(Term::Value).chain([last]).collect();
+        let instances = self.ask(&Formula::atom(goal.relation, arguments, span), &scene)?;
+        let is_better = |held: &&Value| if extreme == Extreme::Least { *held < wanted } else { *held > wanted };
+        Ok(instances.reply.rows.iter().flatten().find(is_better).map(|held| {
+            let values = key.iter().chain([held]).cloned().map(Some).collect();
+            (extreme, Goal { holds: true, values, ..goal.clone() })
+        }))
     }
 
     fn nearest_arrival(&self, goal: &Goal) -> String {

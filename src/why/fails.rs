@@ -7,8 +7,8 @@ use super::scene::{Scene, truth};
 use super::ticks::End;
 use super::tree::Line;
 use crate::diagnostic::Span;
-use crate::program::{Formula, Kind, Shape, Term};
-use crate::value::Value;
+use crate::program::{Formula, Shape, Term, Window};
+use crate::value::{Tick, Value};
 
 impl Explainer<'_> {
     /// `formula` holds in `scene` for no values of its unbound variables.
@@ -32,7 +32,7 @@ impl Explainer<'_> {
             }
             Shape::Test(_) if formula.is_implicit() => vec![Line::remark("a bound in the head has no result")],
             _ if formula.is_implicit() => vec![Line::remark("no int gives the term in it that value")],
-            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => vec![line()],
+            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Member(..) => vec![line()],
             Shape::Not { inner, .. } => {
                 let example = self.ask(inner, scene)?.first();
                 let proof = example.map_or(Ok(Vec::new()), |scene| self.holds(inner, &scene))?;
@@ -54,7 +54,7 @@ impl Explainer<'_> {
                 let scene = scene.within(window);
                 let (has_tick, inside) =
                     (self.ask(&truth(formula.span), &scene), self.fails_under_prefixes(line.clone(), inner, &scene));
-                if has_tick?.is_empty() { Ok(line.aside("the window has no tick")) } else { inside }
+                if has_tick?.is_empty() { Ok(line.aside(self.why_no_tick(window, scene.reference))) } else { inside }
             }
             Shape::At(tick, inner) if scene.binds(tick) => {
                 let Some(tick) = scene.value(tick).and_then(|tick| tick.as_int()) else {
@@ -78,6 +78,19 @@ impl Explainer<'_> {
                 }
             }
             _ => Ok(line.over(self.fails(formula, scene)?)),
+        }
+    }
+
+    fn why_no_tick(&self, window: &Window, tick: Tick) -> String {
+        let clock = self.replay.program.clock.as_ref();
+        let end = match *window {
+            Window::Each { step, .. } => tick.checked_add(step - 1 - tick.rem_euclid(step)),
+            Window::EachUnit(unit) => clock.and_then(|clock| clock.unit_start(unit, tick, 1)).map(|next| next - 1),
+            _ => None,
+        };
+        match end.filter(|&end| end > tick) {
+            Some(end) => format!("no block ends at this tick; the next ends at {}", self.replay.show(end)),
+            None => "the window has no tick".into(),
         }
     }
 
@@ -157,7 +170,7 @@ impl Explainer<'_> {
         }
         let bare = if let Shape::At(_, inner) = &formula.shape { inner } else { formula };
         match bare.as_atom().map(|atom| self.replay.program[atom.relation].kind) {
-            Some(Kind::Stream | Kind::Input) => self.holds(formula, scene),
+            Some(kind) if kind.is_external() => self.holds(formula, scene),
             _ => Ok(vec![Line::verdict(true, self.show_formula(formula, scene))]),
         }
     }

@@ -91,7 +91,7 @@ fn value_places(part: &mut Formula) -> Vec<&mut Term> {
     match &mut part.shape {
         Shape::Atom(atom) => atom.arguments.iter_mut().collect(),
         Shape::Compare(left, _, right) => operands(left).into_iter().chain(operands(right)).collect(),
-        Shape::Within(term, ..) => vec![term],
+        Shape::Within(term, ..) | Shape::Member(term, _) => vec![term],
         Shape::Aggregate(aggregate) => aggregate.guards.iter_mut().map(|(_, term)| term).collect(),
         _ => Vec::new(),
     }

@@ -1,4 +1,4 @@
-//! When the facts of a recorded, memory or output relation held. One replay serves any number of questions about that.
+//! When the facts of a table, or of a recorded, memory or output relation held. One replay serves any number of questions.
 
 use std::collections::VecDeque;
 

@@ -7,8 +7,8 @@ use super::oracle::{Step, all};
 use super::scene::Scene;
 use super::tree::Line;
 use crate::diagnostic::counted;
-use crate::program::{Aggregate, Formula, Shape, Term};
-use crate::value::{Comparison, Tick, Value};
+use crate::program::{Formula, Shape};
+use crate::value::Tick;
 
 impl Explainer<'_> {
     /// `formula` holds in `scene`, which binds all its variables but the blanks.
@@ -33,7 +33,7 @@ impl Explainer<'_> {
                 vec![example.map_or_else(line, |scene| Line::link(Goal::read(true, atom, &scene, self.replay.program)))]
             }
             _ if is_interval(formula, scene) || formula.is_implicit() => Vec::new(),
-            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) => vec![line()],
+            Shape::Compare(..) | Shape::Test(_) | Shape::Within(..) | Shape::Member(..) => vec![line()],
             Shape::Not { inner, .. } if formula.is_conclusion() => self.fails(inner, scene)?,
             Shape::Not { inner, .. } => vec![line().over(self.fails(inner, scene)?)],
             Shape::Aggregate(aggregate) => vec![self.aggregate(line(), aggregate, formula, scene)?],
@@ -69,42 +69,5 @@ impl Explainer<'_> {
             }
             _ => self.holds(formula, scene),
         }
-    }
-
-    /// Adds the aggregate's value and its first tuples to `line`, whether or not its guards hold.
-    pub(super) fn aggregate(&self, line: Line, aggregate: &Aggregate, formula: &Formula, scene: &Scene) -> Step<Line> {
-        if aggregate.groups.iter().any(|group| scene.values[group.index()].is_none()) {
-            return Ok(line.aside("for no group"));
-        }
-        let mut wanting = scene.clone();
-        let result = wanting.fresh(formula.span);
-        let guards = vec![(Comparison::Equal, Term::Variable(result, formula.span))];
-        let total = Shape::Aggregate(Aggregate { guards, groups: Vec::new(), ..aggregate.clone() });
-        let total = self.ask(&Formula::new(total, formula.span), &wanting);
-        let elements = all(aggregate.elements.iter().map(|element| self.ask(&element.condition, scene)))?;
-
-        let mut tuples = indexmap::IndexMap::<Vec<Value>, _>::new();
-        for (element, instances) in aggregate.elements.iter().zip(&elements) {
-            for (at, instance) in instances.iter().enumerate() {
-                if let Some(tuple) = element.terms.iter().map(|term| instance.value(term)).collect() {
-                    tuples.entry(tuple).or_insert((element, instances, at));
-                }
-            }
-        }
-        let mut lines = all(tuples.iter().take(self.detail.examples).map(|(tuple, (element, instances, at))| {
-            let cells: Vec<String> = tuple.iter().map(Value::to_string).collect();
-            let proof = self.holds(&element.condition, &instances.get(*at))?;
-            Ok(Line::remark(format!("tuple {}", cells.join(", "))).over(proof))
-        }))?;
-        if tuples.len() > lines.len() {
-            lines.push(Line::remark(format!("… {}", counted(tuples.len() - lines.len(), "more tuple"))));
-        }
-        let value = total?.first().and_then(|scene| scene.values[result.index()].clone());
-        let (name, count) = (aggregate.aggregator.name(), counted(tuples.len(), "tuple"));
-        Ok(line.over(lines).aside(match value {
-            _ if tuples.is_empty() && !aggregate.groups.is_empty() => "a group needs at least one tuple".into(),
-            Some(value) => format!("the {name} is {value}, over {count}"),
-            None => format!("the {name} has no value, over {count}"),
-        }))
     }
 }

@@ -3,9 +3,10 @@
 //! The engine keeps no provenance, so `run` pays nothing for this, and nothing here evaluates a formula. Instead a part
 //! of a rule's body, with the known values put in and the windows around it, becomes a question (`scene`, `ask`), and
 //! the input is replayed to answer it (`oracle`, `replay`). Where that would take a replay for each link of a chain,
-//! `checkpoints` and `history` answer instead. `holds` and `fails` take formulas apart down to facts, `facts` and `heads`
-//! go from a fact to its rules, and `proof` joins those steps into a tree.
+//! `checkpoints` and `history` answer instead. `holds`, `fails` and `aggregates` take formulas apart down to facts, `facts` and `heads`
+//! go from a fact to its rules, `tables` to its changes, and `proof` joins those steps into a tree.
 
+mod aggregates;
 mod ask;
 mod checkpoints;
 mod facts;
@@ -18,6 +19,7 @@ mod oracle;
 mod proof;
 mod replay;
 mod scene;
+mod tables;
 pub mod testing;
 mod text;
 mod ticks;

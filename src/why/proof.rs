@@ -22,6 +22,8 @@ pub struct Known {
     proved: RefCell<HashMap<Goal, usize>>,
     /// Goals whose search ended without a proof.
     too_deep: RefCell<HashSet<Goal>>,
+    /// Those of them for which every account leads in a circle.
+    circular: RefCell<HashSet<Goal>>,
 }
 
 impl Explainer<'_> {
@@ -59,6 +61,9 @@ impl Explainer<'_> {
                 }
             }
             if frontier.is_empty() {
+                if seen.len() < MOST_SEARCHED {
+                    self.known.circular.borrow_mut().insert(root.clone());
+                }
                 break;
             }
         }
@@ -86,13 +91,18 @@ impl Explainer<'_> {
     fn choose(&self, goal: &Goal, depth: usize, shown: &HashSet<Goal>) -> Step<Line> {
         let accounts = self.known_accounts(goal)?;
         let is_searched = self.known.proved.borrow().contains_key(goal) || self.known.too_deep.borrow().contains(goal);
-        if accounts.len() > 1 && !is_searched {
+        if (accounts.len() > 1 || self.may_have_improved(goal)) && !is_searched {
             self.search(goal, depth)?;
         }
         let is_new =
             |account: &Line| self.recursive_premises(goal, account).iter().all(|premise| !shown.contains(*premise));
         let chosen = self.known.proved.borrow().get(goal).copied().or_else(|| accounts.iter().position(is_new));
         Ok(accounts[chosen.unwrap_or(0)].clone())
+    }
+
+    /// A fact of a `#least` relation may rest on a worse one with its key. That no longer holds, so its proof is a circle.
+    fn may_have_improved(&self, goal: &Goal) -> bool {
+        goal.holds && self.replay.program[goal.relation].keeps.is_some()
     }
 
     /// Replaces each line that stands in for a goal by the goal's account, down to `depth` facts.
@@ -108,7 +118,13 @@ impl Explainer<'_> {
                 if !is_repeated {
                     shown.remove(&goal);
                 }
-                let aside = if is_repeated { "see above" } else { "ask about this fact to go deeper" };
+                let aside = if !is_repeated {
+                    "ask about this fact to go deeper"
+                } else if self.may_have_improved(&goal) && self.known.circular.borrow().contains(&goal) {
+                    "see above; it first had a worse value, which gave this a start"
+                } else {
+                    "see above"
+                };
                 return Ok(Line::verdict(goal.holds, line.text).aside(aside));
             }
         }

@@ -16,7 +16,7 @@ pub struct Failure {
     cause: Line,
 }
 
-/// Runs the program on the stream facts of `test` alone.
+/// Runs the program on the stream facts and changes of `test` alone.
 pub fn run(
     program: &Program,
     sources: &Sources,

@@ -70,7 +70,7 @@ impl Explainer<'_> {
         let text = self.sources.snippet(scene.origin.place(formula.span));
         let (mut replacements, ticks) = (Replacements::new(), tick_variables(formula));
         let mut replace = |span: Span, new: String| {
-            if formula.span.to(span) == formula.span {
+            if formula.span.to(span) == formula.span && !span.is_empty() {
                 replacements.insert(span.start - formula.span.start, (span.end - formula.span.start, new));
             }
         };

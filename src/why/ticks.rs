@@ -109,7 +109,7 @@ impl Explainer<'_> {
     /// The facts that `formula` reads, if it is one atom of a relation that has a history.
     fn state_pattern(&self, formula: &Formula, scene: &Scene) -> Option<Pattern> {
         let Atom { relation, arguments, .. } = formula.as_atom()?;
-        if !matches!(self.replay.program[*relation].kind, Kind::Recorded | Kind::Memory | Kind::Output) {
+        if !matches!(self.replay.program[*relation].kind, Kind::Recorded | Kind::Memory | Kind::Output | Kind::Table) {
             return None;
         }
         let value = |term: &Term| match term.evaluate(&mut &*scene) {

@@ -69,6 +69,13 @@ impl<'a> Explorer<'a> {
                 "the stream fact at {place} ties the program to one tick; move the stream to a facts file"
             )));
         }
+        if let Some(table) = program.relations.iter().find(|relation| relation.kind == Kind::Table) {
+            let (name, place) = (table.written_name(), sources.location(table.place));
+            return Err(NoResult::Undecided(format!(
+                "the changes to the table `{name}` at {place} are not explored; declare it as an `input`, or keep it \
+                 as memory that a stream changes"
+            )));
+        }
         // Answers that show the same facts count as one, so show all that a choice could change.
         let has_choices = program.relations.iter().any(|relation| relation.guessed);
         let mut watched = program.clone();

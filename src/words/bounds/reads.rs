@@ -176,7 +176,7 @@ impl<'a> Walk<'a> {
 /// Whether this node, not counting its parts, may give a variable the reference tick as its value.
 fn keeps_now(formula: &Formula) -> bool {
     let terms = formula.terms();
-    matches!(formula.shape, Shape::Compare(..) | Shape::Within(..) | Shape::Aggregate(_))
+    matches!(formula.shape, Shape::Compare(..) | Shape::Within(..) | Shape::Member(..) | Shape::Aggregate(_))
         && terms.iter().any(|term| term.uses_now())
         && !formula.free_variables().is_empty()
 }

@@ -1,13 +1,16 @@
-//! The memory that state takes: memory and output relations, and recorded ones that hand their facts on.
+//! The memory that state takes: tables, memory and output relations, and recorded ones that hand their facts on.
 
 use hashbrown::HashSet;
 
 use super::{Memory, Worst};
 use crate::graph;
-use crate::program::{Atom, Effect, Formula, Polarity, Program, RelationId, Rule, Shape, Term, VariableId};
+use crate::program::{Atom, Effect, Formula, Kind, Polarity, Program, RelationId, Rule, Shape, Term, VariableId};
 use crate::value::{Aggregator, Comparison, Function, Operator};
 
 pub fn raise_memory(program: &Program, ticks: &Columns, memory: &mut Worst<Memory>) {
+    for table in program.relations.iter().filter(|relation| relation.kind == Kind::Table) {
+        memory.raise(Memory::Values, table.place, "keeps its facts until the input removes them");
+    }
     let cycle_of = cycles(program);
     for rule in &program.rules {
         let Some(head) = rule.head_atom() else { continue };
@@ -66,7 +69,7 @@ fn cycles(program: &Program) -> Vec<usize> {
 /// Whether the rule can derive a value again from what was recorded of it, and so keep it for ever.
 fn hands_on(program: &Program, rule: &Rule, head: &Atom, cycle_of: &[usize]) -> bool {
     let is_in_cycle = |atom: &Atom| cycle_of[atom.relation.index()] == cycle_of[head.relation.index()];
-    let is_recorded = |atom: &Atom| program[atom.relation].kind == crate::program::Kind::Recorded;
+    let is_recorded = |atom: &Atom| program[atom.relation].kind == Kind::Recorded;
     let mut fresh = HashSet::new();
     note_fresh(&rule.body, &is_in_cycle, &mut fresh);
     let mut is_old = false;
@@ -131,12 +134,13 @@ fn terms_given_ticks<'a>(formula: &'a Formula, columns: &Columns, ticks: &HashSe
             arguments.filter(|(column, _)| columns.contains(&(atom.relation, *column))).map(|(_, term)| term).collect()
         }
         Shape::At(tick, _) => vec![tick],
-        Shape::Compare(_, Comparison::Equal, _) | Shape::Within(..) => {
+        Shape::Compare(_, Comparison::Equal, _) | Shape::Within(..) | Shape::Member(..) => {
             Some(formula.terms()).filter(|terms| terms.iter().any(|term| has_tick(term, ticks))).unwrap_or_default()
         }
         Shape::Aggregate(aggregate) if aggregate.aggregator != Aggregator::Count => {
-            let of_ticks =
-                aggregate.elements.iter().flat_map(|element| element.terms.first()).any(|term| has_tick(term, ticks));
+            let given = if aggregate.aggregator.picks_tuples() { usize::MAX } else { 1 };
+            let mut terms = aggregate.elements.iter().flat_map(|element| element.terms.iter().take(given));
+            let of_ticks = terms.any(|term| has_tick(term, ticks));
             aggregate.guards.iter().filter(|_| of_ticks).map(|(_, term)| term).collect()
         }
         _ => Vec::new(),
