@@ -1,13 +1,13 @@
 //! Rows on their way to a reasoner.
 //!
-//! Only the reasoner's thread can turn text into words, so a block carries text as ranges of one string, already hashed.
+//! Only the reasoner's thread can turn text into words, so a block carries text as bytes, already hashed.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::program::RelationId;
-use crate::store::Interner;
+use crate::store::{Interner, ShortText};
 pub use crate::store::Word;
 use crate::value::{Tick, Value};
 
@@ -20,6 +20,7 @@ const PREFETCH_DISTANCE: usize = 12;
 /// A value that needs the interner. Its cell has a placeholder with its index.
 #[derive(Clone, Copy)]
 enum Pending {
+    Short { text: ShortText, hash: u32 },
     Text { start: u32, end: u32, hash: u32 },
     Value(u32),
 }
@@ -27,7 +28,8 @@ enum Pending {
 /// A cell, without copying its text.
 pub enum View<'a> {
     Int(i64),
-    Text(&'a str),
+    /// In UTF-8.
+    Text(&'a [u8]),
     Other(Cow<'a, Value>),
 }
 
@@ -69,7 +71,8 @@ pub struct Block {
     pub runs: Vec<Run>,
     cells: Vec<Word>,
     pending: Vec<Pending>,
-    text: String,
+    /// The texts that are not short.
+    text: Vec<u8>,
     values: Vec<Value>,
     /// Gives each row a run of its own, and with that its line.
     pub keeps_lines: bool,
@@ -100,28 +103,28 @@ impl Block {
 
     #[inline]
     pub fn push_text(&mut self, text: &str) {
-        self.push_hashed(text, Interner::hash_text(text));
+        let word = self.text_word(text, 0..text.len());
+        self.cells.push(word);
     }
 
     /// The placeholder for a part of `text`, to be put in a cell.
     #[inline(always)]
     pub fn text_word(&mut self, text: &str, part: Range<usize>) -> Word {
-        self.hashed_word(text, part.clone(), Interner::hash_text(&text[part]))
+        match ShortText::of_first(&text.as_bytes()[part.start..], part.len()) {
+            Some(text) => self.placeholder(Pending::Short { text, hash: text.hash() }),
+            None => self.long_text_word(text[part.clone()].as_bytes(), Interner::hash_text(&text[part])),
+        }
     }
 
-    /// Copying a fixed length and cutting it back spares a call.
+    fn long_text_word(&mut self, text: &[u8], hash: u32) -> Word {
+        let start = self.text.len() as u32;
+        self.text.extend_from_slice(text);
+        self.placeholder(Pending::Text { start, end: self.text.len() as u32, hash })
+    }
+
     #[inline(always)]
-    fn hashed_word(&mut self, text: &str, part: Range<usize>, hash: u32) -> Word {
-        const SHORT: usize = 16;
-        let (start, end) = (self.text.len(), self.text.len() + part.len());
-        match text.get(part.start..part.start + SHORT) {
-            Some(padded) if part.len() <= SHORT => {
-                self.text.push_str(padded);
-                self.text.truncate(end);
-            }
-            _ => self.text.push_str(&text[part]),
-        }
-        self.pending.push(Pending::Text { start: start as u32, end: end as u32, hash });
+    fn placeholder(&mut self, pending: Pending) -> Word {
+        self.pending.push(pending);
         Word::placeholder(self.pending.len() - 1)
     }
 
@@ -132,19 +135,6 @@ impl Block {
             Some(word) => self.cells.push(word),
             None => self.push_value(&Value::Float(float)),
         }
-    }
-
-    #[inline]
-    fn push_hashed(&mut self, text: &str, hash: u32) {
-        let start = self.text.len() as u32;
-        self.text.push_str(text);
-        self.push_pending(Pending::Text { start, end: self.text.len() as u32, hash });
-    }
-
-    #[inline(always)]
-    fn push_pending(&mut self, pending: Pending) {
-        self.cells.push(Word::placeholder(self.pending.len()));
-        self.pending.push(pending);
     }
 
     #[inline(always)]
@@ -168,13 +158,27 @@ impl Block {
         self.cells[cell] = word;
     }
 
+    /// Of the rows of `arity` cells from `start` on, keeps those whose bit is set in `kept`. They must be the last cells.
+    pub fn retain_rows(&mut self, start: usize, arity: usize, mut kept: u64) {
+        let mut to = start;
+        while kept != 0 {
+            let from = start + kept.trailing_zeros() as usize * arity;
+            for column in 0..arity {
+                self.cells[to + column] = self.cells[from + column];
+            }
+            (to, kept) = (to + arity, kept & (kept - 1));
+        }
+        self.cells.truncate(to);
+    }
+
     pub fn push_value(&mut self, value: &Value) {
         if let Some(word) = Word::from_value(value) {
             self.cells.push(word);
         } else if let Value::Text(text) = value {
             self.push_text(text);
         } else {
-            self.push_pending(Pending::Value(self.values.len() as u32));
+            let word = self.placeholder(Pending::Value(self.values.len() as u32));
+            self.cells.push(word);
             self.values.push(value.clone());
         }
     }
@@ -243,9 +247,13 @@ impl Block {
         for &cell in other.cells_of(run) {
             match cell.as_placeholder().map(|index| other.pending[index]) {
                 None => self.cells.push(cell),
+                Some(short @ Pending::Short { .. }) => {
+                    let word = self.placeholder(short);
+                    self.cells.push(word);
+                }
                 Some(Pending::Text { start, end, hash }) => {
-                    let word = self.hashed_word(&other.text, start as usize..end as usize, hash);
-                    self.cells.push(word)
+                    let word = self.long_text_word(&other.text[start as usize..end as usize], hash);
+                    self.cells.push(word);
                 }
                 Some(Pending::Value(index)) => self.push_value(&other.values[index as usize]),
             }
@@ -263,20 +271,23 @@ impl Block {
         if buffer.len() < cells.len() {
             buffer.resize(cells.len(), Word::NULL);
         }
+        let prefetches = interner.is_large();
         for (word, &cell) in buffer.iter_mut().zip(cells) {
-            *word = cell.as_placeholder().map_or(cell, |index| self.intern(index, interner));
+            *word = match cell.as_placeholder() {
+                Some(index) => self.intern(index, interner, prefetches),
+                None => cell,
+            };
         }
         &buffer[..cells.len()]
     }
 
     #[inline(always)]
-    fn intern(&self, index: usize, interner: &mut Interner) -> Word {
-        if interner.is_large()
-            && let Some(Pending::Text { hash, .. }) = self.pending.get(index + PREFETCH_DISTANCE)
-        {
-            interner.prefetch_text(*hash);
+    fn intern(&self, index: usize, interner: &mut Interner, prefetches: bool) -> Word {
+        if prefetches && let Some(Pending::Short { hash, .. }) = self.pending.get(index + PREFETCH_DISTANCE) {
+            interner.prefetch_short(*hash);
         }
         match self.pending[index] {
+            Pending::Short { ref text, hash } => interner.short_text(text, hash),
             Pending::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
             Pending::Value(index) => interner.word(&self.values[index as usize]),
         }
@@ -293,17 +304,18 @@ impl Block {
         if let Some(int) = word.as_int() {
             return View::Int(int);
         }
-        match word.as_placeholder().map(|index| self.pending[index]) {
+        match word.as_placeholder().map(|index| &self.pending[index]) {
             None => View::Other(Cow::Owned(word.as_float().map_or(Value::Null, Value::Float))),
-            Some(Pending::Text { start, end, .. }) => View::Text(&self.text[start as usize..end as usize]),
-            Some(Pending::Value(index)) => View::Other(Cow::Borrowed(&self.values[index as usize])),
+            Some(Pending::Short { text, .. }) => View::Text(text.as_bytes()),
+            Some(&Pending::Text { start, end, .. }) => View::Text(&self.text[start as usize..end as usize]),
+            Some(&Pending::Value(index)) => View::Other(Cow::Borrowed(&self.values[index as usize])),
         }
     }
 
     pub fn values(&self, run: &Run) -> Vec<Value> {
         let value = |view| match view {
             View::Int(int) => Value::Int(int),
-            View::Text(text) => text.into(),
+            View::Text(text) => str::from_utf8(text).expect("text is UTF-8").into(),
             View::Other(value) => value.into_owned(),
         };
         self.views(run).map(value).collect()

@@ -82,9 +82,11 @@ impl Engine {
 
     /// The last tick of a block that starts at `first`, while no table is ahead of the others.
     pub(super) fn end_of_block(&self, first: Tick) -> Tick {
-        let Some(too_late) = self.arrivals.tick_after(self.block_size.rows) else { return Tick::MAX };
-        let last = self.first_seen(too_late).saturating_sub(1).max(first);
-        if last.abs_diff(first) < (self.block_size.rows / LARGE_TICK) as u64 { first } else { last }
+        let last_before = |rows: usize| self.arrivals.tick_after(rows).map(|tick| self.first_seen(tick).saturating_sub(1));
+        if last_before(LARGE_TICK).is_some_and(|last| last < first) {
+            return first;
+        }
+        last_before(self.block_size.rows).map_or(Tick::MAX, |last| last.max(first))
     }
 
     /// Evaluates the ticks from `first` through `last` or an earlier one, which it returns. If a tick fails, that is the
@@ -241,7 +243,8 @@ impl Engine {
                     self.state.tables[table.index()].derive_at(&inserted.words, &inserted.stamps, 1);
                     self.state.tables[table.index()].derive_at(&removed.words, &removed.stamps, -1);
                 }
-                self.account(Ok(()), table, self.program[table].place, started).map_err(|error| error.tick)
+                self.charge(self.program[table].place, started);
+Ok(())
             })
         })
     }
@@ -273,7 +276,8 @@ impl Engine {
             let invocation = Invocation { rule, table, literal: Some(reader.literal), pass, tags };
             plans.collect(&invocation, driver, &mut self.state, heads, HEADS_PER_ROW * self.block_size.largest)?;
         }
-        self.account(Ok(()), table, rule.place, started).map_err(|error| error.tick)
+        self.charge(rule.place, started);
+Ok(())
     }
 
     /// Runs a table's operator at `first`, and at each later tick through `last` at which it has something to do. Returns

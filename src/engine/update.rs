@@ -151,7 +151,15 @@ impl Engine {
         self.costs.is_some().then(Instant::now)
     }
 
-    /// Charges the time since `started` to a rule, and blames it for an error.
+    /// Charges the time since `started` to a rule.
+    #[inline]
+    pub(super) fn charge(&mut self, rule: Option<Place>, started: Option<Instant>) {
+        if let (Some(costs), Some(rule), Some(started)) = (&mut self.costs, rule, started) {
+            *costs.entry(rule).or_default() += started.elapsed();
+        }
+    }
+
+    /// Charges a rule, and blames it for an error.
     #[inline]
     pub(super) fn account(
         &mut self,
@@ -160,10 +168,8 @@ impl Engine {
         rule: Option<Place>,
         started: Option<Instant>,
     ) -> Result<(), Error> {
-        if let (Some(costs), Some(rule), Some(started)) = (&mut self.costs, rule, started) {
-            *costs.entry(rule).or_default() += started.elapsed();
-        }
-        outcome.map_err(|cause| self.blame(cause, table, rule))
+        self.charge(rule, started);
+ outcome.map_err(|cause| self.blame(cause, table, rule))
     }
 
     #[cold]

@@ -88,7 +88,7 @@ impl Test {
     fn holds(&self, cell: View<'_>) -> bool {
         match (cell, &self.constant) {
             (View::Int(int), Value::Int(constant)) => self.comparison.accepts(int.cmp(constant)),
-            (View::Text(text), Value::Text(constant)) => self.comparison.accepts(text.cmp(constant)),
+            (View::Text(text), Value::Text(constant)) => self.comparison.accepts(text.cmp(constant.as_bytes())),
             (View::Text(_), _) => self.comparison == Comparison::NotEqual,
             (View::Int(int), constant) => self.comparison.holds(&Value::Int(int), constant),
             (View::Other(value), constant) => self.comparison.holds(&value, constant),

@@ -227,10 +227,10 @@ fn write_int(out: &mut Vec<u8>, int: i64) {
 }
 
 #[inline]
-fn write_text(out: &mut Vec<u8>, tag: u8, text: &str) {
+fn write_text(out: &mut Vec<u8>, tag: u8, text: &[u8]) {
     out.push(tag);
     write_int(out, text.len() as i64);
-    out.extend_from_slice(text.as_bytes());
+    out.extend_from_slice(text);
 }
 
 fn write_value(out: &mut Vec<u8>, value: &Value) {
@@ -244,9 +244,9 @@ fn write_value(out: &mut Vec<u8>, value: &Value) {
             out.push(FLOAT);
             out.extend(float.to_le_bytes());
         }
-        Value::Text(text) => write_text(out, TEXT, text),
+        Value::Text(text) => write_text(out, TEXT, text.as_bytes()),
         Value::Compound(compound) => {
-            write_text(out, COMPOUND, compound.name());
+            write_text(out, COMPOUND, compound.name().as_bytes());
             write_int(out, compound.arguments().len() as i64);
             for argument in compound.arguments() {
                 write_value(out, argument);

@@ -10,8 +10,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use super::Word;
-use super::prefetch;
+use super::{ShortText, Word, prefetch};
 use crate::value::Value;
 
 /// Below this many bytes, collecting is not worth a walk over all rows.
@@ -34,23 +33,11 @@ pub struct Interner {
     walked: usize,
 }
 
-/// Text of 1 to 16 bytes. Its ends overlap, which with the length tells it from any other.
 #[derive(Clone, Copy, Default)]
 struct Short {
-    ends: [u64; 2],
-    /// 0 in an empty entry.
-    len: u32,
-    slot: u32,
-}
-
-#[inline(always)]
-fn ends(text: &[u8]) -> Option<[u64; 2]> {
-    match text.len() {
-        8..=16 => Some([*text.first_chunk()?, *text.last_chunk()?].map(u64::from_le_bytes)),
-        4..8 => Some([*text.first_chunk()?, *text.last_chunk()?].map(|end| u32::from_le_bytes(end).into())),
-        len @ 1..4 => Some([u64::from(text[0]) << 8 | u64::from(text[len / 2]), text[len - 1].into()]),
-        _ => None,
-    }
+    text: ShortText,
+    /// The slot plus one; 0 in an empty entry.
+    tag: u32,
 }
 
 /// Spreads the stored half of a hash over the bits that the table uses.
@@ -60,61 +47,59 @@ fn spread(hash: u32) -> u64 {
 
 impl Interner {
     /// The hash that [`Interner::hashed_text`] needs. It can be taken on another thread.
-    #[inline(always)]
+    #[inline]
     pub fn hash_text(text: &str) -> u32 {
-        let Some([first, last]) = ends(text.as_bytes()) else {
-            return FixedState::default().hash_one(text.as_bytes()) as u32;
-        };
-        // A folded multiplication, as in foldhash. The constants are digits of π.
-        let product =
-            u128::from(first ^ 0x243f_6a88_85a3_08d3) * u128::from(last ^ 0x1319_8a2e_0370_7344 ^ text.len() as u64);
-        let folded = product as u64 ^ (product >> 64) as u64;
-        (folded.wrapping_mul(0xa409_3822_299f_31d1) >> 32) as u32
+        ShortText::of(text).map_or_else(|| FixedState::default().hash_one(text.as_bytes()) as u32, ShortText::hash)
     }
 
-    /// Whether it pays to call [`Interner::prefetch_text`] ahead of [`Interner::hashed_text`].
+    /// Whether it pays to call [`Interner::prefetch_short`] ahead of [`Interner::short_text`].
     #[inline]
     pub fn is_large(&self) -> bool {
-        self.short_len > 4096
+        self.short_len > 2048
     }
 
     #[inline]
-    pub fn prefetch_text(&self, hash: u32) {
+    pub fn prefetch_short(&self, hash: u32) {
         prefetch(&self.short, hash as usize & self.short.len().wrapping_sub(1));
     }
 
+    /// The word for a text, which must be UTF-8, and its hash.
     #[inline(always)]
-    pub fn hashed_text(&mut self, text: &str, hash: u32) -> Word {
-        let Some(ends) = ends(text.as_bytes()) else { return self.any_text(text, hash) };
+    pub fn short_text(&mut self, text: &ShortText, hash: u32) -> Word {
         let mask = self.short.len().wrapping_sub(1);
         let mut at = hash as usize & mask;
-        while let Some(entry) = self.short.get(at).filter(|entry| entry.len > 0) {
-            if entry.ends[0] == ends[0] && entry.ends[1] == ends[1] && entry.len as usize == text.len() {
-                return Word::interned(entry.slot);
+        while let Some(entry) = self.short.get(at).filter(|entry| entry.tag > 0) {
+            if entry.text == *text {
+                return Word::interned(entry.tag - 1);
             }
             at = (at + 1) & mask;
         }
-        self.remember_short(text, hash, ends, at)
+        self.remember_short(text, hash, at)
     }
 
     /// `at` is the empty entry for the text. A full table starts again, empty and twice as large.
     #[inline(never)]
-    fn remember_short(&mut self, text: &str, hash: u32, ends: [u64; 2], at: usize) -> Word {
-        let word = self.any_text(text, hash);
-        if self.short_len * 2 >= self.short.len() {
+    fn remember_short(&mut self, text: &ShortText, hash: u32, at: usize) -> Word {
+        let word = self.hashed_text(text.as_bytes(), hash);
+        // A small table is kept sparse, which spares mispredicted branches.
+        let sparseness = if self.short.len() <= 1 << 15 { 4 } else { 2 };
+        if self.short_len * sparseness >= self.short.len() {
             (self.short, self.short_len) = (vec![Short::default(); (self.short.len() * 2).max(16)], 0);
         } else if let Some(slot) = word.interner_slot() {
-            self.short[at] = Short { ends, len: text.len() as u32, slot: slot as u32 };
+            self.short[at] = Short { text: *text, tag: slot as u32 + 1 };
             self.short_len += 1;
         }
         word
     }
 
-    fn any_text(&mut self, text: &str, hash: u32) -> Word {
-        let is_same = |&(slot, known): &(u32, u32)| known == hash && self.values[slot as usize].as_text() == Some(text);
+    /// The word for a text, which must be UTF-8, and its hash.
+    pub fn hashed_text(&mut self, text: &[u8], hash: u32) -> Word {
+        let is_same = |&(slot, known): &(u32, u32)| {
+            known == hash && self.values[slot as usize].as_text().map(str::as_bytes) == Some(text)
+        };
         match self.lookup.find(spread(hash), is_same) {
             Some(&(slot, _)) => Word::interned(slot),
-            None => self.add(text.into(), hash),
+            None => self.add(str::from_utf8(text).expect("text is UTF-8").into(), hash),
         }
     }
 

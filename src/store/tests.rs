@@ -49,7 +49,10 @@ fn equal_values_and_only_those_have_equal_words_across_collections() {
     for step in 0..5000 {
         let value = random_value(&mut random);
         let word = match &value {
-            Value::Text(text) if random.bool() => interner.hashed_text(text, Interner::hash_text(text)),
+            Value::Text(text) if random.bool() => match super::ShortText::of(text) {
+                Some(short) => interner.short_text(&short, short.hash()),
+                None => interner.hashed_text(text.as_bytes(), Interner::hash_text(text)),
+            },
             _ => interner.word(&value),
         };
         assert_eq!(*interner.value(word), value);

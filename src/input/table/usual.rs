@@ -24,7 +24,7 @@ pub struct UsualLines<'a> {
     pub block: &'a mut Block,
 }
 
-/// The rows of a grid, as they stand in the block.
+/// The rows of a grid. The cells of the wanted ones stand in the block, one row after the other.
 #[derive(Default)]
 struct Converted {
     first_cell: usize,
@@ -110,10 +110,8 @@ impl UsualLines<'_> {
             (binding.time_cell(), binding.time_site, binding.columns.len(), binding.label);
         let (mut row, mut dropped, line) = (first, 0, self.line + before);
         while row < grid.rows && converted.usual >> row & 1 == 1 {
-            // The rows that follow join this one as long as they are as usual and as wanted, and have its time.
-            let is_wanted = converted.wanted >> row & 1 == 1;
-            let alike = converted.usual & if is_wanted { converted.wanted } else { !converted.wanted };
-            let mut rows = if block.keeps_lines { 1 } else { (alike >> row).trailing_ones() as usize };
+            // The rows that follow join this one as long as they are usual too, and have its time.
+            let mut rows = if block.keeps_lines { 1 } else { (converted.usual >> row).trailing_ones() as usize };
             if let Some(column) = time {
                 let Some(span) = grid.span(bytes, row, column) else { break };
                 let Some(tick) = shortcut::tick(bytes, span, site, &mut binding.cells) else { break };
@@ -127,11 +125,16 @@ impl UsualLines<'_> {
                     rows += 1;
                 }
             }
-            if is_wanted {
-                block.end_rows_at(converted.first_cell + row * arity, arity, rows, label, line + row as u64);
-            } else {
-                block.end_rows_at(0, 0, rows, Label { relation: None, ..label }, line + row as u64);
-                dropped += rows as u64;
+            let (earlier, later) = (converted.wanted & !(RowSet::MAX << row), converted.wanted >> row);
+            let wanted = (later & RowSet::MAX >> (MOST_ROWS - rows)).count_ones() as usize;
+            // Both runs have the line of the first row. That is the one to name if they are late.
+            if wanted > 0 {
+                let start = converted.first_cell + earlier.count_ones() as usize * arity;
+                block.end_rows_at(start, arity, wanted, label, line + row as u64);
+            }
+            if wanted < rows {
+                block.end_rows_at(0, 0, rows - wanted, Label { relation: None, ..label }, line + row as u64);
+                dropped += (rows - wanted) as u64;
             }
             row += rows;
         }
@@ -140,7 +143,7 @@ impl UsualLines<'_> {
         row
     }
 
-    /// Adds cells for all rows of the grid to the block. Text that no test reads is copied only for the wanted rows.
+    /// Adds the cells of the wanted rows to the block. Text that no test reads is copied only for the wanted rows.
     fn convert(&mut self, grid: &Grid, before: u64) -> Converted {
         let (all, arity) = (RowSet::MAX >> (MOST_ROWS - grid.rows), self.binding.columns.len());
         let first_cell = self.block.add_cells(grid.rows * arity);
@@ -165,7 +168,10 @@ impl UsualLines<'_> {
                 cells.convert(index, column.shortcut, wanted, block);
             }
         }
-        Converted { first_cell, usual, wanted }
+        if wanted != all {
+ block.retain_rows(first_cell, arity, wanted);
+}
+Converted { first_cell, usual, wanted }
     }
 }
 
