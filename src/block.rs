@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::program::RelationId;
-use crate::store::{Interner, ShortText};
 pub use crate::store::Word;
+use crate::store::{Interner, ShortText};
 use crate::value::{Tick, Value};
 
 /// The tick of facts that hold at all times. It puts them before all others.

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     Program,
     /// A call was refused, and has changed nothing.
     Input,
-    /// A rule overflowed, or built a value that is too large or too deep.
+    /// A rule overflowed, built a value that is too large or too deep, or has no least value to keep.
     Evaluation,
     /// [`Limits::max_memory`](super::Limits::max_memory) was reached.
     Memory,
@@ -37,7 +37,7 @@ pub enum ErrorKind {
 impl From<Cause> for ErrorKind {
     fn from(cause: Cause) -> ErrorKind {
         match cause {
-            Cause::Fault(_) => ErrorKind::Evaluation,
+            Cause::Fault(_) | Cause::ImprovesForEver | Cause::MixedValues => ErrorKind::Evaluation,
             Cause::Limit(LimitExceeded::Memory(_)) => ErrorKind::Memory,
             Cause::Limit(LimitExceeded::Time(_)) => ErrorKind::Timeout,
             Cause::Limit(LimitExceeded::Cancelled) => ErrorKind::Cancelled,

@@ -17,13 +17,15 @@ pub struct Stream {
     doubling: Doubling,
     /// The facts of the last tick, if a `rows` window counts them. Other readers do not mind repeats.
     seen: Option<RowSet>,
+    /// Its rows are changes to a table, which may undo each other.
+    keeps_repeats: bool,
     spare: Vec<Word>,
 }
 
 impl Stream {
     /// Whether the order of its facts within a tick matters.
     pub fn is_ordered(&self) -> bool {
-        self.seen.is_some()
+        self.seen.is_some() || self.keeps_repeats
     }
 
     /// The rows that have not been handed over, one after the other.
@@ -123,6 +125,13 @@ impl Arrivals {
                 stream.seen = Some(RowSet::new(stream.values));
             }
         }
+        for table in &program.tables {
+            if let Definition::Edited { changes, .. } = table.definition
+                && let Some(stream) = &mut streams[changes.index()]
+            {
+                stream.keeps_repeats = true;
+            }
+        }
         Arrivals { streams, active: Vec::new(), tick: Tick::MIN, position: 0 }
     }
 
@@ -142,7 +151,7 @@ impl Arrivals {
         let added = with_arity!(stream.values, stream.append(rows, count, tick, self.position));
         self.position += added as i64;
         stream.last_count += added;
-        if stream.doubling.is_due(stream.last_count, stream.width()) {
+        if stream.doubling.is_due(stream.last_count, stream.width()) && !stream.keeps_repeats {
             stream.remove_repeats_of_last_tick();
         }
     }

@@ -82,7 +82,8 @@ impl Engine {
 
     /// The last tick of a block that starts at `first`, while no table is ahead of the others.
     pub(super) fn end_of_block(&self, first: Tick) -> Tick {
-        let last_before = |rows: usize| self.arrivals.tick_after(rows).map(|tick| self.first_seen(tick).saturating_sub(1));
+        let last_before =
+            |rows: usize| self.arrivals.tick_after(rows).map(|tick| self.first_seen(tick).saturating_sub(1));
         if last_before(LARGE_TICK).is_some_and(|last| last < first) {
             return first;
         }
@@ -244,7 +245,7 @@ impl Engine {
                     self.state.tables[table.index()].derive_at(&removed.words, &removed.stamps, -1);
                 }
                 self.charge(self.program[table].place, started);
-Ok(())
+                Ok(())
             })
         })
     }
@@ -277,7 +278,7 @@ Ok(())
             plans.collect(&invocation, driver, &mut self.state, heads, HEADS_PER_ROW * self.block_size.largest)?;
         }
         self.charge(rule.place, started);
-Ok(())
+        Ok(())
     }
 
     /// Runs a table's operator at `first`, and at each later tick through `last` at which it has something to do. Returns

@@ -10,6 +10,10 @@ use crate::value::{Clock, Fault, Tick, show_tick};
 pub enum Cause {
     Fault(Fault),
     Limit(LimitExceeded),
+    /// A cycle of a `#least` or `#greatest` relation gives ever better values.
+    ImprovesForEver,
+    /// Such a recursion computes with values that are not all numbers, or all text.
+    MixedValues,
 }
 
 impl From<Fault> for Cause {
@@ -50,6 +54,8 @@ impl Error {
         let cause = match self.cause {
             Cause::Fault(fault) => fault.to_string(),
             Cause::Limit(exceeded) => exceeded.to_string(),
+            Cause::ImprovesForEver => "a cycle improves a value for ever".into(),
+            Cause::MixedValues => "the values that a recursion keeps are neither all numbers nor all text".into(),
         };
         match &self.activity {
             Activity::Resting => format!("{cause} after tick {tick}"),

@@ -102,9 +102,10 @@ impl Layout {
         }
         layout.route(program, interner);
         layout.mark_results(program);
+        let is_constant = program.constant_tables();
         let needs_single_ticks = |table: TableId| {
             matches!(program[table].definition, Definition::Clock | Definition::Last)
-                || (layout[table].recursion.is_some() && !layout.is_fixed(table))
+                || (layout[table].recursion.is_some() && !is_constant[table.index()])
         };
         layout.takes_blocks = program.failure.is_none() && !program.table_ids().any(needs_single_ticks);
         layout
@@ -145,7 +146,9 @@ impl Layout {
             program.relations.iter().flat_map(|relation| [relation.content, relation.possible]).flatten().collect();
         for mut members in components {
             members.sort_by_key(|&member| (helped.contains(&TableId(member as u32)), member));
-            let is_recursive = members.len() > 1 || edges[members[0]].contains(&members[0]);
+            // Only a recursion lets this operator admit rows, so it is one even if its cycle has turned out to be void.
+            let keeps_least = matches!(program.tables[members[0]].definition, Definition::Least(_));
+            let is_recursive = members.len() > 1 || edges[members[0]].contains(&members[0]) || keeps_least;
             let positions = self.order.len()..self.order.len() + members.len();
             for member in members {
                 self.sites[member].position = self.order.len();
@@ -183,7 +186,7 @@ impl Layout {
             for &table in members {
                 self.sites[table.index()].support = match program[table].definition {
                     _ if is_constant[table.index()] && only_grows => Support::Fixed,
-                    Definition::Rules(_) if recursion.is_some() => Support::Ranked,
+                    Definition::Rules(_) | Definition::Least(_) if recursion.is_some() => Support::Ranked,
                     Definition::Rules(_) => Support::Counted,
                     _ => Support::Wanted,
                 };

@@ -1,7 +1,7 @@
 //! Evaluates a program along its ticks, paying for what changes and not for what a window holds.
 //!
 //! The engine runs the tables of [`crate::ir`]. `rules` keeps joins up to date, and `operators` everything else. `tick`
-//! visits the tables that have something to do at one tick, and `block` at many. Each operator knows the next tick at
+//! visits the tables that have something to do at one tick, with `recursion` for those on a cycle, and `block` at many. Each operator knows the next tick at
 //! which it has, so the engine can jump over any stretch in which nothing is due.
 
 mod agenda;
@@ -13,6 +13,7 @@ mod error;
 mod fingerprint;
 mod layout;
 mod operators;
+mod recursion;
 mod rules;
 mod schedule;
 mod shown;
@@ -35,7 +36,7 @@ use crate::budget::{Budget, LimitExceeded, Meter};
 use crate::diagnostic::Place;
 use crate::ir::{self, Definition, FOREVER, RelationId, TableId, Timebase};
 use crate::solve::Solver;
-use crate::store::{Interner, Table, Word};
+use crate::store::{Interner, Ranker, Table, Word};
 use crate::value::{MAX_TICK, Tick};
 
 /// What rules and operators work on.
@@ -81,8 +82,7 @@ pub struct Engine {
     solver: Option<Box<Solver>>,
     /// The table of the clock that all rules share.
     clock: Option<TableId>,
-    /// The rank of the row that a recursion derived last.
-    last_rank: u64,
+    ranker: Ranker,
     /// The last tick that changed derived facts or the state, or at which anything but the clock was due. The clock may
     /// rest only when a whole period has passed without either.
     last_change: Tick,
@@ -127,7 +127,7 @@ impl Engine {
             failure: None,
             solver: needs_solver.then(|| Box::new(Solver::new(&program, budget, |table| layout.is_fixed(table)))),
             clock: None,
-            last_rank: 0,
+            ranker: Ranker::default(),
             last_change: 0,
             evaluated: None,
             reached: 0,
@@ -180,12 +180,13 @@ impl Engine {
     /// Adds `count` background facts that lie one after the other, before the first tick is evaluated.
     pub fn add(&mut self, relation: RelationId, rows: &[Word], count: usize) {
         debug_assert!(self.evaluated.is_none());
-        if let Some(table) = self.program.relations[relation.index()].entry {
+        let tables = &self.program.relations[relation.index()];
+        if let Some(table) = tables.first_contents.or(tables.entry) {
             self.state.tables[table.index()].store_all(rows, count, |table, _, id, _| table.want(id, true));
         }
     }
 
-    /// Adds `count` stream facts or delivered messages. They come in the order of arrival, and before the first tick
+    /// Adds `count` stream facts, changes to a table or delivered messages. They come in the order of arrival, and before the first tick
     /// that looks at them is evaluated.
     #[inline]
     pub fn push(&mut self, relation: RelationId, tick: Tick, rows: &[Word], count: usize) {

@@ -1,14 +1,12 @@
 //! Evaluates one tick: visits, in order, the tables whose sources have changed or that have something due.
 
-use std::collections::BTreeSet;
-
-use super::layout::{Layout, Reader};
+use super::layout::Layout;
 use super::operators::Node;
 use super::rules::{Pass, Scope};
 use super::shown::Part;
 use super::{Engine, Error};
 use crate::ir::{Definition, TableId};
-use crate::store::{Cursor, Delta, RowId, Word};
+use crate::store::{Cursor, RowId, Word};
 use crate::value::Tick;
 
 impl Engine {
@@ -136,67 +134,12 @@ impl Engine {
         for &table in members {
             self.take_outer_changes(layout, table, is_first)?;
         }
-        self.run_rounds(layout, members)?;
+        self.run_recursion(layout, members)?;
         for &table in members {
             self.state.tables[table.index()].end_recursion();
             self.publish_tick(layout, table);
         }
         Ok(())
-    }
-
-    /// Semi-naive evaluation, in rounds that each commit one table. Overdeleted rows go first, so that nothing is derived
-    /// from a row that is on its way out.
-    fn run_rounds(&mut self, layout: &Layout, members: &[TableId]) -> Result<(), Error> {
-        // These two hold positions, so that the earliest table comes first.
-        let (mut overdeleting, mut proposing) = (BTreeSet::new(), BTreeSet::new());
-        let (mut round, mut readers, mut touched) = (Delta::default(), Vec::new(), members.to_vec());
-        loop {
-            for id in touched.drain(..) {
-                if self.state.tables[id.index()].has_overdeleted() {
-                    overdeleting.insert(layout[id].position);
-                }
-                if self.state.tables[id.index()].has_proposals() {
-                    proposing.insert(layout[id].position);
-                }
-            }
-            let id;
-            if let Some(position) = overdeleting.pop_first() {
-                id = layout.order[position];
-                self.state.tables[id.index()].commit_overdeleted(&mut round);
-            } else if let Some(position) = proposing.pop_first() {
-                id = layout.order[position];
-                self.state.tables[id.index()].commit_round(&mut round, &mut self.last_rank, &self.state.interner);
-            } else {
-                return Ok(());
-            }
-            touched.push(id);
-            if !round.is_empty() {
-                self.schedule.route(&layout[id].inner, &self.state.tables[id.index()], &round, Cursor::default());
-                readers.extend(&layout[id].inner.direct);
-                readers.append(&mut self.schedule.readers);
-            }
-            for reader in readers.drain(..) {
-                self.read_round(layout, reader, &round)?;
-                touched.push(layout.readers[reader].table);
-            }
-            self.state.tables[id.index()].end_round(&mut round);
-        }
-    }
-
-    fn read_round(&mut self, layout: &Layout, position: usize, round: &Delta) -> Result<(), Error> {
-        let reader @ Reader { table, literal, .. } = &layout.readers[position];
-        if reader.is_routed {
-            self.with_delta(layout, position, |engine, inbox| {
-                engine.join_changes(reader, inbox.changes(), Scope::Inner)
-            })?;
-            self.schedule.inboxes[position].clear();
-        } else {
-            self.join_changes(reader, round.changes(), Scope::Inner)?;
-        }
-        if matches!(self.nodes[table.index()], Node::Rules(_)) {
-            return Ok(());
-        }
-        self.operate(layout, *table, Some((*literal, round.changes())))
     }
 
     /// Lets the delayed tables note what this tick leaves to the next.

@@ -169,11 +169,11 @@ impl Engine {
         started: Option<Instant>,
     ) -> Result<(), Error> {
         self.charge(rule, started);
- outcome.map_err(|cause| self.blame(cause, table, rule))
+        outcome.map_err(|cause| self.blame(cause, table, rule))
     }
 
     #[cold]
-    fn blame(&self, cause: Cause, mut table: TableId, mut rule: Option<Place>) -> Error {
+    pub(super) fn blame(&self, cause: Cause, mut table: TableId, mut rule: Option<Place>) -> Error {
         // Memory that fills up over many ticks runs out in whichever rule looks next, which may hold next to none of it.
         if let Cause::Limit(LimitExceeded::Memory(limit)) = cause
             && self.state.meter.budget().check_room_for(limit / 2 + self.state.interner.bytes()).is_err()

@@ -6,6 +6,7 @@
 //!
 //! `lower` makes the tables from a checked program, `tidy` drops the needless ones, and `optimise` rewrites for speed.
 
+mod generator;
 mod lower;
 mod moment;
 mod optimise;
@@ -18,6 +19,7 @@ mod variables;
 
 use std::sync::Arc;
 
+pub use generator::Generator;
 pub use moment::{Base, Before, FOREVER, Grid, Moment, Side, Timebase};
 pub use rule::{Atom, Expr, Literal, Rule, Var};
 pub use selection::Selection;
@@ -25,7 +27,7 @@ pub use step::Step;
 
 use crate::diagnostic::Place;
 use crate::graph;
-pub use crate::program::RelationId;
+pub use crate::program::{ADDED, Extreme, RelationId};
 use crate::value::{Aggregator, Clock, Comparison, Tick, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -88,6 +90,8 @@ pub struct Costs {
 pub struct Relation {
     /// Where its facts from outside go.
     pub entry: Option<TableId>,
+    /// For a `table`, where those without a tick go.
+    pub first_contents: Option<TableId>,
     /// Its facts in the chosen answer, with the tick as one more column if the relation is placed. A relation that is
     /// not shown may have none.
     pub content: Option<TableId>,
@@ -152,6 +156,19 @@ pub enum Definition {
         having: Vec<(Comparison, Value)>,
     },
     Ranking(Ranking),
+    /// Of the source's rows that agree in the first `keys` columns, the `count` least or greatest in sorting order.
+    Top {
+        source: TableId,
+        keys: usize,
+        count: u64,
+        extreme: Extreme,
+    },
+    Least(Least),
+    /// The first contents of a `table`, as the arrivals of its changes have left them.
+    Edited {
+        initial: TableId,
+        changes: TableId,
+    },
     /// The source's last column is a tick between the bounds. Gives the other columns where no tick is missing.
     Full {
         source: TableId,
@@ -186,6 +203,28 @@ pub enum Definition {
     Chosen(TableId),
     /// Has its one row when the solver finds no answer. It does not try while the given table has a row.
     Unsolved(TableId),
+}
+
+/// The rows that a recursion through a `#least` or `#greatest` relation goes on from: of the candidates that agree in
+/// all columns but the last, the best one, and any others that it rests on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Least {
+    pub candidates: TableId,
+    pub extreme: Extreme,
+    /// The recursion computes with the last values, or compares them. So they must be all numbers, or all text.
+    pub computes: bool,
+    pub cycles: Cycles,
+}
+
+/// What the cycles of such a recursion do with a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cycles {
+    /// They only pass it on, or they may come to an end at a `#min` or `#max`.
+    NotChecked,
+    /// They add to it and subtract from it. So one that improves it does so for ever.
+    Add,
+    /// Some steps may also put another value in its place.
+    AddOrRestart,
 }
 
 /// An aggregate under an inequality. Both tables start with `keys` columns and one to compare. An item *counts* for a
@@ -379,7 +418,12 @@ impl Program {
         let knows_time = |table: &TableId| {
             !matches!(
                 self[*table].definition,
-                Definition::Given | Definition::Rules(_) | Definition::Aggregate { .. } | Definition::Ranking(_)
+                Definition::Given
+                    | Definition::Rules(_)
+                    | Definition::Aggregate { .. }
+                    | Definition::Ranking(_)
+                    | Definition::Top { .. }
+                    | Definition::Least(_)
             )
         };
         let changing = graph::reachable(&self.readers(), self.table_ids().filter(knows_time).map(TableId::index));
@@ -416,7 +460,10 @@ impl Definition {
             Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } => of_rules(std::slice::from_mut(rule)),
             Definition::GuardedClock { guards, .. } => guards.iter_mut().collect(),
             Definition::Ranking(ranking) => vec![&mut ranking.probes, &mut ranking.items],
-            Definition::TemporalFilter(source, _)
+            Definition::Least(least) => vec![&mut least.candidates],
+            Definition::Edited { initial, changes } => vec![initial, changes],
+            Definition::Top { source, .. }
+            | Definition::TemporalFilter(source, _)
             | Definition::Aggregate { source, .. }
             | Definition::Full { source, .. }
             | Definition::Coalesce(source)

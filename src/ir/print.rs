@@ -108,6 +108,9 @@ impl Program {
             Literal::Compare(left, comparison, right) => format!("{left} {} {right}", comparison.symbol()),
             Literal::Test(expr) => format!("defined {expr}"),
             Literal::Within(variable, low, high) => format!("{variable} = {low}..{high}"),
+            Literal::Member(variable, generator, arguments) => {
+                format!("{variable} = #{}({})", generator.name(), list(arguments))
+            }
             Literal::Before(Before(early, late)) => format!("{early} <= {late}"),
         }
     }
@@ -167,6 +170,13 @@ impl Program {
                     tests(having)
                 )
             }
+            Definition::Top { source, keys, count, extreme } => {
+                format!("the {count} {} rows of {} by its first {keys}", extreme.name(), label(source))
+            }
+            Definition::Least(least) => {
+                format!("the rows of {} that are admitted as the {}", label(&least.candidates), least.extreme.name())
+            }
+            Definition::Edited { initial, changes } => format!("{}, changed by {}", label(initial), label(changes)),
             Definition::Given => "given facts".into(),
             Definition::Arrivals => "arrivals, with tick and position".into(),
             Definition::Last => "the last tick".into(),

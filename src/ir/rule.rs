@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Base, Before, Moment, TableId};
+use super::{Base, Before, Generator, Moment, TableId};
 use crate::diagnostic::Place;
 use crate::value::{Comparison, Function, Operator, Value};
 
@@ -32,6 +32,8 @@ pub enum Literal {
     Test(Expr),
     /// The variable is an int between the two.
     Within(Var, Expr, Expr),
+    /// The variable is one of the results that the generator has for these arguments.
+    Member(Var, Generator, Vec<Expr>),
     Before(Before),
 }
 
@@ -46,7 +48,7 @@ pub struct Atom {
 pub enum Expr {
     Var(Var),
     Value(Value),
-    /// Of variables, values and compounds only.
+    /// Of variables, values and compounds only, unless it stands in a `#coalesce`.
     Compound(Arc<str>, Vec<Expr>),
     Call(Function, Vec<Expr>),
     Chain(Box<Expr>, Vec<(Operator, Expr)>),
@@ -115,6 +117,7 @@ impl Literal {
         match self {
             Literal::Atom(atom) | Literal::Absent(atom) => atom.arguments.iter().collect(),
             Literal::Compare(left, _, right) | Literal::Within(_, left, right) => vec![left, right],
+            Literal::Member(_, _, arguments) => arguments.iter().collect(),
             Literal::Test(expr) => vec![expr],
             Literal::Before(_) => Vec::new(),
         }
@@ -123,7 +126,7 @@ impl Literal {
     /// With repeats.
     pub fn variables(&self) -> Vec<Var> {
         let own = match self {
-            Literal::Within(variable, ..) => vec![*variable],
+            Literal::Within(variable, ..) | Literal::Member(variable, ..) => vec![*variable],
             Literal::Before(before) => before.variables().collect(),
             _ => Vec::new(),
         };
@@ -147,6 +150,12 @@ impl Literal {
                 variable.visit_as_base(visit);
                 low.visit_bases(visit);
                 high.visit_bases(visit);
+            }
+            Literal::Member(variable, _, arguments) => {
+                variable.visit_as_base(visit);
+                for argument in arguments {
+                    argument.visit_bases(visit);
+                }
             }
             Literal::Before(Before(early, late)) => {
                 visit(&mut early.base);

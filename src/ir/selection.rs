@@ -26,7 +26,9 @@ impl Program {
         }
         let mut selections = Vec::new();
         for (relation, tables) in (0..).map(RelationId).zip(&self.relations) {
-            let is_stream = |&table: &_| self[table].definition == Definition::Arrivals && !tables.is_counted;
+            let is_stream = |&table: &_| {
+                self[table].definition == Definition::Arrivals && !tables.is_counted && tables.first_contents.is_none()
+            };
             let Some(table) = tables.entry.filter(is_stream) else { continue };
             let mut selection = Selection { relation, unread: (0..self[table].values()).collect(), tests: Vec::new() };
             for (rule, lifetime) in &readers[table.index()] {

@@ -37,6 +37,12 @@ fn propagate_copies(program: &mut Program) {
     for table in solver_tables(program) {
         is_pinned[table.index()] = true;
     }
+    // Candidates that only copy what has been admitted would make that operator its own input.
+    for table in &program.tables {
+        if let Definition::Least(least) = &table.definition {
+            is_pinned[least.candidates.index()] = true;
+        }
+    }
     let replaceable: Vec<TableId> = program.table_ids().filter(|table| !is_pinned[table.index()]).collect();
 
     let mut originals = Originals(program.table_ids().collect());
@@ -134,7 +140,11 @@ fn result_tables(program: &mut Program) -> Vec<&mut TableId> {
         tables.push(instances);
     }
     for relation in &mut program.relations {
-        tables.extend([&mut relation.entry, &mut relation.content, &mut relation.visible].into_iter().flatten());
+        tables.extend(
+            [&mut relation.entry, &mut relation.first_contents, &mut relation.content, &mut relation.visible]
+                .into_iter()
+                .flatten(),
+        );
     }
     for rule in &mut program.ground {
         tables.push(&mut rule.instances);

@@ -51,6 +51,7 @@ pub fn is_ready(literal: &Literal, bound: &Vars) -> bool {
             (is_known(left) && (right.is_pattern() || is_known(right))) || (is_known(right) && left.is_pattern())
         }
         Literal::Within(_, low, high) => is_known(low) && is_known(high),
+        Literal::Member(_, _, arguments) => arguments.iter().all(is_known),
         _ => literal.variables().iter().all(|variable| bound.contains(variable)),
     }
 }

@@ -119,7 +119,7 @@ impl Columns {
                     self.tie((atom.table, column), (rule.instances, variable.index()));
                 }
             }
-            for aggregate in rule.aggregates.iter().filter(|aggregate| is_extreme(aggregate.aggregator)) {
+            for aggregate in rule.aggregates.iter().filter(|aggregate| picks_a_term(aggregate.aggregator)) {
                 let first_term = (aggregate.group.table, aggregate.group.arguments.len());
                 for (_, bound) in &aggregate.guards {
                     self.tie(first_term, (rule.instances, bound.index()));
@@ -150,6 +150,7 @@ impl Columns {
                     || is_copied_recent(column)
             }
             Definition::Aggregate { .. }
+            | Definition::Top { .. }
             | Definition::Full { .. }
             | Definition::Coalesce(_)
             | Definition::Chosen(_) => is_copied_recent(column),
@@ -179,8 +180,9 @@ impl Columns {
     }
 }
 
-pub fn is_extreme(aggregator: Aggregator) -> bool {
-    matches!(aggregator, Aggregator::Min | Aggregator::Max)
+/// Whether its result is one of its terms.
+pub fn picks_a_term(aggregator: Aggregator) -> bool {
+    matches!(aggregator, Aggregator::Min | Aggregator::Max | Aggregator::Quantile(_))
 }
 
 /// The sources whose first columns, and how many of them, are also the first columns of a table.
@@ -190,9 +192,13 @@ fn copied(program: &Program, table: TableId) -> Vec<(TableId, usize)> {
         Definition::TemporalFilter(source, _) | Definition::Previous(source) | Definition::Chosen(source) => {
             vec![(source, arity)]
         }
-        Definition::Full { source, .. } | Definition::Coalesce(source) => vec![(source, arity)],
+        Definition::Full { source, .. } | Definition::Coalesce(source) | Definition::Top { source, .. } => {
+            vec![(source, arity)]
+        }
+        Definition::Least(ref least) => vec![(least.candidates, arity)],
+        Definition::Edited { initial, changes } => vec![(initial, arity), (changes, arity)],
         Definition::Aggregate { source, keys, aggregator, .. } => {
-            vec![(source, keys + usize::from(is_extreme(aggregator)))]
+            vec![(source, keys + usize::from(picks_a_term(aggregator)))]
         }
         Definition::Memory { insert, delete, .. } => vec![(insert, arity), (delete, arity)],
         Definition::History { source, .. } | Definition::RowsWindow { stream: source, .. } => {
@@ -231,7 +237,7 @@ impl Variables {
                 self.raise(&early, Holds::Tick);
                 self.compare(&early, &late, true);
             }
-            Literal::Test(_) => {}
+            Literal::Test(_) | Literal::Member(..) => {}
         }
     }
 

@@ -5,7 +5,7 @@
 //! the constants along any way through its tables add up to: the *horizon*. A program that can measure a gap, as by
 //! subtracting old ticks or counting those between them, has no horizon.
 
-use super::columns::{Columns, Holds, Variables, is_extreme};
+use super::columns::{Columns, Holds, Variables, picks_a_term};
 use crate::diagnostic::Place;
 use crate::graph;
 use crate::ir::{Base, Before, Definition, Expr, FOREVER, Grid, Literal, Moment, Program, Rule, TableId};
@@ -134,6 +134,11 @@ impl Survey<'_> {
             Definition::Aggregate { source, keys, aggregator, .. } => {
                 return self.aggregate(*aggregator, &self.columns.of[source.index()][*keys..], own[*keys], inherited);
             }
+            // Its rows may be any of so many ticks in a row.
+            Definition::Top { count, .. } => {
+                self.measures_if(*count > 1 && inherited.walks > 0 && has_tick(own));
+                Vec::new()
+            }
             Definition::Unsolved(_) => return self.aggregates(inherited),
             _ => Vec::new(),
         };
@@ -156,8 +161,9 @@ impl Survey<'_> {
 
     fn aggregate(&mut self, aggregator: Aggregator, terms: &[Holds], result: Holds, inherited: Sight) -> Checked {
         match aggregator {
-            _ if is_extreme(aggregator) => return Ok(()),
-            Aggregator::Sum | Aggregator::Avg if terms[0] != Holds::Data => return Err(COMPUTES),
+            Aggregator::Quantile(_) => self.measures_if(inherited.walks > 0 && terms.contains(&Holds::Tick)),
+            _ if picks_a_term(aggregator) => return Ok(()),
+            _ if aggregator.reads_numbers() && terms[0] != Holds::Data => return Err(COMPUTES),
             _ if result != Holds::Data => return Err(MIXES),
             _ => self.measures_if(inherited.walks > 0 && terms.contains(&Holds::Tick)),
         }
@@ -195,6 +201,13 @@ impl Survey<'_> {
                 Literal::Atom(atom) | Literal::Absent(atom) => self.row(&atom.arguments, atom.table, &variables)?,
                 Literal::Compare(left, _, right) => self.comparison(left, right, &variables)?,
                 Literal::Test(expr) => self.sum(expr, &variables).map(|_| 0)?,
+                Literal::Member(each, _, arguments) => {
+                    for expr in arguments.iter().chain([&Expr::Var(*each)]) {
+                        let sum = self.sum(expr, &variables)?;
+                        self.as_data(sum)?;
+                    }
+                    0
+                }
                 Literal::Before(Before(early, late)) => self.moment(early)? + self.moment(late)?,
                 Literal::Within(each, low, high) => {
                     let each = Expr::Var(*each);

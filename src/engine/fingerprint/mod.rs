@@ -117,6 +117,13 @@ impl Engine {
                 let record = |(at, &tick)| Record::from_slice(&[Cell::Data(Word::small(at)), Cell::Tick(tick)]);
                 vec![rows(table), (0..).zip(&edge.latest).map(record).collect()]
             }
+            Node::Edited(edited) => {
+                let record = |(at, (tick, change)): (i64, (Tick, &[Word]))| {
+                    let cells = change.iter().copied().chain([Word::small(at)]).map(Cell::Data);
+                    cells.chain([Cell::Tick(tick)]).collect()
+                };
+                vec![rows(table), (0..).zip(edited.pending()).map(record).collect()]
+            }
             // These follow from their sources and the tick.
             Node::Filled
             | Node::Rules(_)
@@ -124,6 +131,8 @@ impl Engine {
             | Node::TemporalFilter(_)
             | Node::Aggregate(_)
             | Node::Ranking(_)
+            | Node::Top(_)
+            | Node::Least(_)
             | Node::Full(_)
             | Node::Coalesce(_) => Vec::new(),
         }

@@ -1,16 +1,15 @@
-//! Counts, sums, averages, minima and maxima by group. A change costs constant time, or at worst a logarithm
-//! for the last two.
+//! Aggregates by group. A change costs constant time, or at worst a logarithm for those that go by order.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::groups::Groups;
-use super::heaps::Heaps;
+use super::heaps::{Entry, Heaps, Partition};
 use super::{Flow, NO_ROW, Operator, entry, extended};
 use crate::budget::Budget;
 use crate::engine::Cause;
-use crate::store::{Interner, RowId, Total, Word, prefetch};
+use crate::store::{Interner, Moments, RowId, Total, Word, prefetch};
 use crate::value::{Aggregator, Comparison, Tick, Value};
 
 #[derive(Clone, Copy)]
@@ -28,7 +27,11 @@ const EMPTY: Group = Group { tuples: 0, row: NO_ROW, is_changed: false };
 enum Summary {
     Count,
     Totals(Vec<Total>),
-    Heaps(Heaps),
+    Moments(Vec<Moments>),
+    /// These two come with how a term compares with those that it precedes. The leading terms of a partition end at the
+    /// wanted one.
+    Heaps(Heaps, Ordering),
+    Partition(Partition, Ordering),
     /// For the aggregate of every subset: the terms with their copies, and the group's rows in the table.
     Subsets {
         terms: Vec<BTreeMap<Value, u32>>,
@@ -46,6 +49,11 @@ pub struct Aggregate {
     changed: Vec<RowId>,
 }
 
+#[inline(always)]
+fn by_term(wins: Ordering, interner: &Interner) -> impl Fn(Entry, Entry) -> bool {
+    move |one, other| interner.order(one.0, other.0) == wins
+}
+
 impl Summary {
     #[inline(always)]
     fn change(&mut self, group: RowId, row: RowId, term: impl Fn() -> Word, is_added: bool, interner: &Interner) {
@@ -57,7 +65,21 @@ impl Summary {
                 }
                 totals[group as usize].change(&interner.value(term()), if is_added { 1 } else { -1 });
             }
-            Summary::Heaps(heaps) => heaps.change(group, row, term(), is_added, interner),
+            Summary::Moments(moments) => {
+                entry(moments, group, Moments::default())
+                    .change(&interner.value(term()), if is_added { 1 } else { -1 });
+            }
+            Summary::Heaps(..) if term() == Word::NULL => {}
+            Summary::Heaps(heaps, wins) if is_added => heaps.insert(group, (term(), row), by_term(*wins, interner)),
+            Summary::Heaps(heaps, wins) => heaps.remove(group, row, by_term(*wins, interner)),
+            Summary::Partition(..) if interner.value(term()).as_number().is_none() => {}
+            Summary::Partition(terms, wins) => {
+                if is_added {
+                    terms.insert(group, (term(), row), by_term(*wins, interner));
+                } else {
+                    terms.remove(group, row, by_term(*wins, interner));
+                }
+            }
             Summary::Subsets { terms, .. } => {
                 let (terms, term) = (entry(terms, group, BTreeMap::new()), interner.value(term()).into_owned());
                 let copies = terms.entry(term.clone()).or_default();
@@ -76,9 +98,15 @@ impl Aggregate {
             _ if possible => Summary::Subsets { terms: Vec::new(), rows: Vec::new() },
             Aggregator::Count => Summary::Count,
             Aggregator::Sum | Aggregator::Avg => Summary::Totals(Vec::new()),
-            Aggregator::Min => Summary::Heaps(Heaps::new(Ordering::Less)),
-            Aggregator::Max => Summary::Heaps(Heaps::new(Ordering::Greater)),
-            _ => unimplemented!(),
+            Aggregator::Min => Summary::Heaps(Heaps::default(), Ordering::Less),
+            Aggregator::Max => Summary::Heaps(Heaps::default(), Ordering::Greater),
+            Aggregator::Stddev => Summary::Moments(Vec::new()),
+            // The leading terms are the fewer, since those are the ones to sort when many come at once.
+            Aggregator::Quantile(share) if share.rank(100) > 50 => {
+                Summary::Partition(Partition::default(), Ordering::Greater)
+            }
+            Aggregator::Quantile(_) | Aggregator::Median => Summary::Partition(Partition::default(), Ordering::Less),
+            Aggregator::Top(_) | Aggregator::Bottom(_) => unreachable!("these have an operator of their own"),
         };
         let (having, grouping) = (having.into(), Groups::new(keys));
         Aggregate { aggregator, having, grouping, groups: Vec::new(), summary, changed: Vec::new() }
@@ -88,7 +116,7 @@ impl Aggregate {
     #[inline]
     fn report(&mut self, id: RowId, flow: &mut Flow<'_>) -> Result<(), Cause> {
         let (at, Group { tuples, row, .. }) = (id as usize, self.groups[id as usize]);
-        let mut result = match &self.summary {
+        let mut result = match &mut self.summary {
             Summary::Subsets { .. } => return self.report_subsets(id, flow),
             _ if tuples == 0 => None,
             Summary::Count => Some(Word::small(tuples.into())),
@@ -96,7 +124,9 @@ impl Aggregate {
                 let value = if self.aggregator == Aggregator::Sum { totals[at].sum()? } else { totals[at].average() };
                 value.map(|value| flow.interner.word(&value))
             }
-            Summary::Heaps(heaps) => heaps.best(id),
+            Summary::Moments(moments) => moments[at].deviation().map(|value| flow.interner.word(&value)),
+            Summary::Heaps(heaps, _) => heaps.best(id).map(|(term, _)| term),
+            Summary::Partition(terms, wins) => order_statistic(terms, id, self.aggregator, *wins, flow.interner),
         };
         if let Some(word) = result.filter(|_| !self.having.is_empty()) {
             let passes = |(comparison, bound): &(Comparison, Value)| match (word.as_int(), bound) {
@@ -183,6 +213,36 @@ impl Operator for Aggregate {
 
     /// Its keys and terms also stand in the rows of its input.
     fn visit_words(&self, _: &mut dyn FnMut(&[Word])) {}
+}
+
+/// A quantile or the median of a group's terms.
+fn order_statistic(
+    terms: &mut Partition,
+    group: RowId,
+    aggregator: Aggregator,
+    wins: Ordering,
+    interner: &mut Interner,
+) -> Option<Word> {
+    let count = terms.len(group);
+    if count == 0 {
+        return None;
+    }
+    let rank = if let Aggregator::Quantile(share) = aggregator {
+        share.rank(count as u64) as usize
+    } else {
+        count.div_ceil(2)
+    };
+    let leading = if wins == Ordering::Less { rank } else { count + 1 - rank };
+    terms.lead_with(group, leading, by_term(wins, interner), |_, _| ());
+    let boundary = terms.boundary(group);
+    if aggregator != Aggregator::Median {
+        return boundary[0].map(|(term, _)| term);
+    }
+    let mut middle = Total::default();
+    for (term, _) in boundary.into_iter().flatten().take(2 - count % 2) {
+        middle.change(&interner.value(term), 1);
+    }
+    middle.average().map(|value| interner.word(&value))
 }
 
 /// The sum, or the average, of each subset of the terms that has one.

@@ -5,32 +5,40 @@ mod aggregate;
 mod clock;
 mod coalesce;
 mod delay;
+mod edited;
 mod full;
 mod groups;
 mod heaps;
 mod history;
+mod least;
 mod lifetime;
 mod queues;
 mod ranking;
 mod rows_window;
 mod temporal_filter;
+mod top;
 mod view;
+
+use std::cmp::Ordering;
 
 use aggregate::Aggregate;
 use clock::GuardedClock;
 use coalesce::Coalesce;
 pub use delay::Delay;
+use edited::Edited;
 use full::Full;
 use history::History;
+pub use least::Least;
 use ranking::Ranking;
 pub use rows_window::{RowsEdge, RowsWindow};
 use temporal_filter::TemporalFilter;
+use top::Top;
 pub use view::View;
 
 use super::Cause;
 use super::rules::Plans;
 use crate::budget::Budget;
-use crate::ir::{Definition, Moment, Program, TableId, Timebase};
+use crate::ir::{Definition, Extreme, Moment, Program, TableId, Timebase};
 use crate::store::{Changes, Interner, RowId, Table, Word};
 use crate::value::Tick;
 
@@ -78,6 +86,9 @@ pub enum Node {
     TemporalFilter(Box<TemporalFilter>),
     Aggregate(Box<Aggregate>),
     Ranking(Box<Ranking>),
+    Top(Box<Top>),
+    Least(Box<Least>),
+    Edited(Edited),
     Full(Box<Full>),
     Coalesce(Box<Coalesce>),
     History(Box<History>),
@@ -91,11 +102,14 @@ macro_rules! operator_of {
         match $node {
             Node::Filled | Node::Rules(_) => None,
             Node::Delay(operator) => Some(operator),
+            Node::Edited(operator) => Some(operator),
             Node::GuardedClock(operator) => Some(operator),
             Node::View(operator) => Some($($borrow)+ **operator),
             Node::TemporalFilter(operator) => Some($($borrow)+ **operator),
             Node::Aggregate(operator) => Some($($borrow)+ **operator),
             Node::Ranking(operator) => Some($($borrow)+ **operator),
+            Node::Top(operator) => Some($($borrow)+ **operator),
+            Node::Least(operator) => Some($($borrow)+ **operator),
             Node::Full(operator) => Some($($borrow)+ **operator),
             Node::Coalesce(operator) => Some($($borrow)+ **operator),
             Node::History(operator) => Some($($borrow)+ **operator),
@@ -124,6 +138,9 @@ impl Node {
                 Node::Aggregate(Aggregate::new(*keys, *aggregator, *possible, having).into())
             }
             Definition::Ranking(ranking) => Node::Ranking(Ranking::new(ranking).into()),
+            &Definition::Top { keys, count, extreme, .. } => Node::Top(Top::new(keys, count, extreme).into()),
+            Definition::Least(least) => Node::Least(Least::new(least, table.arity).into()),
+            Definition::Edited { .. } => Node::Edited(Edited::default()),
             Definition::Full { from, to, .. } => Node::Full(Full::new(table.arity, from, to).into()),
             Definition::Coalesce(_) => Node::Coalesce(Coalesce::new(table.values()).into()),
             Definition::History { shift, .. } => Node::History(History::new(*shift).into()),
@@ -160,6 +177,11 @@ impl Node {
             operator.visit_words(visit);
         }
     }
+}
+
+/// How a value compares with those that it beats.
+fn wins(extreme: Extreme) -> Ordering {
+    if extreme == Extreme::Least { Ordering::Less } else { Ordering::Greater }
 }
 
 /// The item for a row id or a group, made if need be.

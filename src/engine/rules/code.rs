@@ -79,6 +79,16 @@ impl Code {
                 }
                 Ok(result)
             }
+            Code::Call(Function::Coalesce, options) => {
+                for option in options {
+                    if let Some(word) = option.evaluate(registers, interner, time)?
+                        && word != Word::NULL
+                    {
+                        return Ok(Some(word));
+                    }
+                }
+                Ok(Some(Word::NULL))
+            }
             Code::Call(function, parts) => {
                 let Some(values) = values(parts, registers, interner, time)? else { return Ok(None) };
                 Ok(function.apply(&values, time.clock.as_ref())?.map(|value| interner.word(&value)))
@@ -117,7 +127,7 @@ impl Code {
 }
 
 /// `None` if a part has no result.
-fn values(
+pub fn values(
     parts: &[Code],
     registers: Binding<'_>,
     interner: &mut Interner,

@@ -1,4 +1,5 @@
-//! Join steps that extend a binding with each matching row of an atom, or with each int of an interval.
+//! Join steps that extend a binding with each matching row of an atom, each int of an interval, or each result of a
+//! generator.
 //!
 //! They fill a new batch, and take it through the rest of the plan whenever it is full.
 
@@ -6,6 +7,7 @@ use super::batch::{Batch, Columns, Group};
 use super::code::{Binding, Code, Register};
 use super::join::{Join, Outcome};
 use super::plan::{Access, Probe, Stage, Step, Sum};
+use crate::ir::Generator;
 use crate::store::{Key, RowId, ordinal_of_float};
 
 /// What a step works on. It is the first of `stages`.
@@ -40,6 +42,9 @@ impl Join<'_> {
             }
             Step::Range { probe, lower, upper } => self.range(task(Some(probe), None), probe, lower, upper, next)?,
             Step::Within(each, low, high) => self.count(task(None, None), *each, low, high, next)?,
+            Step::Member(each, generator, arguments) => {
+                self.list(task(None, None), *each, *generator, arguments, next)?
+            }
             _ => unreachable!("the other steps are tests"),
         }
         next.groups = [groups, rivals];
@@ -145,6 +150,29 @@ impl Join<'_> {
                     }
                 }
                 Ok(None) => {}
+                Err(fault) => self.after_fault(fault, task.stages, task.parent.binding(at))?,
+            }
+        }
+        self.flush(task, count, next)
+    }
+
+    fn list(
+        &mut self,
+        task: Task<'_>,
+        each: Register,
+        generator: Generator,
+        arguments: &[Code],
+        next: &mut Batch,
+    ) -> Outcome {
+        let mut count = 0;
+        for at in 0..task.parent.len {
+            match self.generate(generator, arguments, task.parent.binding(at)) {
+                Ok(words) => {
+                    for word in words {
+                        next.columns.set(each, count, word);
+                        self.add(task, at, 0, true, &mut count, next)?;
+                    }
+                }
                 Err(fault) => self.after_fault(fault, task.stages, task.parent.binding(at))?,
             }
         }

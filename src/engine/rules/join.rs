@@ -5,12 +5,12 @@
 //! `extend` can make several of one.
 
 use super::batch::{Batch, Columns};
-use super::code::{Binding, Code, Register, compare};
+use super::code::{Binding, Code, Register, compare, values};
 use super::plan::{Access, Pattern, Plan, Stage, Step};
 use super::{Driver, ENOUGH_HEADS, Heads, Pass, Probes};
 use crate::budget::Budget;
 use crate::engine::{Cause, with_stack};
-use crate::ir::Timebase;
+use crate::ir::{Generator, Timebase};
 use crate::store::{Interner, RowId, Stamp, Table, Word};
 use crate::value::{Fault, Value};
 
@@ -120,11 +120,14 @@ impl Join<'_> {
                     let interval = join.interval(low, high, columns.binding(at))?;
                     Ok(interval.zip(int).is_some_and(|((low, high), int)| low <= int && int <= high))
                 })?,
+                Step::IsMember(each, generator, arguments) => self.test(stages, batch, |join, columns, at| {
+                    Ok(join.generate(*generator, arguments, columns.binding(at))?.contains(&columns.get(*each, at)))
+                })?,
                 Step::Head { head, tags } if self.fault.is_none() => {
                     self.heads.push_all(plan, head, tags, &batch.columns)
                 }
                 Step::Head { .. } => {}
-                Step::Probe(_) | Step::Shorter(_) | Step::Range { .. } | Step::Within(..) => {
+                Step::Probe(_) | Step::Shorter(_) | Step::Range { .. } | Step::Within(..) | Step::Member(..) => {
                     // Each atom of the rule takes a level of recursion.
                     return with_stack(|| Batch::with(plan, |next| self.extend(stages, &batch.columns, next)));
                 }
@@ -209,6 +212,21 @@ impl Join<'_> {
     pub fn interval(&mut self, low: &Code, high: &Code, binding: Binding<'_>) -> Result<Option<(i64, i64)>, Fault> {
         let bounds = self.evaluate(low, binding)?.zip(self.evaluate(high, binding)?);
         Ok(bounds.and_then(|(low, high)| self.interner.value(low).as_int().zip(self.interner.value(high).as_int())))
+    }
+
+    /// The results of a generator, without repeats: each must be one derivation, whether it is bound or tested.
+    pub fn generate(
+        &mut self,
+        generator: Generator,
+        arguments: &[Code],
+        binding: Binding<'_>,
+    ) -> Result<Vec<Word>, Fault> {
+        let Some(arguments) = values(arguments, binding, self.interner, self.time)? else { return Ok(Vec::new()) };
+        let mut words: Vec<Word> =
+            generator.results(&arguments).iter().map(|value| self.interner.word(value)).collect();
+        words.sort_unstable();
+        words.dedup();
+        Ok(words)
     }
 
     fn matches(&mut self, pattern: &Pattern, value: &Value, columns: &mut Columns, at: usize) -> bool {

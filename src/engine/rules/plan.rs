@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Scope;
 use super::bounds::Term;
 use super::code::{Code, Register};
-use crate::ir::TableId;
+use crate::ir::{Generator, TableId};
 use crate::store::Word;
 use crate::value::Comparison;
 
@@ -166,6 +166,9 @@ pub enum Step {
     /// Gives the register each int between the two.
     Within(Register, Code, Code),
     IsWithin(Register, Code, Code),
+    /// Gives the register each result of the generator.
+    Member(Register, Generator, Vec<Code>),
+    IsMember(Register, Generator, Vec<Code>),
     Head {
         head: Vec<Register>,
         tags: Vec<Register>,
@@ -226,6 +229,12 @@ impl Step {
             Step::IsWithin(each, low, high) => uses.reads = [low.registers(), high.registers(), vec![*each]].concat(),
             Step::Within(each, low, high) => {
                 (uses.reads, uses.writes) = ([low.registers(), high.registers()].concat(), vec![*each])
+            }
+            Step::IsMember(each, _, arguments) => {
+                uses.reads = arguments.iter().flat_map(Code::registers).chain([*each]).collect()
+            }
+            Step::Member(each, _, arguments) => {
+                (uses.reads, uses.writes) = (arguments.iter().flat_map(Code::registers).collect(), vec![*each])
             }
             Step::Head { head, tags } => uses.reads = [&head[..], tags].concat(),
         }

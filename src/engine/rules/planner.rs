@@ -93,7 +93,7 @@ impl<'a> Planner<'a> {
             planner.push(|planner| Step::Given(planner.access(position, &[])));
         }
         while !planner.pending.is_empty() {
-            if !planner.take_ready(Values::ForTheBody) && !planner.take_generator() {
+            if !planner.take_ready(Values::ForTheBody) && !planner.take_member() && !planner.take_generator() {
                 assert!(planner.take_ready(Values::All), "lowering gives only rules that bind their variables");
             }
         }
@@ -141,10 +141,8 @@ impl<'a> Planner<'a> {
                 Code::Register(self.new_register(word))
             }
             Expr::Moment(moment) => Code::Moment(moment.clone()),
-            Expr::Compound(name, parts) => {
-                Code::Compound(name.clone(), parts.iter().map(|part| self.code(part)).collect())
-            }
-            Expr::Call(function, parts) => Code::Call(*function, parts.iter().map(|part| self.code(part)).collect()),
+            Expr::Compound(name, parts) => Code::Compound(name.clone(), self.codes(parts)),
+            Expr::Call(function, parts) => Code::Call(*function, self.codes(parts)),
             Expr::Chain(first, rest) => Code::Chain(Box::new(self.code(first)), self.operations(rest)),
             Expr::Onset(operations, comparison, bound) => {
                 Code::Onset(self.operations(operations), *comparison, Box::new(self.code(bound)))
@@ -152,6 +150,10 @@ impl<'a> Planner<'a> {
             Expr::OrNull(inner) => Code::OrNull(Box::new(self.code(inner))),
             Expr::Kind(inner) => Code::Kind(Box::new(self.code(inner))),
         }
+    }
+
+    fn codes(&mut self, exprs: &[Expr]) -> Vec<Code> {
+        exprs.iter().map(|expr| self.code(expr)).collect()
     }
 
     fn operations(&mut self, operations: &[(Operator, Expr)]) -> Vec<(Operator, Code)> {
@@ -195,7 +197,8 @@ impl<'a> Planner<'a> {
             return is_known.then(|| Cost::LookUp(self.tables[atom.table.index()].len()));
         }
         if literal.variables().iter().all(|variable| self.is_bound[variable.index()]) {
-            let has_call = literal.expressions().iter().any(|expr| matches!(expr, Expr::Call(..)));
+            let has_call = matches!(literal, Literal::Member(..))
+                || literal.expressions().iter().any(|expr| matches!(expr, Expr::Call(..)));
             return Some(if has_call { Cost::FunctionCall } else { Cost::Comparison });
         }
         let Literal::Compare(left, Comparison::Equal, right) = literal else { return None };
@@ -225,6 +228,9 @@ impl<'a> Planner<'a> {
             }
             Literal::Within(each, low, high) => {
                 self.push(|planner| Step::IsWithin(each.0, planner.code(low), planner.code(high)));
+            }
+            Literal::Member(each, generator, arguments) => {
+                self.push(|planner| Step::IsMember(each.0, *generator, planner.codes(arguments)));
             }
             Literal::Compare(left, comparison, right) if self.is_known(left) && self.is_known(right) => {
                 self.compare(left, *comparison, right)
@@ -269,6 +275,22 @@ impl<'a> Planner<'a> {
             }
             _ => Pattern::Same(self.register_for(expr)),
         }
+    }
+
+    /// Takes a generator whose arguments are known. Its results are few, as they are parts of those.
+    fn take_member(&mut self) -> bool {
+        let rule = self.rule;
+        for (at, &position) in self.pending.iter().enumerate() {
+            if let Literal::Member(each, generator, arguments) = &rule.body[position]
+                && arguments.iter().all(|argument| self.is_known(argument))
+            {
+                self.pending.remove(at);
+                self.push(|planner| Step::Member(each.0, *generator, planner.codes(arguments)));
+                self.is_bound[each.index()] = true;
+                return true;
+            }
+        }
+        false
     }
 
     /// Takes the atom or the interval that is expected to give the fewest ways on.

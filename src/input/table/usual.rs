@@ -169,9 +169,9 @@ impl UsualLines<'_> {
             }
         }
         if wanted != all {
- block.retain_rows(first_cell, arity, wanted);
-}
-Converted { first_cell, usual, wanted }
+            block.retain_rows(first_cell, arity, wanted);
+        }
+        Converted { first_cell, usual, wanted }
     }
 }
 

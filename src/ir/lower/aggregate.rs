@@ -9,8 +9,9 @@ use std::cmp::Ordering;
 
 use super::frame::Frame;
 use super::goal::{Branch, Goal, Role, never};
+use super::variables::as_exprs;
 use super::{Lowering, Mode};
-use crate::ir::{Expr, Literal, Var};
+use crate::ir::{Expr, Extreme, Literal, Var};
 use crate::program::Aggregate;
 use crate::value::{Aggregator, Comparison, Function, Value};
 
@@ -36,6 +37,11 @@ impl Lowering<'_> {
         let is_grouped = !aggregate.groups.is_empty();
         let first_local = self.next_variable();
         let tuples = self.tuples(aggregate, frame);
+        if let Aggregator::Top(count) | Aggregator::Bottom(count) = aggregator {
+            let extreme = if aggregator == Aggregator::Top(count) { Extreme::Greatest } else { Extreme::Least };
+            goals.push(self.top(Role::Top { count, extreme }, tuples, &guards[0].bound, first_local));
+            return;
+        }
         let is_open = self.mode != Mode::Actual && tuples.iter().any(|tuple| self.has_open_atom(&tuple.goals));
         let result = self.fresh();
         let over_tuples = |role, results| self.nest(role, first_local, tuples.clone(), results);
@@ -48,10 +54,10 @@ impl Lowering<'_> {
             let mut without_tuples = match aggregator {
                 _ if is_grouped => vec![never()],
                 Aggregator::Count | Aggregator::Sum => tests(&Expr::int(0), &for_engine),
-                Aggregator::Avg => vec![never()],
+
                 Aggregator::Min => tests_of_infinity(Ordering::Greater, &guards),
                 Aggregator::Max => tests_of_infinity(Ordering::Less, &guards),
-                _ => unimplemented!(),
+                _ => vec![never()],
             };
             // An open group may be empty in some answer, whichever tuples are possible.
             if !is_open {
@@ -84,6 +90,32 @@ impl Lowering<'_> {
             let role = Role::AggregateAtom { aggregator, comparisons, needs_a_tuple: is_grouped };
             goals.push(self.nest(role, first_local, tuples, bounds));
         }
+    }
+
+    /// The goal that `wanted` is one of the tuples that a `#top` or `#bottom` picks.
+    fn top(&mut self, role: Role, mut tuples: Vec<Branch>, wanted: &Expr, first_local: Var) -> Goal {
+        let width = tuples.first().map_or(1, |tuple| tuple.columns.len());
+        for tuple in &mut tuples {
+            tuple.goals.push(
+                Literal::Compare(tuple.columns[0].clone(), Comparison::NotEqual, Expr::Value(Value::Null)).into(),
+            );
+        }
+        let results: Vec<Var> = (0..width).map(|_| self.fresh()).collect();
+        let mut goals = vec![self.nest(role, first_local, tuples, results.clone())];
+        match wanted {
+            _ if width == 1 => goals.push(Literal::equal(results[0], wanted.clone()).into()),
+            // This spares making a value of each tuple.
+            Expr::Compound(name, parts) if name.is_empty() && parts.len() == width => {
+                for (&result, part) in results.iter().zip(parts) {
+                    goals.push(Literal::equal(result, part.clone()).into());
+                }
+            }
+            _ => {
+                let tuple = Expr::Compound("".into(), as_exprs(&results));
+                goals.push(Literal::Compare(wanted.clone(), Comparison::Equal, tuple).into());
+            }
+        }
+        self.exists(first_local, goals)
     }
 
     /// A goal that holds if some set of the tuples may pass a guard with `<`, `<=`, `>` or `>=`. It lies on the same cycle

@@ -1,7 +1,7 @@
 //! Turns an atom into goals, by where the facts of its kind of relation are kept.
 //!
 //! Background facts have no tick. The facts of streams and of placed relations have a tick column. State (memory,
-//! outputs and recorded relations) is a table of the current facts, whose past is kept as intervals of ticks.
+//! outputs, tables and recorded relations) is a table of the current facts, whose past is kept as intervals of ticks.
 
 use super::frame::Frame;
 use super::goal::{Goal, before, known_before, never, same_tick};
@@ -46,7 +46,7 @@ impl Lowering<'_> {
                 self.fact_at(Atom { table, arguments }, &frame.at, reach, &[], goals);
             }
             Kind::Recorded if !is_now => self.recorded_fact(atom, arguments, frame, past, goals),
-            Kind::Memory | Kind::Output if !is_now => {
+            Kind::Memory | Kind::Output | Kind::Table if !is_now => {
                 let held = Atom { table: self.content(atom.relation), arguments };
                 self.past_state(held, 0, &frame.at, reach, past, goals);
             }
@@ -59,6 +59,11 @@ impl Lowering<'_> {
 
     /// The table with the facts of a relation, or with those that it may have while the solver's rules are lowered.
     pub fn content(&self, relation: RelationId) -> TableId {
+        if let Some(competition) = self.competitions.get(&relation)
+            && self.is_recursive(competition.candidates)
+        {
+            return competition.admitted;
+        }
         let tables = &self.out.relations[relation.index()];
         match tables.possible {
             Some(possible) if self.mode != Mode::Actual => possible,

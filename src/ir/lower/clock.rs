@@ -50,13 +50,6 @@ impl Lowering<'_> {
     /// The table from which a rule takes the evaluation tick, as the variable `clock`.
     pub fn clock_for(&mut self, head: &[Expr], body: &[Literal], clock: Var) -> TableId {
         let mut tables: Vec<TableId> = body.iter().filter_map(Literal::as_atom).map(|atom| atom.table).collect();
-        // The shared clock can rest where a rule repeats itself, and needs no guard that waits for the rule.
-        if self.fingerprints || !self.rule.reads_time_as_value || tables.iter().any(|&table| self.is_recursive(table)) {
-            self.out.wakers.push(Waker { tables, rest: None });
-            return self.table(Definition::Clock, 1);
-        }
-        tables.sort_unstable();
-        tables.dedup();
         let mut steps = Steps { clock, found: Vec::new() };
         for expr in head {
             steps.add_expr(expr);
@@ -70,6 +63,17 @@ impl Lowering<'_> {
         if steps.is_empty() || steps.contains(&Step::EachTick) {
             steps = vec![Step::EachTick];
         }
+
+        // The shared clock can rest where a rule repeats itself, and needs no guard that waits for the rule. But while it
+        // does not rest, it visits each tick, and a report needs only the ends of its blocks.
+        let is_report = self.rule.has_each && steps != [Step::EachTick];
+        let may_rest = !self.rule.reads_time_as_value && !is_report;
+        if self.fingerprints || may_rest || tables.iter().any(|&table| self.is_recursive(table)) {
+            self.out.wakers.push(Waker { tables, rest: None });
+            return self.table(Definition::Clock, 1);
+        }
+        tables.sort_unstable();
+        tables.dedup();
         self.table(Definition::GuardedClock { guards: tables, steps }, 1)
     }
 }

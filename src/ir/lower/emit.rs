@@ -256,7 +256,7 @@ fn lifetime<'a>(limits: impl IntoIterator<Item = &'a Bound>) -> Lifetime {
 
 /// Whether a literal can move into the view of an event that gives values to `bound`.
 fn can_push_down(literal: &Literal, bound: &Vars) -> bool {
-    if matches!(literal, Literal::Atom(_) | Literal::Absent(_) | Literal::Within(..)) {
+    if matches!(literal, Literal::Atom(_) | Literal::Absent(_) | Literal::Within(..) | Literal::Member(..)) {
         return false;
     }
     // Arithmetic stays behind: a comparison with another atom may have to rule out its overflow.

@@ -178,6 +178,12 @@ impl Lowering<'_> {
                 let tuples = self.helper(rules, keys + tuple_width);
                 body.literals.push(with_results(self.aggregate_table(tuples, keys, aggregator)));
             }
+            Role::Top { count, extreme } => {
+                let source = self.helper(rules, keys + tuple_width);
+                body.literals.push(with_results(
+                    self.table(Definition::Top { source, keys, count, extreme }, keys + tuple_width),
+                ));
+            }
             Role::NoAggregate(aggregator) => {
                 let tuples = self.helper(rules, keys + tuple_width);
                 let table = self.aggregate_table(tuples, keys, aggregator);

@@ -7,9 +7,9 @@ use super::Lowering;
 use super::atom::Past;
 use super::frame::Frame;
 use super::goal::{Goal, before, same_tick, tick_expr};
-use crate::ir::{Expr, Literal, Moment, Var};
+use crate::ir::{Expr, Generator, Literal, Moment, Var};
 use crate::program::{Formula, Shape, Term, VariableId, Window};
-use crate::value::{Comparison, Operator, Value};
+use crate::value::{Comparison, Function, Operator, Value};
 
 /// A sum of ticks, each added or subtracted, and a constant.
 #[derive(Default)]
@@ -76,7 +76,12 @@ impl Lowering<'_> {
                 }
             },
             Shape::Test(test) => self.require_result(test, frame, goals),
-            Shape::Member(..) => unimplemented!(),
+            Shape::Member(each, call) => {
+                let Term::Call(function, arguments) = call else { unreachable!("only a call has members") };
+                let each = self.variable_for(each, frame, goals);
+                let arguments = arguments.iter().map(|argument| self.term(argument, frame, goals)).collect();
+                goals.push(Literal::Member(each, Generator::Members(*function), arguments).into());
+            }
             Shape::Within(each, low, high) => {
                 let each = self.variable_for(each, frame, goals);
                 let (low, high) = (self.term(low, frame, goals), self.term(high, frame, goals));
@@ -113,7 +118,7 @@ impl Lowering<'_> {
             }
             Shape::Window(window @ Window::Rows { .. }, inner) => self.rows_window(window, inner, frame, goals),
             Shape::Window(window, inner) => {
-                let frame = self.frame_in(window, frame, goals);
+                let frame = self.frame_around(inner, window, frame, goals);
                 self.add_formula(inner, &frame, goals);
             }
             Shape::Aggregate(aggregate) => self.aggregate(aggregate, frame, goals),
@@ -134,6 +139,7 @@ impl Lowering<'_> {
                 };
                 Expr::Compound(name.clone(), parts.iter().map(pattern).collect())
             }
+            Term::Call(Function::Coalesce, _) => self.whole_term(term, frame),
             Term::Call(function, parts) => {
                 Expr::Call(*function, parts.iter().map(|part| self.term(part, frame, goals)).collect())
             }
@@ -142,6 +148,20 @@ impl Lowering<'_> {
                 let rest = rest.iter().map(|(operator, next)| (*operator, self.term(next, frame, goals))).collect();
                 Expr::Chain(first, rest)
             }
+        }
+    }
+
+    /// The term as one expression, for a place where it need not have a result.
+    fn whole_term(&mut self, term: &Term, frame: &Frame) -> Expr {
+        let mut whole = |term: &Term| self.whole_term(term, frame);
+        match term {
+            Term::Compound(name, parts) => Expr::Compound(name.clone(), parts.iter().map(whole).collect()),
+            Term::Call(function, parts) => Expr::Call(*function, parts.iter().map(whole).collect()),
+            Term::Chain(first, rest) => Expr::Chain(
+                Box::new(whole(first)),
+                rest.iter().map(|(operator, next)| (*operator, whole(next))).collect(),
+            ),
+            Term::Value(_) | Term::Variable(..) | Term::Now => self.term(term, frame, &mut Vec::new()),
         }
     }
 

@@ -5,7 +5,7 @@ use super::goal::{Goal, before};
 use super::rows::RowsFilter;
 use crate::ir::moment::TickLength;
 use crate::ir::{Before, Grid, Moment};
-use crate::program::{Term, Window};
+use crate::program::{Formula, Shape, Term, Window};
 use crate::value::{CalendarUnit, Tick, Value};
 
 #[derive(Clone)]
@@ -75,6 +75,22 @@ impl Lowering<'_> {
         frame.moved_to(moment)
     }
 
+    /// Like `frame_in`, for the window around a formula of a body. That an `each` window has a tick takes a clock to
+    /// tell, so it is left unsaid where the formula says it too.
+    pub fn frame_around(&mut self, formula: &Formula, window: &Window, outer: &Frame, goals: &mut Vec<Goal>) -> Frame {
+        let mut has_a_tick = Vec::new();
+        let inner = self.frame_in(window, outer, &mut has_a_tick);
+        let is_empty_between_blocks = match *window {
+            Window::Each { length, step } => length <= step,
+            Window::EachUnit(_) => true,
+            _ => false,
+        };
+        if !is_empty_between_blocks || !needs_a_tick(formula) {
+            goals.extend(has_a_tick);
+        }
+        inner
+    }
+
     /// The frame inside a window of time. Adds the goals that say that it has a tick.
     pub fn frame_in(&self, window: &Window, outer: &Frame, goals: &mut Vec<Goal>) -> Frame {
         let at = &outer.at;
@@ -94,6 +110,12 @@ impl Lowering<'_> {
             if let Some(to) = &to {
                 goals.extend(outer.from.iter().map(|from| before(from, to)));
             }
+        }
+        if let Window::Each { length, step } = *window
+            && length > step
+        {
+            // The reference tick is the last of its block.
+            goals.push(before(&at.rounded(Grid::Every(step), 0).plus(1), &at.plus(1).rounded(Grid::Every(step), 0)));
         }
         // The outer bounds enclose the reference tick, so a new bound at or past that tick replaces them all.
         if let Some(from) = from {
@@ -131,7 +153,15 @@ impl Lowering<'_> {
                 let after = at.plus(1).rounded(Grid::Every(step), 0);
                 Cut::between(after.plus(-length), after.plus(-1))
             }
-            Window::Each { .. } | Window::EachUnit(_) => unimplemented!(),
+            // At the last tick of a block these are the ends of its window. At any other, the start belongs to this block and
+            // the end to the one before, so that a fact's lifetime is only the ticks that report it.
+            Window::Each { length, step } => {
+                let grid = Grid::Every(step);
+                Cut::between(at.rounded(grid, 1).plus(-length), at.plus(1).rounded(grid, 0).plus(-1))
+            }
+            Window::EachUnit(unit) => {
+                Cut::between(at.rounded(self.grid(unit), 0), at.plus(1).rounded(self.grid(unit), 0).plus(-1))
+            }
             Window::This(unit) => Cut::between(at.rounded(self.grid(unit), 0), at.clone()),
             Window::Previous(unit) => {
                 Cut::between(at.rounded(self.grid(unit), -1), at.rounded(self.grid(unit), 0).plus(-1))
@@ -158,6 +188,20 @@ impl Lowering<'_> {
             Some(clock) if clock.tick_nanoseconds() <= shortest => Grid::Calendar(unit, TickLength::NoLonger),
             _ => Grid::Calendar(unit, TickLength::Longer),
         }
+    }
+}
+
+/// Whether the goals of a formula say that some tick is in its window.
+fn needs_a_tick(formula: &Formula) -> bool {
+    match &formula.shape {
+        Shape::At(_, inner) | Shape::Some(inner) => {
+            !inner.any(&|part| matches!(part.shape, Shape::Or(_))) && !matches!(inner.shape, Shape::Not { .. })
+        }
+        Shape::And(parts) => parts.iter().any(needs_a_tick),
+        Shape::Aggregate(aggregate) => {
+            !aggregate.groups.is_empty() && aggregate.elements.iter().all(|element| needs_a_tick(&element.condition))
+        }
+        _ => false,
     }
 }
 

@@ -6,7 +6,7 @@
 
 use super::variables::{Vars, is_ready};
 use crate::ir::moment::{Bound, Side};
-use crate::ir::{Atom, Base, Before, Expr, FOREVER, Literal, Moment, Var};
+use crate::ir::{Atom, Base, Before, Expr, Extreme, FOREVER, Literal, Moment, Var};
 use crate::value::{Aggregator, Comparison, Function, Value};
 
 #[derive(Clone, Debug)]
@@ -48,6 +48,8 @@ pub enum Role {
     Violated,
     /// The result is the aggregate of the tuples.
     Aggregate(Aggregator),
+    /// The results are one of the least or greatest tuples.
+    Top { count: u64, extreme: Extreme },
     /// The aggregate has no value, for want of tuples.
     NoAggregate(Aggregator),
     /// The solver tests the aggregate against the results.

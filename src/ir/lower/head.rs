@@ -128,7 +128,7 @@ impl Lowering<'_> {
         } else {
             goals.extend(same_tick(&frame.at, &Moment::now()));
         }
-        Atom { table: self.content(atom.relation), arguments }
+        Atom { table: self.concluded(atom.relation), arguments }
     }
 
     /// Adds a rule for each atom of `head`. The operators above the atom add to `goals` and move the frame.

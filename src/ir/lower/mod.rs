@@ -26,6 +26,7 @@ mod ground;
 mod head;
 mod idle;
 mod layers;
+mod least;
 mod quantifier;
 mod relations;
 mod reshape;
@@ -73,6 +74,8 @@ struct Lowering<'a> {
     defined: HashMap<(Vec<FlatRule>, Mode), TableId>,
     /// For each recorded relation: its rule, unless it has several.
     only_rules: HashMap<RelationId, Option<&'a program::Rule>>,
+    /// For each `#least` or `#greatest` relation.
+    competitions: HashMap<RelationId, least::Competition>,
     /// By [`RelationId`].
     effects: Vec<Effects>,
     /// Has its row when a constraint outside the solver is violated.
@@ -129,6 +132,7 @@ pub fn lower(source: &program::Program, options: &Options) -> Program {
         properties: Vec::new(),
         shared: HashMap::new(),
         defined: HashMap::new(),
+        competitions: HashMap::new(),
         effects: Vec::new(),
         violated: TableId(0),
         can_fail,

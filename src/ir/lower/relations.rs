@@ -70,7 +70,13 @@ impl Lowering<'_> {
                 tables.entry = Some(self.new_table(Definition::Given, arity));
                 tables.content = tables.entry;
             }
-            Kind::Table => unimplemented!(),
+            Kind::Table => {
+                let initial = self.new_table(Definition::Given, arity);
+                // A change has its sign as one more value.
+                let changes = self.new_table(Definition::Arrivals, arity + 3);
+                (tables.first_contents, tables.entry) = (Some(initial), Some(changes));
+                tables.content = Some(self.new_table(Definition::Edited { initial, changes }, arity));
+            }
             Kind::Memory | Kind::Output => {
                 let initial = self.new_table(Definition::Given, arity);
                 let (insert, delete) = (self.new_rule_table(arity), self.new_rule_table(arity));
@@ -84,6 +90,7 @@ impl Lowering<'_> {
             }
             Kind::Background | Kind::Derived | Kind::Recorded => {
                 let content = match self.layer(id) {
+                    _ if let Some(extreme) = relation.keeps => self.declare_competition(id, extreme),
                     Layer::Solver => {
                         let possible = self.new_open_table(arity);
                         tables.possible = Some(possible);
@@ -117,7 +124,7 @@ impl Lowering<'_> {
         for &mode in modes {
             self.mode = mode;
             let arity = self.source[id].arity();
-            let mut head = whole_row(self.content(id), arity);
+            let mut head = whole_row(self.concluded(id), arity);
             let mut goals = vec![whole_row(given, arity).into()];
             if self.source[id].placed {
                 head.arguments.push(Expr::Var(self.variable_equal_to(Expr::Moment(Moment::now()), &mut goals)));

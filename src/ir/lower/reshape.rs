@@ -5,8 +5,8 @@ use hashbrown::HashMap;
 
 use super::Lowering;
 use super::variables::{Vars, count_occurrences, occurrences, unused_variable, visit_bases, without_repeats};
-use crate::ir::{Atom, Base, Definition, Expr, Literal, Var};
-use crate::value::Comparison;
+use crate::ir::{Atom, Base, Definition, Expr, Generator, Literal, Var};
+use crate::value::{Comparison, Function};
 
 /// The positions in a body of two atoms to join.
 struct Join {
@@ -20,6 +20,7 @@ impl Lowering<'_> {
         self.push_tests_into_aggregates(head, body);
         self.project_atoms(head, body);
         self.materialise_keys(body);
+        self.join_by_prefix(body);
         self.materialise_joins(head, body);
     }
 
@@ -102,6 +103,30 @@ impl Lowering<'_> {
         let keyed = vec![body[source].clone(), Literal::equal(key, term.clone())];
         body[source] = Literal::Atom(self.projection(own.into_iter().chain([key]).collect(), keyed));
         body[equation] = Literal::equal(key, other.clone());
+    }
+
+    /// Where `#in_network` joins two atoms, a table stores keys beside the rows of each, so that an address finds its
+    /// blocks, and a block its addresses, by their prefixes.
+    fn join_by_prefix(&mut self, body: &mut [Literal]) {
+        for at in 0..body.len() {
+            let Literal::Test(Expr::Call(Function::InNetwork, sides)) = body[at].clone() else { continue };
+            let (Some(addresses), Some(blocks)) = (atom_that_binds(&sides[0], body), atom_that_binds(&sides[1], body))
+            else {
+                continue;
+            };
+            let is_joined = body[addresses].variables().iter().any(|own| body[blocks].variables().contains(own));
+            if is_joined || sides.iter().any(Expr::can_overflow) {
+                continue;
+            }
+            let key = unused_variable(body);
+            for ((source, generator), side) in
+                [(addresses, Generator::AddressKeys), (blocks, Generator::BlockKeys)].into_iter().zip(sides)
+            {
+                let keyed = vec![body[source].clone(), Literal::Member(key, generator, vec![side])];
+                let columns = without_repeats(body[source].variables().into_iter().chain([key]));
+                body[source] = Literal::Atom(self.projection(columns, keyed));
+            }
+        }
     }
 
     /// In a recursion over three or more atoms, a change to one recursive atom would join the others all over again.

@@ -3,7 +3,7 @@
 use super::idle::{AnchorSource, Spread};
 use crate::diagnostic::Place;
 use crate::ir::{TableId, Var};
-use crate::program::{Formula, RelationId, Rule, Shape, Term, Variable, VariableId};
+use crate::program::{Formula, RelationId, Rule, Shape, Term, Variable, VariableId, Window};
 use crate::value::{Comparison, Tick, Value};
 
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct RuleState {
     /// By [`VariableId`].
     pub uses: Vec<Uses>,
     pub has_always: bool,
+    pub has_each: bool,
     /// The relations to conclude.
     pub heads: Vec<RelationId>,
     /// A table from this stratum or a later one may depend on the rule. With `None`, no table does within a tick.
@@ -83,6 +84,9 @@ impl RuleState {
         if matches!(formula.shape, Shape::Always(_)) {
             self.has_always = true;
         }
+        if matches!(formula.shape, Shape::Window(Window::Each { .. } | Window::EachUnit(_), _)) {
+            self.has_each = true;
+        }
         let terms = formula.terms();
         for term in &terms {
             term.visit_variables(&mut |variable, _| self.uses[variable.index()].total += 1);
@@ -113,7 +117,7 @@ impl RuleState {
         let terms = formula.terms();
         let patterns = match &formula.shape {
             Shape::Atom(_) | Shape::Compare(_, Comparison::Equal, _) => &terms[..],
-            Shape::Within(..) => &terms[..1],
+            Shape::Within(..) | Shape::Member(..) => &terms[..1],
             Shape::Aggregate(aggregate) => &terms[..aggregate.guards.len()],
             _ => &[],
         };

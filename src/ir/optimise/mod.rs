@@ -153,5 +153,6 @@ impl Fresh {
 
 /// Whether the literal can be evaluated apart from the rest of its rule: it can neither overflow nor count without end.
 fn can_move(literal: &Literal) -> bool {
-    !matches!(literal, Literal::Within(..)) && !literal.expressions().into_iter().any(Expr::can_overflow)
+    !matches!(literal, Literal::Within(..) | Literal::Member(..))
+        && !literal.expressions().into_iter().any(Expr::can_overflow)
 }

@@ -280,13 +280,13 @@ impl Optimiser<'_> {
                     Aggregator::Count => Measure::Count,
                     Aggregator::Sum => Measure::Sum,
                     Aggregator::Avg => Measure::Average,
-                    _ if aggregator != inequality.best()
-                        && as_plain(&inequality.item).is_some_and(|item| tuple[0].as_var() == Some(item)) =>
+                    Aggregator::Min | Aggregator::Max
+                        if aggregator != inequality.best()
+                            && as_plain(&inequality.item).is_some_and(|item| tuple[0].as_var() == Some(item)) =>
                     {
                         Measure::Nearest
                     }
-                    Aggregator::Min | Aggregator::Max => continue,
-                    _ => unimplemented!(),
+                    _ => continue,
                 };
                 let keys = group.intersection(&bound).copied().collect();
                 return Some((rule.clone(), Split { inequality, probes, items, keys, measure }));

@@ -23,6 +23,7 @@ impl Optimiser<'_> {
 fn can_fail(definition: &Definition) -> bool {
     match definition {
         Definition::Aggregate { aggregator, .. } => *aggregator == Aggregator::Sum,
+        Definition::Least(least) => least.computes,
         Definition::Ranking(ranking) => ranking.measure == Measure::Sum,
         _ => definition.rules().iter().any(|rule| {
             let mut exprs = rule.head.iter().chain(rule.body.iter().flat_map(Literal::expressions));

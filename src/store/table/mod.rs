@@ -10,6 +10,8 @@
 mod recursion;
 mod stamps;
 
+pub use recursion::Ranker;
+
 use super::index::{HashIndex, OrderedIndex};
 use super::packed::PackedIndex;
 use super::{AHEAD, BATCH, Delta, Hashing, Interner, Key, RowId, RowSet, Word, prefetch, with_arity};
@@ -48,7 +50,8 @@ pub enum Support {
 #[derive(Clone, Copy, Default)]
 struct Rank {
     rank: u64,
-    /// How many of its derivations have only premises of lower rank.
+    /// How many of its derivations have only premises of lower rank. While the row is only proposed, this is the
+    /// highest rank among the premises of its first derivation.
     from_lower: i64,
 }
 
@@ -306,6 +309,9 @@ impl Table {
             Support::Ranked => self.store_all(rows, count, |table, at, id, _| {
                 table.counts[id as usize] += change;
                 if !table.is_in_any(id, NEW) {
+                    if change > 0 && table.counts[id as usize] == 1 {
+                        table.ranks[id as usize].from_lower = ranks[at] as i64;
+                    }
                     table.want(id, table.counts[id as usize] > 0);
                     return;
                 }

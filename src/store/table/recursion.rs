@@ -7,6 +7,44 @@
 use super::{NEW, OLD, PREVIOUS, PROPOSED, Rank, Support, Table};
 use crate::store::{Delta, Interner};
 
+/// Gives each row that enters a recursion a rank above all so far.
+#[derive(Clone, Default)]
+pub struct Ranker {
+    last: u64,
+    /// While it traces: for each of the latest ranks, that of the latest premise from which its row was derived.
+    parents: Option<Vec<u64>>,
+}
+
+impl Ranker {
+    fn next(&mut self, parent: u64) -> u64 {
+        if let Some(parents) = &mut self.parents {
+            parents.push(parent);
+        }
+        self.last += 1;
+        self.last
+    }
+
+    pub fn start_tracing(&mut self) {
+        self.parents = Some(Vec::new());
+    }
+
+    pub fn stop_tracing(&mut self) {
+        self.parents = None;
+    }
+
+    /// The ranks of a chain of rows, each derived from the one before it, from the start of tracing to the last row.
+    pub fn chain_to_last(&self) -> Vec<u64> {
+        let parents = self.parents.as_deref().unwrap_or_default();
+        let (untraced, mut rank, mut chain) = (self.last - parents.len() as u64, self.last, Vec::new());
+        while rank > untraced {
+            chain.push(rank);
+            rank = parents[(rank - untraced - 1) as usize];
+        }
+        chain.reverse();
+        chain
+    }
+}
+
 impl Table {
     pub fn has_proposals(&self) -> bool {
         !self.proposed.is_empty()
@@ -28,8 +66,8 @@ impl Table {
         }
     }
 
-    /// A round that carries out what was proposed. New rows take their ranks from `last_rank`.
-    pub fn commit_round(&mut self, round: &mut Delta, last_rank: &mut u64, interner: &Interner) {
+    /// A round that carries out what was proposed.
+    pub fn commit_round(&mut self, round: &mut Delta, ranker: &mut Ranker, interner: &Interner) {
         let mut proposed = std::mem::take(&mut self.proposed);
         for id in proposed.drain(..) {
             self.flags[id as usize] &= !PROPOSED;
@@ -39,8 +77,8 @@ impl Table {
                     self.enter(id);
                     if self.support == Support::Ranked {
                         // It outranks every row so far, so all its derivations are from below.
-                        *last_rank += 1;
-                        self.ranks[id as usize] = Rank { rank: *last_rank, from_lower: self.counts[id as usize] };
+                        let rank = ranker.next(self.ranks[id as usize].from_lower as u64);
+                        self.ranks[id as usize] = Rank { rank, from_lower: self.counts[id as usize] };
                     }
                     round.added.push(id);
                 }
