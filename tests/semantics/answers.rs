@@ -56,6 +56,7 @@ fn cost(generator: &mut Generator, value: Term) -> Head {
 
 fn case(seed: u64) -> Case {
     let mut generator = Generator::new(seed);
+    generator.reports = seed.is_multiple_of(3);
     let mut rules: Vec<_> = RELATIONS.iter().map(|&(name, arity)| anchor("", name, arity)).collect();
     for _ in 0..generator.rng.usize(2..6) {
         let (depth, is_constraint) = (generator.rng.usize(0..3), generator.chance(12));

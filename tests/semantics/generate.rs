@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::tree::{Case, Fact, Formula, Head, Rule, Term, VALUES, Variable, Window};
+use crate::tree::{Case, Fact, Formula, Head, Rule, Statistic, Term, VALUES, Variable, Window};
 
 pub const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
 const STREAMS: [(&str, usize); 5] = [("p", 1), ("p", 1), ("q", 1), ("r", 2), ("s", 0)];
@@ -33,6 +33,8 @@ pub struct Generator {
     pub wide_windows: usize,
     pub tick_variables: usize,
     pub looks_ahead: bool,
+    /// Whether there are report windows, statistics, rankings, named columns and, without look-ahead, a table.
+    pub reports: bool,
     next_variable: usize,
     /// The variables of the innermost place.
     locals: Vec<Variable>,
@@ -48,6 +50,7 @@ impl Generator {
             wide_windows: 0,
             tick_variables: 0,
             looks_ahead,
+            reports: false,
             next_variable: 0,
             locals: Vec::new(),
         }
@@ -59,6 +62,10 @@ impl Generator {
 
     pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.rng.usize(..items.len())].clone()
+    }
+
+    fn has_table(&self) -> bool {
+        self.reports && !self.looks_ahead
     }
 
     fn variable(&mut self, is_tick: bool) -> Variable {
@@ -104,6 +111,7 @@ impl Generator {
             .into_iter()
             .chain([("k", 1)])
             .chain(others)
+            .chain(if self.has_table() { vec![("t", 1); 3] } else { Vec::new() })
             .filter(|(_, arity)| binds.is_none() || *arity > 0)
             .collect();
         let (name, arity) = self.pick(&choices);
@@ -111,7 +119,12 @@ impl Generator {
         if let Some(variable) = binds {
             terms[self.rng.usize(..arity)] = Term::Variable(variable, 0);
         }
-        Formula::Atom(name, terms)
+        let can_name = ["p", "r", "k", "t"].contains(&name) && terms.iter().any(|term| !matches!(term, Term::Blank));
+        if self.reports && can_name && self.chance(20) {
+            Formula::Named(name, terms)
+        } else {
+            Formula::Atom(name, terms)
+        }
     }
 
     fn tick(&mut self, context: &Context) -> Term {
@@ -126,10 +139,17 @@ impl Generator {
             self.wide_windows -= 1;
             return Window::Range { back: self.rng.i64(130..150), ahead, step: 1 };
         }
+        if self.reports && self.chance(35) {
+            let (size, step) = (self.rng.i64(1..6), self.rng.i64(1..5));
+            return if self.chance(60) { Window::Each { size, step } } else { Window::Tumble { size, step } };
+        }
         match self.rng.u8(..20) {
             0..9 => Window::Range { back: self.rng.i64(0..5), ahead, step: 1 },
             9..11 => Window::Range { back: self.rng.i64(0..4), ahead, step: self.rng.i64(2..4) },
-            11..13 => Window::Tumble(self.rng.i64(1..4)),
+            11..13 => {
+                let size = self.rng.i64(1..4);
+                Window::Tumble { size, step: size }
+            }
             13 | 14 => Window::Past,
             15 if self.looks_ahead => Window::Future,
             _ => {
@@ -199,9 +219,62 @@ impl Generator {
         Formula::Aggregate { function, terms, locals, condition: Box::new(condition), comparison, bound }
     }
 
+    /// A statistic or ranking, which gives `binds` its value or else is tested.
+    fn statistic(&mut self, depth: usize, binds: Option<Variable>, context: &Context) -> Formula {
+        let inner = Context { in_aggregate: true, in_or: false, ..context.clone() };
+        let (locals, (_, condition)) = self.place(|generator| generator.with_variable(depth, &inner));
+        let mut terms: Vec<Term> = locals.iter().map(|&variable| Term::Variable(variable, 0)).collect();
+        let count = self.rng.usize(1..4);
+        let quantile = Statistic::Quantile { percent: self.pick(&[0, 25, 34, 50, 70, 95, 100]) };
+        let kinds = [Statistic::Top(count), Statistic::Bottom(count), quantile, Statistic::Median, Statistic::Stddev];
+        // The last two are floats, which a variable cannot hold here and which equal no int.
+        let statistic = self.pick(&kinds[..if binds.is_some() { 3 } else { 5 }]);
+        let comparison = match statistic {
+            Statistic::Median | Statistic::Stddev => self.pick(&COMPARISONS[2..]),
+            Statistic::Quantile { .. } if binds.is_none() => self.pick(&COMPARISONS),
+            _ => "=",
+        };
+        let mut result = vec![match (binds, self.term(context)) {
+            (Some(variable), _) => Term::Variable(variable, 0),
+            (None, Term::Blank) => Term::Int(1),
+            (None, term) => term,
+        }];
+        if matches!(statistic, Statistic::Top(_) | Statistic::Bottom(_)) {
+            terms.truncate(if context.in_or { 1 } else { 2 });
+            result.extend(locals[1..terms.len()].iter().map(|local| Term::Variable(self.variable(local.is_tick), 0)));
+        }
+        Formula::Statistic { statistic, terms, locals, condition: Box::new(condition), comparison, result }
+    }
+
+    /// A rule that carries the last column of a `#least` or `#greatest` relation along `r`, and may worsen it by `step`.
+    pub fn relaxation(&mut self, name: &'static str, step: i64, depth: usize, stratum: usize) -> Rule {
+        let mut rule = self.rule(depth, stratum, |_, to, _| Head::Formula("", Formula::Atom(name, vec![to])));
+        let [from, cost] = [(); 2].map(|()| self.variable(false));
+        rule.variables.append(&mut self.locals);
+        let (from, worse) = (Term::Variable(from, 0), Term::Variable(cost, self.pick(&[0, step, step])));
+        let (Head::Formula(_, Formula::Atom(_, head)), Formula::And(body)) = (&mut rule.head, &mut rule.body) else {
+            unreachable!("the rule was just made");
+        };
+        let edge = Formula::Some(Box::new(Formula::Atom("r", vec![from, head[0]])));
+        body.extend([
+            Formula::Atom(name, vec![from, Term::Variable(cost, 0)]),
+            Formula::Window(Window::Range { back: self.rng.i64(2..9), ahead: 0, step: 1 }, Box::new(edge)),
+            if step > 0 {
+                Formula::Compare(worse, "<", Term::Int(VALUES))
+            } else {
+                Formula::Compare(worse, ">=", Term::Int(0))
+            },
+        ]);
+        head.push(worse);
+        rule
+    }
+
     /// A formula over the context's variables that also binds `binds`.
     fn formula(&mut self, depth: usize, binds: Option<Variable>, context: &Context) -> Formula {
         let Some(depth) = depth.checked_sub(1) else { return self.atom(binds, context) };
+        if self.reports && self.chance(15) {
+            return self.statistic(depth, binds, context);
+        }
         match self.rng.u8(..24) {
             0..10 => {
                 let window = self.window();
@@ -259,7 +332,16 @@ impl Generator {
             }
         }
         let known = (0..VALUES).filter(|_| self.chance(70)).collect();
-        Case { rules, first, last: tick + self.rng.i64(0..=gap), ends: self.chance(50), known, stream, shown }
+        let (last, ends) = (tick + self.rng.i64(0..=gap), self.chance(50));
+        let (mut listed, mut changes) = (Vec::new(), Vec::new());
+        if self.has_table() {
+            listed = (0..VALUES).filter(|_| self.chance(40)).collect();
+            for _ in 0..self.rng.usize(1..16) {
+                changes.push((self.rng.i64(first..=last), self.chance(50), self.rng.i64(0..VALUES)));
+            }
+            changes.sort_by_key(|&(tick, ..)| tick);
+        }
+        Case { rules, first, last, ends, known, stream, listed, changes, extremes: Vec::new(), shown }
     }
 }
 

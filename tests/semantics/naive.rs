@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::tree::{Braces, Case, Element, Fact, Formula, Head, Rule, Term, VALUES, Variable, Window, show};
+use crate::tree::{Braces, Case, Element, Fact, Formula, Head, Rule, Statistic, Term, VALUES, Variable, Window, show};
 
 /// Where the timeline has no end, no generated program can tell the ticks past its last one plus this from each other.
 const MARGIN: i64 = 30;
@@ -60,6 +60,26 @@ fn aggregate(function: &str, tuples: &BTreeSet<Vec<i64>>) -> i64 {
     }
 }
 
+/// Whether `result COMPARISON #STATISTIC { tuples }` holds.
+fn has_statistic(result: &[i64], comparison: &str, statistic: Statistic, tuples: &BTreeSet<Vec<i64>>) -> bool {
+    let terms: Vec<i64> = tuples.iter().map(|tuple| tuple[0]).collect();
+    let n = terms.len();
+    match statistic {
+        Statistic::Top(count) => tuples.iter().rev().take(count).any(|tuple| tuple == result),
+        Statistic::Bottom(count) => tuples.iter().take(count).any(|tuple| tuple == result),
+        _ if n == 0 => false,
+        Statistic::Quantile { percent } => {
+            compare(result[0], comparison, terms[(percent * n).div_ceil(100).max(1) - 1])
+        }
+        Statistic::Median => compare(2 * result[0], comparison, terms[(n - 1) / 2] + terms[n / 2]),
+        Statistic::Stddev => {
+            // Both sides are squared, and multiplied by n·(n-1).
+            let (n, sum, squares) = (n as i64, terms.iter().sum::<i64>(), terms.iter().map(|x| x * x).sum::<i64>());
+            n > 1 && compare(result[0] * result[0].abs() * n * (n - 1), comparison, n * squares - sum * sum)
+        }
+    }
+}
+
 fn is_between(result: i64, braces: &Braces, tick: i64, bindings: &Bindings) -> bool {
     braces.lower.is_none_or(|lower| value(&lower, tick, bindings) <= result)
         && braces.upper.is_none_or(|upper| result <= value(&upper, tick, bindings))
@@ -96,10 +116,12 @@ impl<'a> Naive<'a> {
             Window::Range { back, ahead, step } => {
                 (tick.div_euclid(step) * step - back, tick.div_euclid(step) * step + ahead)
             }
-            Window::Tumble(size) => {
-                let last = (tick - size + 1..=tick).find(|last| (last + 1) % size == 0).unwrap();
+            Window::Tumble { size, step } => {
+                let last = (tick - step + 1..=tick).find(|last| (last + 1) % step == 0).unwrap();
                 (last - size + 1, last)
             }
+            Window::Each { size, step } if (tick + 1) % step == 0 => (tick - size + 1, tick),
+            Window::Each { .. } => (tick + 1, tick),
             Window::Past => (view.first, tick),
             Window::Future => (tick, view.last),
             Window::Rows { count, of, by_first } => {
@@ -140,6 +162,11 @@ impl<'a> Naive<'a> {
         if fact.0 == "k" {
             return self.case.known.contains(&fact.1[0]);
         }
+        if fact.0 == "t" {
+            let latest = self.case.changes.iter().rfind(|&&(at, _, value)| at <= tick && value == fact.1[0]);
+            let is_listed = latest.map_or(self.case.listed.contains(&fact.1[0]), |&(_, adds, _)| adds);
+            return is_listed && (view.first..=view.last).contains(&tick);
+        }
         let fact = (tick, fact);
         let is_kept = |at: &usize| view.kept.as_ref().is_none_or(|kept| kept.contains(at));
         (view.first..=view.last).contains(&tick)
@@ -149,6 +176,17 @@ impl<'a> Naive<'a> {
     fn holds(&self, formula: &Formula, view: &View, tick: i64, bindings: &Bindings, derived: &Interpretation) -> bool {
         let here = |inner: &Formula, bindings: &Bindings| self.holds(inner, view, tick, bindings, derived);
         let at = |inner: &Formula, tick: i64| self.holds(inner, view, tick, bindings, derived);
+        let values = |terms: &[Term], bindings: &Bindings| -> Vec<i64> {
+            terms.iter().map(|term| value(term, tick, bindings)).collect()
+        };
+        let tuples = |terms: &[Term], locals: &[Variable], condition: &Formula| -> BTreeSet<Vec<i64>> {
+            let instances = self.extend(locals, bindings);
+            instances
+                .iter()
+                .filter(|bindings| here(condition, bindings))
+                .map(|bindings| values(terms, bindings))
+                .collect()
+        };
         match formula {
             Formula::Atom(name, terms) => match terms.iter().position(|term| matches!(term, Term::Blank)) {
                 Some(blank) => (0..VALUES).any(|int| {
@@ -164,6 +202,7 @@ impl<'a> Naive<'a> {
                     derived,
                 ),
             },
+            Formula::Named(name, terms) => here(&Formula::Atom(name, terms.clone()), bindings),
             Formula::Compare(left, comparison, right) => {
                 compare(value(left, tick, bindings), comparison, value(right, tick, bindings))
             }
@@ -180,16 +219,13 @@ impl<'a> Naive<'a> {
                 let view = self.cut(window, view, tick);
                 view.first <= view.last && self.holds(inner, &view, tick, bindings, derived)
             }
-            Formula::Aggregate { function, terms, locals, condition, comparison, bound } => {
-                let tuple =
-                    |bindings: &Bindings| terms.iter().map(|term| value(term, tick, bindings)).collect::<Vec<_>>();
-                let tuples: BTreeSet<Vec<i64>> = self
-                    .extend(locals, bindings)
-                    .iter()
-                    .filter(|bindings| here(condition, bindings))
-                    .map(tuple)
-                    .collect();
-                compare(aggregate(function, &tuples), comparison, value(bound, tick, bindings))
+            Formula::Aggregate { function, terms, locals, condition, comparison, bound } => compare(
+                aggregate(function, &tuples(terms, locals, condition)),
+                comparison,
+                value(bound, tick, bindings),
+            ),
+            Formula::Statistic { statistic, terms, locals, condition, comparison, result } => {
+                has_statistic(&values(result, bindings), comparison, *statistic, &tuples(terms, locals, condition))
             }
             Formula::Conditional(element) => {
                 let instances = self.extend(&element.locals, bindings);
@@ -326,8 +362,17 @@ impl<'a> Naive<'a> {
                     }
                 }
             }
+            derived = derived.iter().filter(|fact| !self.is_beaten(fact, &derived)).cloned().collect();
         }
-        self.reduct(&derived).map(|_| derived)
+        let is_violated = |rule: &Rule| matches!(rule.head, Head::None) && !self.firing(rule, &derived).is_empty();
+        (!self.case.rules.iter().any(is_violated)).then_some(derived)
+    }
+
+    /// Whether a fact of a `#least` or `#greatest` relation has a better rival.
+    fn is_beaten(&self, (tick, (name, values)): &(i64, Fact), derived: &Interpretation) -> bool {
+        let Some((_, extreme)) = self.case.extremes.iter().find(|(relation, _)| relation == name) else { return false };
+        let mut better = if *extreme == "least" { 0..values[1] } else { values[1] + 1..VALUES };
+        better.any(|other| derived.contains(&(*tick, (*name, vec![values[0], other]))))
     }
 
     /// The answers whose facts are among `candidates`.

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use tidelog::{Reasoner, Value};
+use tidelog::Value;
+
+use crate::replay::{Event, replay};
 
 /// Data values are `0..VALUES`.
 pub const VALUES: i64 = 3;
@@ -28,7 +30,8 @@ pub enum Term {
 #[derive(Clone, Debug)]
 pub enum Window {
     Range { back: i64, ahead: i64, step: i64 },
-    Tumble(i64),
+    Tumble { size: i64, step: i64 },
+    Each { size: i64, step: i64 },
     Past,
     Future,
     All,
@@ -38,6 +41,8 @@ pub enum Window {
 #[derive(Clone, Debug)]
 pub enum Formula {
     Atom(&'static str, Vec<Term>),
+    /// An atom of a declared relation that is written with the names of its columns, the last first.
+    Named(&'static str, Vec<Term>),
     Compare(Term, &'static str, Term),
     /// With the variables of its place.
     Not(Vec<Variable>, Box<Formula>),
@@ -55,12 +60,31 @@ pub enum Formula {
         comparison: &'static str,
         bound: Term,
     },
+    /// `RESULT = #STATISTIC { TERMS : CONDITION }`, or another comparison.
+    Statistic {
+        statistic: Statistic,
+        terms: Vec<Term>,
+        locals: Vec<Variable>,
+        condition: Box<Formula>,
+        comparison: &'static str,
+        /// One term, unless a ranking has longer tuples.
+        result: Vec<Term>,
+    },
     /// `LITERAL : CONDITION`.
     Conditional(Box<Element>),
     /// `LOWER { LITERAL : CONDITION; … } UPPER`.
     Literals(Braces),
     /// `A < B <= C`, with any comparisons.
     Chain([Term; 3], [&'static str; 2]),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Statistic {
+    Quantile { percent: usize },
+    Median,
+    Stddev,
+    Top(usize),
+    Bottom(usize),
 }
 
 /// `TERMS : LITERAL : CONDITION`. Only an aggregate in a head has the terms.
@@ -119,6 +143,12 @@ pub struct Case {
     /// The facts of the input `k`.
     pub known: Vec<i64>,
     pub stream: Vec<(i64, Fact)>,
+    /// The first contents of the table `t`.
+    pub listed: Vec<i64>,
+    /// Its changes in the order of their arrival, each with its tick and whether it adds.
+    pub changes: Vec<(i64, bool, i64)>,
+    /// Relations of two columns, each with `least` or `greatest`.
+    pub extremes: Vec<(&'static str, &'static str)>,
     pub shown: Vec<&'static str>,
 }
 
@@ -148,7 +178,10 @@ impl Display for Window {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Window::Range { back, ahead, step } => write!(f, "[range {back} ahead {ahead} step {step}]"),
-            Window::Tumble(size) => write!(f, "[tumble {size}]"),
+            Window::Tumble { size, step } if size == step => write!(f, "[tumble {size}]"),
+            Window::Tumble { size, step } => write!(f, "[tumble {size} step {step}]"),
+            Window::Each { size, step } if size == step => write!(f, "[each {size}]"),
+            Window::Each { size, step } => write!(f, "[each {size} step {step}]"),
             Window::Past => write!(f, "[past]"),
             Window::Future => write!(f, "[future]"),
             Window::All => write!(f, "[all]"),
@@ -160,11 +193,27 @@ impl Display for Window {
     }
 }
 
+impl Display for Statistic {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Statistic::Quantile { percent } => write!(f, "#quantile({}.{:02})", percent / 100, percent % 100),
+            Statistic::Median => write!(f, "#median"),
+            Statistic::Stddev => write!(f, "#stddev"),
+            Statistic::Top(count) => write!(f, "#top({count})"),
+            Statistic::Bottom(count) => write!(f, "#bottom({count})"),
+        }
+    }
+}
+
 impl Display for Formula {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Formula::Atom(name, terms) if terms.is_empty() => write!(f, "{name}"),
             Formula::Atom(name, terms) => write!(f, "{name}({})", join(terms, ", ")),
+            Formula::Named(name, terms) => {
+                let columns = ["x", "y"].iter().zip(terms).rev().filter(|(_, term)| !matches!(term, Term::Blank));
+                write!(f, "{name}({})", join(columns.map(|(column, term)| format!("{column}: {term}")), ", "))
+            }
             Formula::Compare(left, comparison, right) => write!(f, "{left} {comparison} {right}"),
             Formula::Not(_, inner) => write!(f, "not {inner}"),
             Formula::And(parts) => write!(f, "({})", join(parts, ", ")),
@@ -175,6 +224,9 @@ impl Display for Formula {
             Formula::Window(window, inner) => write!(f, "{window} {inner}"),
             Formula::Aggregate { function, terms, condition, comparison, bound, .. } => {
                 write!(f, "#{function} {{ {} : {condition} }} {comparison} {bound}", join(terms, ", "))
+            }
+            Formula::Statistic { statistic, terms, condition, comparison, result, .. } => {
+                write!(f, "({}) {comparison} {statistic} {{ {} : {condition} }}", join(result, ", "), join(terms, ", "))
             }
             Formula::Conditional(element) => write!(f, "({element})"),
             Formula::Literals(braces) => write!(f, "{braces}"),
@@ -207,6 +259,12 @@ impl Display for Case {
             "#timeline {}..{last}.\nstream p(x). stream q(x). stream r(x, y). stream s. input k(x).",
             self.first
         )?;
+        if !self.changes.is_empty() {
+            writeln!(f, "table t(x).")?;
+        }
+        for (name, extreme) in &self.extremes {
+            writeln!(f, "#{extreme} {name}/2.")?;
+        }
         for Rule { head, body, .. } in &self.rules {
             let head = match head {
                 Head::None => String::new(),
@@ -229,44 +287,39 @@ impl Display for Case {
 }
 
 impl Case {
+    /// The facts that come before the first tick.
+    fn given(&self) -> Vec<Fact> {
+        let known = self.known.iter().map(|&value| ("k", vec![value]));
+        known.chain(self.listed.iter().map(|&value| ("t", vec![value]))).collect()
+    }
+
+    fn events(&self) -> Vec<Event> {
+        let event = |tick, adds, relation, values: &[i64]| Event {
+            tick,
+            adds,
+            relation,
+            values: values.iter().map(|&value| Value::Int(value)).collect(),
+        };
+        let facts = self.stream.iter().map(|(tick, (name, values))| event(*tick, true, *name, values));
+        let changes = self.changes.iter().map(|&(tick, adds, value)| event(tick, adds, "t", &[value]));
+        let mut events: Vec<Event> = facts.chain(changes).collect();
+        events.sort_by_key(|event| event.tick);
+        events
+    }
+
     pub fn input(&self) -> String {
-        let known = self.known.iter().map(|value| format!("k({value})."));
-        join(
-            known
-                .chain(self.stream.iter().map(|(tick, fact)| format!("@{tick} {}.", show(fact))))
-                .chain([format!("@{}.", self.last)]),
-            " ",
-        )
+        let given = join(self.given().iter().map(|fact| format!("{}. ", show(fact))), "");
+        format!("{given}{} @{}.", join(self.events(), " "), self.last)
     }
 
     /// For each tick, whether the engine finds an answer, and what it shows; `None` if the checker refuses the program.
     pub fn run(&self) -> Option<Vec<(bool, BTreeSet<String>)>> {
-        let mut reasoner = Reasoner::new(&tidelog::Program::compile(&self.to_string()).ok()?);
-        self.known.iter().for_each(|&value| reasoner.add("k", &[value.into()]).unwrap());
-        let mut changes = Vec::new();
-        // The reasoner evaluates what it is given at once as a block, so the stream is cut at random.
-        let mut random = fastrand::Rng::with_seed(self.stream.len() as u64 + self.to_string().len() as u64);
-        let ticks_in_a_block = [1, 3, 30][random.usize(..3)];
-        for facts in self.stream.chunk_by(|a, b| a.0 == b.0) {
-            for (tick, (name, values)) in facts {
-                reasoner.push(*tick, name, &values.iter().map(|&value| Value::Int(value)).collect::<Vec<_>>()).unwrap();
-            }
-            if random.usize(..ticks_in_a_block) == 0 {
-                changes.extend(reasoner.advance(facts[0].0).unwrap());
-            }
+        let mut reasoner = tidelog::Reasoner::new(&tidelog::Program::compile(&self.to_string()).ok()?);
+        for (name, values) in self.given() {
+            reasoner.add(name, &[values[0].into()]).unwrap();
         }
-        changes.extend(reasoner.advance(self.last).unwrap());
-        changes.extend(reasoner.finish().unwrap());
-
-        let mut current = (true, BTreeSet::new());
-        let at_tick = |tick| {
-            for change in changes.iter().filter(|change| change.tick == tick) {
-                current.0 = change.has_answer;
-                change.removed.iter().for_each(|fact| assert!(current.1.remove(&fact.to_string())));
-                change.added.iter().for_each(|fact| assert!(current.1.insert(fact.to_string())));
-            }
-            current.clone()
-        };
-        Some((self.first..=self.last).map(at_tick).collect())
+        let seed = self.stream.len() as u64 + self.to_string().len() as u64;
+        let ticks = replay(reasoner, &self.events(), self.first..=self.last, seed);
+        Some(ticks.into_iter().map(|(has_answer, facts)| (has_answer, facts.into_keys().collect())).collect())
     }
 }
