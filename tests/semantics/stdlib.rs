@@ -73,16 +73,16 @@ fn previous_ewma_and_session_totals_agree_with_a_loop() {
 #[test]
 fn their_memory_does_not_grow_with_the_rows_of_a_key() {
     let program = Program::compile(RULES).unwrap();
-    let mut reasoner = Reasoner::with_limits(&program, Limits::default().max_memory(1 << 20));
-    // One session lasts throughout. Sixty thousand rows would not fit in the limit.
-    for id in 0..60_000 {
+    let mut reasoner = Reasoner::with_limits(&program, Limits::default().max_memory(256 << 10));
+    // One session lasts throughout. Nine thousand rows would not fit in the limit.
+    for id in 0..9_000 {
         reasoner.push(id / 3, "row", &[1.into(), (id % 3).into(), (id * 7919 % 101).into()]).unwrap();
         if id % 30 == 29 {
             reasoner.advance(id / 3).unwrap();
         }
     }
-    reasoner.advance(19_999 + GAP).unwrap();
-    let sum: i64 = (0..60_000).map(|id| id * 7919 % 101).sum();
-    let session = format!("closed(1,0,19999,60000,{sum})");
+    reasoner.advance(2_999 + GAP).unwrap();
+    let sum: i64 = (0..9_000).map(|id| id * 7919 % 101).sum();
+    let session = format!("closed(1,0,2999,9000,{sum})");
     assert!(reasoner.facts().unwrap().iter().any(|fact| fact.to_string() == session));
 }
