@@ -102,7 +102,7 @@ impl Stream {
 
 #[derive(Clone)]
 pub struct Arrivals {
-    /// By table; `None` for other tables, and for a stream that nothing reads.
+    /// By table; `None` for other tables, and for a stream that is neither read nor saved.
     pub streams: Vec<Option<Box<Stream>>>,
     /// The streams with waiting rows.
     active: Vec<TableId>,
@@ -114,7 +114,9 @@ pub struct Arrivals {
 impl Arrivals {
     pub fn new(program: &Program) -> Arrivals {
         let mut streams: Vec<Option<Box<Stream>>> = vec![None; program.tables.len()];
-        for source in program.table_ids().flat_map(|table| program.sources(table)) {
+        let saved =
+            program.saved.iter().flat_map(|saved| &saved.streams).map(|stream| program.arrivals(stream.relation));
+        for source in program.table_ids().flat_map(|table| program.sources(table)).chain(saved) {
             if program[source].definition == Definition::Arrivals {
                 streams[source.index()] =
                     Some(Box::new(Stream { values: program[source].values(), ..Stream::default() }));

@@ -5,8 +5,8 @@ use std::ops::Range;
 use hashbrown::{HashMap, HashSet};
 
 use crate::graph;
-use crate::ir::{Definition, Expr, Lifetime, Literal, Moment, Program, RelationId, Rule, TableId};
-use crate::store::{Hashing, Interner, Support, Word};
+use crate::ir::{Definition, Expr, Lifetime, Literal, Moment, Program, RelationId, Rule, TableId, Var};
+use crate::store::{Hashing, Interner, Support, Table, Word};
 use crate::value::Value;
 
 /// With this many constants that readers want in one column, a row finds its readers by that column.
@@ -100,6 +100,7 @@ impl Layout {
             layout.add_readers(program, table, &sources[table.index()]);
             layout.add_retention(program, table, &sources[table.index()]);
         }
+        layout.retain_saved_pasts(program);
         layout.route(program, interner);
         layout.mark_results(program);
         let is_constant = program.constant_tables();
@@ -119,9 +120,17 @@ impl Layout {
         self[one].recursion.as_ref().is_some_and(|recursion| recursion.contains(&self[other].position))
     }
 
+    pub fn new_table(&self, program: &Program, id: TableId) -> Table {
+        let mut table = Table::new(program[id].arity, self[id].support, self.hashing(program, id));
+        if !self[id].is_probed {
+            table.forgo_log();
+        }
+        table
+    }
+
     /// A row that holds the tick of its arrival can be repeated only in that tick, and one that also holds its position
     /// never. A plan that looks rows up asks for all hashes itself; memory does not.
-    pub fn hashing(&self, program: &Program, table: TableId) -> Hashing {
+    fn hashing(&self, program: &Program, table: TableId) -> Hashing {
         match &program[table].definition {
             _ if self[table].is_carried => Hashing::All,
             Definition::RowsWindow { .. } => Hashing::Never,
@@ -238,6 +247,17 @@ impl Layout {
             match &mut self.sites[source.index()].retention {
                 Some(readers) if !limits.is_empty() => readers.push(limits),
                 retention => *retention = None,
+            }
+        }
+    }
+
+    /// Saving is one more reader of a relation's past.
+    fn retain_saved_pasts(&mut self, program: &Program) {
+        for past in program.saved.iter().flat_map(|saved| &saved.pasts) {
+            let last = Moment::from(Var(program[past.history].arity as u32 - 1));
+            match (&mut self.sites[past.history.index()].retention, past.back) {
+                (Some(readers), Some(back)) => readers.push(vec![last.plus(back)]),
+                (retention, _) => *retention = None,
             }
         }
     }

@@ -11,10 +11,12 @@ mod arrivals;
 mod block;
 mod error;
 mod fingerprint;
+mod journal;
 mod layout;
 mod operators;
 mod recursion;
 mod rules;
+mod saving;
 mod schedule;
 mod shown;
 mod tick;
@@ -31,6 +33,7 @@ pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;
 use layout::Layout;
 use operators::Node;
+pub use saving::Resumed;
 
 use crate::budget::{Budget, LimitExceeded, Meter};
 use crate::diagnostic::Place;
@@ -74,6 +77,9 @@ pub struct Engine {
     /// By table.
     nodes: Vec<Node>,
     arrivals: arrivals::Arrivals,
+    /// One for each of [`ir::Saved::streams`].
+    journals: Vec<journal::Journal>,
+    resumed: Option<Box<Resumed>>,
     schedule: schedule::Schedule,
     shown: shown::Shown,
     block_size: block::BlockSize,
@@ -86,6 +92,8 @@ pub struct Engine {
     /// The last tick that changed derived facts or the state, or at which anything but the clock was due. The clock may
     /// rest only when a whole period has passed without either.
     last_change: Tick,
+    /// The first tick that this engine evaluates.
+    first: Tick,
     /// The last tick that was evaluated.
     evaluated: Option<Tick>,
     /// The last tick that was evaluated or jumped over.
@@ -110,17 +118,14 @@ impl Engine {
     pub fn new(program: Arc<ir::Program>, budget: &Budget) -> Engine {
         let mut interner = Interner::default();
         let layout = Arc::new(Layout::new(&program, &mut interner));
-        let new_table = |id| {
-            let mut table = Table::new(program[id].arity, layout[id].support, layout.hashing(&program, id));
-            if !layout[id].is_probed {
-                table.forgo_log();
-            }
-            table
-        };
+
         let needs_solver = program.tables.iter().any(|table| matches!(table.definition, Definition::Unsolved(_)));
         let mut engine = Engine {
             nodes: program.table_ids().map(|table| Node::new(&program, table)).collect(),
             arrivals: arrivals::Arrivals::new(&program),
+            journals: journal::Journal::for_streams(&program),
+            resumed: None,
+            first: 0,
             schedule: schedule::Schedule::new(&layout),
             shown: shown::Shown::default(),
             block_size: block::BlockSize::default(),
@@ -137,7 +142,7 @@ impl Engine {
             meter: budget.meter(),
             shifts: Arc::default(),
             state: State {
-                tables: program.table_ids().map(new_table).collect(),
+                tables: program.table_ids().map(|table| layout.new_table(&program, table)).collect(),
                 interner,
                 time: Timebase { now: 0, start: 0, clock: program.clock.clone() },
                 layout,
@@ -197,7 +202,7 @@ impl Engine {
 
     /// Sets the timeline's first tick, before it is evaluated.
     pub fn start(&mut self, first: Tick) {
-        (self.state.time.start, self.last_change, self.reached) = (first, first, first);
+        (self.state.time.start, self.first, self.last_change, self.reached) = (first, first, first, first);
     }
 
     /// With [`ir::Options::ends_later`]: gives the timeline its last tick, for the ticks that are not yet evaluated.
@@ -268,6 +273,10 @@ impl Engine {
     /// Forgets the changes of the ticks that have been reached, and frees what only they needed.
     fn settle(&mut self) {
         self.shown.clear();
+        if self.evaluated.is_some() {
+            self.resumed = None;
+        }
+        self.trim_journals(false);
         self.schedule.unsettled.retain(|id| {
             let table = &mut self.state.tables[id.index()];
             if table.delta.last_stamp() > Some(self.reached) {
@@ -294,6 +303,12 @@ impl Engine {
                 node.visit_words(visit);
             }
             self.arrivals.visit_words(visit);
+            for journal in &self.journals {
+                visit(&journal.words);
+            }
+            for shown in self.resumed.iter().flat_map(|resumed| &resumed.shown) {
+                visit(shown.words());
+            }
             if let Some(solver) = &self.solver {
                 solver.visit_words(visit);
             }
@@ -302,7 +317,8 @@ impl Engine {
 
     /// Checks the limits between ticks. Memory is left to the rules, which can say what is growing.
     fn check_time(&mut self) -> Result<(), Error> {
-        self.meter.set(self.arrivals.bytes());
+        let journals: usize = self.journals.iter().map(|journal| size_of_val(&journal.words[..])).sum();
+        self.meter.set(self.arrivals.bytes() + journals);
         match (self.evaluated, self.state.check_room_for(0, 0)) {
             (Some(tick), Err(exceeded @ (LimitExceeded::Time(_) | LimitExceeded::Cancelled))) => {
                 Err(Error { cause: exceeded.into(), tick, activity: Activity::Resting })
@@ -319,12 +335,18 @@ impl Engine {
     /// Fills the tables of the streams with the facts that the ticks through `last` see, and lists them as unsettled.
     fn hand_over_arrivals(&mut self, last: Tick) {
         let through = self.program.look_ahead.map_or(Tick::MAX, |ahead| last.saturating_add(ahead));
+        let known = self.schedule.unsettled.len();
         self.arrivals.hand_over(through, &mut self.state.tables, &mut self.schedule.unsettled);
+        for journal in &mut self.journals {
+            if self.schedule.unsettled[known..].contains(&journal.table) {
+                journal.words.extend_from_slice(self.state.tables[journal.table.index()].rows.words());
+            }
+        }
     }
 
     /// `None` if without further input nothing will ever change.
     pub fn next_due(&self) -> Option<Tick> {
-        let Some(now) = self.evaluated else { return Some(self.state.time.start) };
+        let Some(now) = self.evaluated else { return Some(self.first) };
         let has_rows = |table: &TableId| !self.state.tables[table.index()].is_empty();
         let is_awake = |waker: &ir::Waker| {
             waker.tables.iter().all(has_rows)
@@ -339,6 +361,9 @@ impl Engine {
     }
 
     pub fn has_answer(&self) -> bool {
+        if let Some(resumed) = self.just_resumed() {
+            return resumed.has_answer;
+        }
         self.program.failure.is_none_or(|failure| self.state.tables[failure.index()].is_empty())
     }
 
@@ -346,12 +371,17 @@ impl Engine {
     /// addressee as one more column.
     pub fn facts(&self, relation: RelationId) -> impl Iterator<Item = &[Word]> {
         let visible = self.program.relations[relation.index()].visible;
-        visible.into_iter().flat_map(|table| self.state.tables[table.index()].iter())
+        let saved =
+            self.just_resumed().into_iter().flat_map(move |resumed| saving::all_rows(&resumed.shown[relation.index()]));
+        visible.into_iter().flat_map(|table| self.state.tables[table.index()].iter()).chain(saved)
     }
 
     /// How the tick that was returned last differs from the one before it, with whether each row was added.
     #[inline]
     pub fn changes(&self, mut visit: impl FnMut(RelationId, bool, &[Word])) {
+        if let Some(resumed) = &self.resumed {
+            return self.changes_since(resumed, &mut visit);
+        }
         for part in self.shown.current() {
             let table = &self.state.tables[part.table.index()];
             for &relation in &self.state.layout[part.table].shows {

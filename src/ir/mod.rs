@@ -6,12 +6,14 @@
 //!
 //! `lower` makes the tables from a checked program, `tidy` drops the needless ones, and `optimise` rewrites for speed.
 
+mod demand;
 mod generator;
 mod lower;
 mod moment;
 mod optimise;
 mod print;
 mod rule;
+mod saved;
 mod selection;
 mod step;
 mod tidy;
@@ -19,9 +21,11 @@ mod variables;
 
 use std::sync::Arc;
 
+pub use demand::{Demand, Kept, Latest, View, Wants};
 pub use generator::Generator;
 pub use moment::{Base, Before, FOREVER, Grid, Moment, Side, Timebase};
 pub use rule::{Atom, Expr, Literal, Rule, Var};
+pub use saved::{Past, PastForm, Saved, Stream, Verdict};
 pub use selection::Selection;
 pub use step::Step;
 
@@ -52,6 +56,8 @@ pub struct Options {
     pub ordering_columns: usize,
     /// Its states will be compared by their fingerprints. That leaves out the operators which only add speed.
     pub fingerprints: bool,
+    /// Its state can be saved, and another run can go on from that.
+    pub saves: bool,
 }
 
 #[derive(Debug, Default)]
@@ -74,6 +80,8 @@ pub struct Program {
     pub clock: Option<Clock>,
     /// How many ticks ahead of the evaluation tick stream facts arrive; `None` if all arrive at once.
     pub look_ahead: Option<Tick>,
+    /// With [`Options::saves`].
+    pub saved: Option<Saved>,
 }
 
 /// The tuples of weak constraints.
@@ -344,6 +352,7 @@ pub fn lower(source: &crate::program::Program, options: &Options) -> Program {
     if !options.fingerprints && optimise::optimise(&mut program) {
         tidy::tidy(&mut program);
     }
+    program.add_demands_of_views();
     program
 }
 
@@ -381,6 +390,20 @@ impl std::ops::Index<TableId> for Program {
 impl Program {
     pub fn table_ids(&self) -> impl Iterator<Item = TableId> + use<> {
         (0..self.tables.len() as u32).map(TableId)
+    }
+
+    pub fn saved(&self) -> &Saved {
+        self.saved.as_ref().expect("the program has been compiled to be saved")
+    }
+
+    /// The table that takes the facts of a stream, or the changes to a table.
+    pub fn arrivals(&self, relation: RelationId) -> TableId {
+        self.relations[relation.index()].entry.expect("a stream has arrivals")
+    }
+
+    /// The table of a relation that holds state.
+    pub fn content(&self, relation: RelationId) -> TableId {
+        self.relations[relation.index()].content.expect("state has a table")
     }
 
     /// By table: those that it reads within a tick.

@@ -101,7 +101,7 @@ impl Program {
         format!("{}({})", self.label(atom.table), list(&atom.arguments))
     }
 
-    fn literal(&self, literal: &Literal) -> String {
+    pub(super) fn literal(&self, literal: &Literal) -> String {
         match literal {
             Literal::Atom(atom) => self.atom(atom),
             Literal::Absent(atom) => format!("not {}", self.atom(atom)),

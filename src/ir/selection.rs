@@ -13,8 +13,12 @@ pub struct Selection {
 }
 
 impl Program {
-    /// One for each stream, except those that a `rows` window counts, for which every row and column matters.
+    /// One for each stream, except those that a `rows` window counts, for which every row and column matters. Saved
+    /// rows are whole, since another program may go on from them.
     pub fn selections(&self) -> Vec<Selection> {
+        if self.saved.is_some() {
+            return Vec::new();
+        }
         let mut readers: Vec<Vec<(&Rule, &Lifetime)>> = vec![Vec::new(); self.tables.len()];
         for table in &self.tables {
             // Only views read a stream that is not counted.

@@ -149,6 +149,9 @@ fn result_tables(program: &mut Program) -> Vec<&mut TableId> {
     for rule in &mut program.ground {
         tables.push(&mut rule.instances);
     }
+    if let Some(saved) = &mut program.saved {
+        tables.extend(saved.tables_mut());
+    }
     for waker in &mut program.wakers {
         tables.extend(&mut waker.tables);
         if let Some(rest) = &mut waker.rest {

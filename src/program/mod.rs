@@ -2,6 +2,7 @@
 //!
 //! Includes, templates, constants, pools and `->` are gone, every name is resolved, and every variable has one place.
 
+mod canonical;
 mod claims;
 mod formula;
 mod reach;
@@ -10,6 +11,7 @@ mod term;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use canonical::Canonical;
 pub use claims::{Claim, ClaimKind, Claims, View};
 pub use formula::{Aggregate, Atom, Element, Formula, Polarity, Shape, Window};
 use indexmap::IndexMap;

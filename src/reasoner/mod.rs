@@ -5,6 +5,13 @@
 //! So whoever drives a reasoner says what it knows about its input, and never works out which tick is safe.
 
 mod compiled;
+mod gaps;
+#[allow(dead_code)]
+mod restore;
+#[allow(dead_code)]
+mod save;
+#[allow(dead_code)]
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -12,6 +19,12 @@ mod timeline;
 use std::time::Duration;
 
 pub use compiled::Compiled;
+#[allow(unused_imports)]
+pub use gaps::Gap;
+#[allow(unused_imports)]
+pub use restore::{Gaps, RestoreError};
+#[allow(unused_imports)]
+pub use snapshot::Snapshot;
 pub use timeline::Timeline;
 
 use crate::block::{BACKGROUND, Block, Run};
@@ -34,12 +47,15 @@ pub struct Reasoner {
     engine: Engine,
     timeline: Timeline,
     watermark: Tick,
+    watermark_before_end: Tick,
     /// How many runs of the program's own facts the engine has been given.
     own_runs_taken: usize,
     /// The last tick that has been evaluated or jumped over.
     reached: Option<Tick>,
     /// An engine that has failed is in the middle of a tick, and cannot go on.
     failure: Option<Error>,
+    /// From the first save after the first tick on: see [`Reasoner::checksums_of_backgrounds`].
+    backgrounds: Option<Vec<u32>>,
     words: Vec<Word>,
 }
 
@@ -50,6 +66,8 @@ impl Reasoner {
             engine: Engine::new(compiled.tables.clone(), budget),
             timeline: compiled.timeline,
             watermark: BACKGROUND,
+            watermark_before_end: BACKGROUND,
+            backgrounds: None,
             own_runs_taken: 0,
             reached: None,
             failure: None,
@@ -130,7 +148,10 @@ impl Reasoner {
 
     /// Promises that no row will come. The timeline goes on with empty ticks.
     pub fn end_input(&mut self) {
-        self.raise_watermark(ENDED);
+        if self.watermark != ENDED {
+            self.watermark_before_end = self.watermark;
+            self.raise_watermark(ENDED);
+        }
     }
 
     /// With [`Options::ends_later`]: ends the input, and the timeline with it.

@@ -8,6 +8,8 @@ use crate::value::{Clock, MAX_TICK, Tick, show_tick};
 pub struct Timeline {
     declared_first: Option<Tick>,
     declared_last: Option<Tick>,
+    /// That of a saved run.
+    resumed_first: Option<Tick>,
     /// The earliest and the latest tick that have been named.
     named: Option<(Tick, Tick)>,
     is_timeless: bool,
@@ -19,6 +21,7 @@ impl Timeline {
         let mut timeline = Timeline {
             declared_first: program.timeline.map(|declared| declared.first),
             declared_last: program.timeline.and_then(|declared| declared.last),
+            resumed_first: None,
             named: None,
             is_timeless: program.timeless,
         };
@@ -41,9 +44,31 @@ impl Timeline {
         self.named = Some((earliest.min(tick), latest.max(tick)));
     }
 
+    /// The earliest and the latest tick that have been named.
+    pub fn named(&self) -> Option<(Tick, Tick)> {
+        self.named
+    }
+
+    /// Goes on from a saved timeline, which has `first` if any tick was evaluated. The error is its start, if this one
+    /// cannot have that.
+    pub fn resume(&mut self, named: Option<(Tick, Tick)>, first: Option<Tick>) -> Result<(), Tick> {
+        if let Some((earliest, latest)) = named {
+            self.include(earliest);
+            self.include(latest);
+        }
+        match (self.declared_first, first, named) {
+            (Some(declared), Some(first), _) if declared != first => Err(first),
+            (Some(declared), None, Some((earliest, _))) if declared > earliest => Err(earliest),
+            _ => {
+                self.resumed_first = first;
+                Ok(())
+            }
+        }
+    }
+
     /// `None` while nothing has named a tick.
     pub fn known_first(&self) -> Option<Tick> {
-        self.declared_first.or(self.named.map(|(earliest, _)| earliest))
+        self.declared_first.or(self.resumed_first).or(self.named.map(|(earliest, _)| earliest))
     }
 
     /// The first tick once the input has ended.

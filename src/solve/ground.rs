@@ -291,6 +291,12 @@ impl Ground {
         }
     }
 
+    /// Notes a fact of an answer that an earlier run chose.
+    pub fn recall(&mut self, table: TableId, row: &[Word], interner: &Interner) {
+        let atom = self.atom(table, row, interner);
+        self.set_held(atom, Some(true));
+    }
+
     fn new_atom(&mut self, table: TableId, meaning: Meaning) -> AtomId {
         let id = AtomId(self.atoms.len() as u32);
         self.atoms.push(Atom { meaning, table, supports: SmallVec::new(), uses: 0, held: None, is_changed: true });

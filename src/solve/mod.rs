@@ -172,6 +172,14 @@ impl Solver {
         self.refuted = None;
     }
 
+    /// Before the first tick: takes facts of a table as part of the last answer, whose choices are to be kept.
+    pub fn recall_answer<'a>(&mut self, table: TableId, facts: impl Iterator<Item = &'a [Word]>, interner: &Interner) {
+        for row in facts {
+            self.ground.recall(table, row, interner);
+        }
+        self.has_answered = true;
+    }
+
     /// Takes in how this tick has changed the tables of instances.
     pub fn take_changes(&mut self, program: &Program, tables: &[Table], interner: &mut Interner) {
         self.measured(|solver| {

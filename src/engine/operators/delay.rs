@@ -23,6 +23,8 @@ pub struct Delay {
     comes: Vec<bool>,
     /// That tick, if there are any.
     pub due: Option<Tick>,
+    /// The rows that come are a saved previous content, of which the source knows nothing.
+    is_resumed: bool,
 }
 
 impl Delay {
@@ -41,6 +43,11 @@ impl Delay {
             self.words.extend_from_slice(rows.words());
             self.comes.resize(rows.len(), true);
         }
+    }
+
+    /// Before the first tick: gives the content that the source had at the tick before.
+    pub fn start_from(&mut self, rows: &[Word], count: usize) {
+        (self.words, self.comes, self.is_resumed) = (rows.to_vec(), vec![true; count], count > 0);
     }
 
     /// Notes what follows from the changes that a source had at `tick`, which is the last that this table has seen.
@@ -79,6 +86,12 @@ impl Operator for Delay {
             } else {
                 flow.out.remove(row);
             }
+        }
+        // They go again, but for those that the source is about to add.
+        if std::mem::take(&mut self.is_resumed) {
+            self.comes.fill(false);
+            self.due = Some(flow.time.now + 1);
+            return Ok(());
         }
         self.words.clear();
         self.comes.clear();

@@ -5,7 +5,7 @@ use super::{Flow, NO_ROW, Operator, entry, with_ticks};
 use crate::engine::Cause;
 use crate::engine::agenda::Agenda;
 use crate::ir::FOREVER;
-use crate::store::{RowId, Table, Word};
+use crate::store::{RowId, RowSet, Table, Word};
 use crate::value::Tick;
 
 /// Removes rows that no reader will look at again.
@@ -53,17 +53,46 @@ pub struct History {
     /// By row of the source: the first tick of its present interval.
     since: Vec<Tick>,
     expiry: Expiry,
+    /// Until its first tick: the intervals of a saved run, one after the other.
+    pub earlier: Vec<Word>,
 }
 
 impl History {
     pub fn new(shift: Tick) -> History {
-        History { shift, since: Vec::new(), expiry: Expiry::default() }
+        History { shift, since: Vec::new(), expiry: Expiry::default(), earlier: Vec::new() }
+    }
+
+    /// The first tick after a saved run, at which all rows of the source are new. Those that held at the tick before go
+    /// on with their interval.
+    #[cold]
+    fn resume(&mut self, tick: Tick, flow: &mut Flow<'_>) {
+        let (input, values) = (flow.inputs[0], flow.out.rows.arity() - 2);
+        let mut present = RowSet::new(values);
+        for &id in input.changes.added {
+            present.insert(input.table.row(id));
+            *entry(&mut self.since, id, tick) = tick;
+        }
+        for interval in std::mem::take(&mut self.earlier).chunks_exact(values + 2) {
+            let (row, first, last) = (&interval[..values], interval[values].tick(), interval[values + 1].tick());
+            match present.find(row) {
+                _ if first >= tick => {}
+                Some(at) if last >= tick - 1 => self.since[input.changes.added[at as usize] as usize] = first,
+                _ => _ = self.expiry.insert(&with_ticks(row, [first, last.min(tick - 1)]), flow),
+            }
+        }
+        for &id in input.changes.added {
+            self.expiry.insert(&with_ticks(input.table.row(id), [self.since[id as usize], FOREVER]), flow);
+        }
     }
 }
 
 impl Operator for History {
     fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
         let (input, tick) = (flow.inputs[0], flow.time.now + self.shift);
+        if !self.earlier.is_empty() {
+            self.resume(tick, flow);
+            return Ok(());
+        }
         for (id, is_added) in input.changes.iter() {
             let (row, since) = (input.table.row(id), entry(&mut self.since, id, tick));
             if is_added {
@@ -82,5 +111,7 @@ impl Operator for History {
         self.expiry.next()
     }
 
-    fn visit_words(&self, _: &mut dyn FnMut(&[Word])) {}
+    fn visit_words(&self, visit: &mut dyn FnMut(&[Word])) {
+        visit(&self.earlier);
+    }
 }

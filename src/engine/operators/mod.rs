@@ -29,6 +29,7 @@ use edited::Edited;
 use full::Full;
 use history::History;
 pub use least::Least;
+pub use lifetime::Bounds;
 use ranking::Ranking;
 pub use rows_window::{RowsEdge, RowsWindow};
 use temporal_filter::TemporalFilter;

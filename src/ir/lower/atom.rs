@@ -8,7 +8,7 @@ use super::goal::{Goal, before, known_before, never, same_tick};
 use super::idle::AnchorSource;
 use super::variables::{as_exprs, whole_row};
 use super::{Lowering, Mode};
-use crate::ir::{Atom, Definition, Expr, Literal, Moment, TableId, Var};
+use crate::ir::{Atom, Definition, Expr, Literal, Moment, PastForm, TableId, Var};
 use crate::program::{self, Head, Kind, Reach, RelationId, Term, VariableId};
 use crate::value::Tick;
 
@@ -48,7 +48,7 @@ impl Lowering<'_> {
             Kind::Recorded if !is_now => self.recorded_fact(atom, arguments, frame, past, goals),
             Kind::Memory | Kind::Output | Kind::Table if !is_now => {
                 let held = Atom { table: self.content(atom.relation), arguments };
-                self.past_state(held, 0, &frame.at, reach, past, goals);
+                self.past_state(atom, held, 0, &frame.at, past, goals);
             }
             _ => {
                 goals.extend(same_tick(&frame.at, &Moment::now()));
@@ -121,7 +121,7 @@ impl Lowering<'_> {
         };
         let is_plain =
             self.source[fact.relation].kind == Kind::Stream && is_distinct(&recorded) && is_distinct(&columns);
-        if !is_plain || self.fingerprints || self.can_fail || self.rule.has_always {
+        if !is_plain || self.fingerprints || self.saves() || self.can_fail || self.rule.has_always {
             return false;
         }
         let mut row = Vec::new();
@@ -147,7 +147,7 @@ impl Lowering<'_> {
         }
         let current = Atom { table: self.content(atom.relation), arguments: arguments.clone() };
         if atom.reach.includes_now() && self.is_settled(atom.relation) {
-            self.past_state(current, 0, &frame.at, atom.reach, past, goals);
+            self.past_state(atom, current, 0, &frame.at, past, goals);
             return;
         }
         // This tick's facts may still change, or be void for want of an answer. So the history ends at the previous
@@ -156,7 +156,8 @@ impl Lowering<'_> {
         let stored = self.stored(atom.relation);
         let previous = Atom { table: self.table(Definition::Previous(stored), arguments.len()), arguments };
         let mut earlier = Vec::new();
-        self.past_state(previous, -1, &frame.at, atom.reach, past, &mut earlier);
+        self.save_past(atom.relation, atom.reach, previous.table, PastForm::Previous);
+        self.past_state(atom, previous, -1, &frame.at, past, &mut earlier);
         let mut cases = vec![earlier];
         if atom.reach.includes_now() {
             let mut now = vec![current.into()];
@@ -166,25 +167,26 @@ impl Lowering<'_> {
         goals.push(self.any_of(first_local, cases));
     }
 
-    /// Reads, at `at`, a relation whose facts at the evaluation tick plus `shift` are those of `held`.
+    /// Reads `atom` at `at`. Its relation is one whose facts at the evaluation tick plus `shift` are those of `held`.
     fn past_state(
         &mut self,
+        atom: &program::Atom,
         mut held: Atom,
         shift: Tick,
         at: &Moment,
-        reach: Reach,
         past: Past,
         goals: &mut Vec<Goal>,
     ) {
-        let arity = held.arguments.len();
+        let (arity, reach) = (held.arguments.len(), atom.reach);
         let latest = Moment::now().plus(shift);
         if past == Past::EachTick {
-            held.table = self.stamped_each_tick(held.table, arity, shift);
+            held.table = self.stamped_each_tick(atom, held.table, shift);
             self.fact_at(held, at, reach, &[], goals);
             return;
         }
         let interval = [self.fresh(), self.fresh_end()];
         held.table = self.table(Definition::History { source: held.table, shift }, arity + 2);
+        self.save_past(atom.relation, reach, held.table, PastForm::Intervals);
         held.arguments.extend(as_exprs(&interval));
         let [first, last] = interval.map(Moment::from);
         let mut fact = vec![
@@ -202,13 +204,22 @@ impl Lowering<'_> {
     }
 
     /// A table that gets each row of `source` anew at every tick, with that tick plus `shift` as one more column.
-    fn stamped_each_tick(&mut self, source: TableId, arity: usize, shift: Tick) -> TableId {
+    fn stamped_each_tick(&mut self, atom: &program::Atom, source: TableId, shift: Tick) -> TableId {
+        let arity = atom.arguments.len();
         let row = whole_row(source, arity);
         let mut head = row.arguments.clone();
         head.push(Expr::Moment(Moment::now().plus(shift)));
         self.rule.reads_time_as_value = true;
-        let rule = self.emit(head, vec![Literal::Atom(row)]);
-        let table = self.table(Definition::Rules(vec![rule]), arity + 1);
+        let mut rules = vec![self.emit(head, vec![Literal::Atom(row)])];
+        if self.saves() {
+            let known = self.saved_ticks.get(&(source, shift)).copied();
+            let saved = known.unwrap_or_else(|| self.new_table(Definition::Given, arity + 1));
+            self.saved_ticks.insert((source, shift), saved);
+            self.save_past(atom.relation, atom.reach, saved, PastForm::EachTick { shift });
+            let row = whole_row(saved, arity + 1);
+            rules.push(self.finish(row.arguments.clone(), vec![Literal::Atom(row)]));
+        }
+        let table = self.table(Definition::Rules(rules), arity + 1);
         let properties = &mut self.properties[table.index()];
         properties.is_event = true;
         properties.follows_clock = false;

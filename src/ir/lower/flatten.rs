@@ -216,9 +216,11 @@ impl Lowering<'_> {
                 let ticks = self.helper(rules, keys + 1);
                 body.literals.push(with_results(self.consecutive(ticks, &outer, first)));
             }
-            Role::SoFar { quantifier, through } => {
+            Role::SoFar { quantifier, through, saved_as } => {
                 let source = self.helper(rules, keys);
-                body.literals.push(with_results(self.held_so_far(source, keys, quantifier, through)));
+                let (now, previous) = self.held_so_far(source, keys, quantifier);
+                self.save_verdict(saved_as, previous);
+                body.literals.push(with_results(if through == Through::Now { now } else { previous }));
             }
         }
     }
@@ -324,8 +326,8 @@ impl Lowering<'_> {
     }
 
     /// The rows that `source` has had at some tick so far, or at every one. It is defined from its own state at the
-    /// previous tick, as monitors of past-time temporal logic do.
-    fn held_so_far(&mut self, source: TableId, arity: usize, quantifier: Quantifier, through: Through) -> TableId {
+    /// previous tick, as monitors of past-time temporal logic do. Returns the table, and that state.
+    fn held_so_far(&mut self, source: TableId, arity: usize, quantifier: Quantifier) -> (TableId, TableId) {
         let table = self.new_rule_table(arity);
         let previous = self.table(Definition::Previous(table), arity);
         let holds_now = Literal::Atom(whole_row(source, arity));
@@ -340,9 +342,6 @@ impl Lowering<'_> {
         for body in bodies {
             self.add_rule(table, whole_row(table, arity).arguments, body);
         }
-        match through {
-            Through::Now => table,
-            Through::PreviousTick => previous,
-        }
+        (table, previous)
     }
 }

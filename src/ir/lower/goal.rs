@@ -4,9 +4,11 @@
 //! conjunction. This module also has the binding analysis (sideways information passing) that says which variables a
 //! conjunction gives values to, and in which order.
 
+use std::sync::Arc;
+
 use super::variables::{Vars, is_ready};
 use crate::ir::moment::{Bound, Side};
-use crate::ir::{Atom, Base, Before, Expr, Extreme, FOREVER, Literal, Moment, Var};
+use crate::ir::{Atom, Base, Before, Expr, Extreme, FOREVER, Literal, Moment, Var, Verdict};
 use crate::value::{Aggregator, Comparison, Function, Value};
 
 #[derive(Clone, Debug)]
@@ -64,7 +66,7 @@ pub enum Role {
     /// it may be part of a recursion.
     Consecutive { first: Var },
     /// The branch held at some tick of the past, or at every one.
-    SoFar { quantifier: Quantifier, through: Through },
+    SoFar { quantifier: Quantifier, through: Through, saved_as: Option<Arc<Verdict>> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -32,6 +32,7 @@ mod relations;
 mod reshape;
 mod rows;
 mod rule;
+mod saved;
 mod simplify;
 mod tables;
 
@@ -44,7 +45,8 @@ use relations::Effects;
 use rule::RuleState;
 
 use super::{Base, Before, Definition, Moment, Options, Program, TableId, Var, variables};
-use crate::program::{self, RelationId, VariableId};
+use crate::program::{self, Canonical, RelationId, VariableId};
+use crate::value::Tick;
 
 /// What a rule is being lowered for. That decides which table an atom names if its relation depends on the solver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +68,10 @@ struct Lowering<'a> {
     explore: bool,
     /// See [`Options::fingerprints`].
     fingerprints: bool,
+    /// With [`Options::saves`].
+    canonical: Option<Canonical<'a>>,
+    /// For each table that [`atom::Past::EachTick`] reads, by its source and shift: the table of its saved rows.
+    saved_ticks: HashMap<(TableId, Tick), TableId>,
     /// By [`TableId`].
     properties: Vec<tables::Properties>,
     /// The tables whose definition is final, by that definition and their arity.
@@ -116,6 +122,7 @@ pub fn lower(source: &program::Program, options: &Options) -> Program {
             only_rules.entry(head).and_modify(|known| *known = None).or_insert(Some(rule));
         }
     }
+    let canonical = options.saves.then(|| Canonical::new(source));
     let mut lowering = Lowering {
         source,
         only_rules,
@@ -124,11 +131,14 @@ pub fn lower(source: &program::Program, options: &Options) -> Program {
             ordering_columns: options.ordering_columns,
             clock: source.clock.clone(),
             look_ahead: source.look_ahead(),
+            saved: canonical.as_ref().map(|canonical| saved::begin(source, canonical)),
             ..Program::default()
         },
         layers,
         explore: options.explore,
         fingerprints: options.fingerprints,
+        canonical,
+        saved_ticks: HashMap::new(),
         properties: Vec::new(),
         shared: HashMap::new(),
         defined: HashMap::new(),

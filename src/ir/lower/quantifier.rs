@@ -12,8 +12,8 @@
 use super::Lowering;
 use super::frame::Frame;
 use super::goal::{
-    Branch, Goal, Nested, Quantifier, Role, Through, TickBounds, Ticks, before, bindable, earliest_of, known_before,
-    latest_of, tick_bounds,
+    Branch, Goal, Quantifier, Role, Through, TickBounds, Ticks, before, bindable, earliest_of, known_before, latest_of,
+    tick_bounds,
 };
 use super::variables::Vars;
 use crate::ir::{Base, Before, Expr, Literal, Moment, Var};
@@ -265,12 +265,15 @@ impl Lowering<'_> {
         let first_local = self.next_variable();
         let up_to_now = Frame { to: vec![Moment::now()], ..self.top_frame() };
         let goals = self.scoped(&alone.body, locals, &up_to_now);
-        let carried = self.nest(Role::SoFar { quantifier, through }, first_local, vec![goals.into()], Vec::new());
+        let role = |saved_as| Role::SoFar { quantifier, through, saved_as };
+        let mut carried =
+            self.nest_sharing(role(None), |variable| variable < first_local, vec![goals.into()], Vec::new());
         // A verdict cannot be made on demand, since the demand may come after the ticks that it is about.
-        match &carried {
-            Goal::Nested(Nested { needs, .. }) if needs.is_empty() => Some(carried),
-            _ => None,
+        if !carried.needs.is_empty() {
+            return None;
         }
+        carried.role = role(self.name_verdict(quantifier, formula, &mut carried));
+        Some(Goal::Nested(carried))
     }
 }
 

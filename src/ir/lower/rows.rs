@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::goal::{Branch, Goal, Role, before, known_before, never, same_tick};
 use super::idle::AnchorSource;
 use super::variables::as_exprs;
-use crate::ir::{Atom, Definition, Expr, FOREVER, Literal, Moment, Rows, TableId, Var};
+use crate::ir::{Atom, Definition, Expr, FOREVER, Latest, Literal, Moment, Rows, Var};
 use crate::program::{Formula, Kind, Reach, RelationId, Window};
 use crate::value::{Aggregator, Comparison};
 
@@ -103,16 +103,16 @@ impl Lowering<'_> {
         goals.extend(inner);
     }
 
-    fn counted_rows(&self, filter: &RowsFilter) -> Rows {
+    /// For an operator that gives the rows within `reach`.
+    fn counted_rows(&mut self, filter: &RowsFilter, reach: Reach) -> Rows {
+        let latest =
+            Latest { count: filter.count, by: filter.by.clone(), until: filter.earliest, reach: reach.earliest() };
+        self.save_latest(&filter.streams, latest);
         Rows {
             count: filter.count,
-            streams: filter.streams.iter().map(|&stream| self.arrivals(stream)).collect(),
+            streams: filter.streams.iter().map(|&stream| self.out.arrivals(stream)).collect(),
             by: filter.by.clone(),
         }
-    }
-
-    fn arrivals(&self, stream: RelationId) -> TableId {
-        self.out.relations[stream.index()].entry.expect("a stream has arrivals")
     }
 
     /// Says that the tick up to which `filter` counts is at most `last`.
@@ -123,7 +123,8 @@ impl Lowering<'_> {
     /// Takes the edge from the operator's row whose interval holds the tick up to which `filter` counts.
     fn bind_direct_edge(&mut self, edge: Var, filter: &RowsFilter, goals: &mut Vec<Goal>) {
         let (first, last) = (self.fresh(), self.fresh_end());
-        let table = self.table(Definition::RowsEdge(self.counted_rows(filter)), 3);
+        let rows = self.counted_rows(filter, Reach::ALL);
+        let table = self.table(Definition::RowsEdge(rows), 3);
         goals.extend(filter.until.iter().map(|until| before(&first.into(), until)));
         goals.push(self.counts_up_to(filter, last));
         let mut row = filter.expiry(last);
@@ -160,7 +161,7 @@ impl Lowering<'_> {
         goals: &mut Vec<Goal>,
     ) -> Arrival {
         let position = self.fresh();
-        let atom = Atom { table: self.arrivals(stream), arguments: arguments.clone() };
+        let atom = Atom { table: self.out.arrivals(stream), arguments: arguments.clone() };
         // Only the outermost window that counts the stream can be direct.
         let tick = match filters.iter().find(|filter| filter.counts(stream)) {
             Some(filter) if filter.is_direct => self.fact_among_latest(atom, position, at, reach, filter, goals),
@@ -196,7 +197,7 @@ impl Lowering<'_> {
     ) -> Var {
         // A window that counts up to the newest fact never needs one that has been displaced.
         let history = filter.until != [Moment::now()] || self.out.look_ahead != Some(0);
-        let window = Definition::RowsWindow { rows: self.counted_rows(filter), stream: atom.table, history };
+        let window = Definition::RowsWindow { rows: self.counted_rows(filter, reach), stream: atom.table, history };
         atom.table = self.table(window, atom.arguments.len() + 3);
         let last = self.fresh_end();
         let mut expiry = Vec::new();

@@ -60,8 +60,11 @@ pub fn optimise(program: &mut Program) -> bool {
     optimiser.rewrite_tables(Optimiser::aggregate_only_extremes);
     optimiser.rewrite_rules(Optimiser::inline_projections);
     optimiser.rewrite_rules(Optimiser::separate_unconnected_parts);
-    optimiser.release_unshown_relations();
-    optimiser.filter_views_by_constant_tables();
+    // Saved state must also serve a program that shows more, or that has other background.
+    if optimiser.program.saved.is_none() {
+        optimiser.release_unshown_relations();
+        optimiser.filter_views_by_constant_tables();
+    }
     optimiser.has_changed
 }
 

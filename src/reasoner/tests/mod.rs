@@ -3,6 +3,8 @@
 //! The programs are of the shapes that `ir::optimise` and `ir::lower::clock` look for, and the values of all kinds, with
 //! nulls, ties and overflows. `tests/semantics` holds the language against its definitions.
 
+mod saving;
+
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
@@ -77,6 +79,20 @@ const RULES: [&str; 26] = [
     "q(K, #hour(now + <n>)) :- S(K,X), #weekday(now) > 3, X + 1 != now / 7.",
     "q(K) :- S(K,_), (now - <n>) \\ 9 <?> <n>.",
 ];
+
+/// `0..quick`, or the range in `TIDELOG_SEEDS`.
+fn seeds(quick: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("TIDELOG_SEEDS") else { return 0..quick };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn checked(text: &str) -> Option<Program> {
+    let no_files = |_: &_| Err(std::io::ErrorKind::NotFound.into());
+    let checked = check(&mut Default::default(), "p.lars".as_ref(), text, &Default::default(), &no_files);
+    let (false, Checked { unit: Unit::Program(program), .. }) = (checked.has_errors(), checked) else { return None };
+    Some(program)
+}
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
@@ -175,16 +191,11 @@ fn run(program: &Program, compiled: &Compiled, seed: u64, mut cuts: Option<Rng>)
 
 #[test]
 fn blocks_and_fast_operators_change_no_result() {
-    let range = std::env::var("TIDELOG_SEEDS").unwrap_or("0..400".into());
-    let (first, end) = range.split_once("..").unwrap();
     let (mut accepted, mut tried) = (0, 0);
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds(400) {
         let rule = random_rule(&mut Rng::with_seed(seed));
-        let no_files = |_: &_| Err(std::io::ErrorKind::NotFound.into());
-        let text = format!("{DECLARATIONS}{rule}");
-        let checked = check(&mut Default::default(), "p.lars".as_ref(), &text, &Default::default(), &no_files);
         tried += 1;
-        let (false, Checked { unit: Unit::Program(program), .. }) = (checked.has_errors(), checked) else { continue };
+        let Some(program) = checked(&format!("{DECLARATIONS}{rule}")) else { continue };
         accepted += 1;
         let plain = Compiled::new(&program, &Options { fingerprints: true, ..Options::default() });
         let fast = Compiled::new(&program, &Options::default());
