@@ -4,11 +4,12 @@ use crate::measure::{Bench, Job};
 
 type Group = fn(&mut Bench);
 
-pub const ALL: [(&str, Group); 7] = [
+pub const ALL: [(&str, Group); 8] = [
     ("length", length),
     ("window", window),
     ("ticks", ticks),
     ("order", order),
+    ("reports", reports),
     ("program", program),
     ("plans", plans),
     ("threads", threads),
@@ -115,6 +116,43 @@ fn order(bench: &mut Bench) {
         let rules = format!("v(X) :- [range W] some u(_, X). {rule} #show q/1.");
         bench.slower(name, [200, 20_000].map(|width| windowed("u", &rules, width, "")), 3.0);
     }
+}
+
+/// Statistics in a window a hundred times as long, a long list of networks, and shortest paths.
+fn reports(bench: &mut Bench) {
+    const RULES: [(&str, &str); 3] = [
+        ("#quantile", "q(K) :- N = #quantile(0.95) { V, T : [range W] @T r(K, V) }, N \\ 500 = 499."),
+        ("#top", "q(K) :- (V, T) = #top(3) { V, T : [range W] @T r(K, V) }, (V + T) \\ 500 = 499."),
+        ("#stddev", "q(K) :- N = #stddev { V, T : [range W] @T r(K, V) }, #int(N * 7) \\ 500 = 499."),
+    ];
+    bench.table("r", "time,key,value", 1_000_000, |index, random| {
+        format!("{},k{},{}", index / RATE, random.u32(..200), random.u32(..1_000_000))
+    });
+    for (name, rule) in RULES {
+        bench.slower(name, [20, 2000].map(|width| windowed("r", rule, width, "")), 3.0);
+    }
+
+    // The further blocks hold hardly any of the addresses, so that about as much is printed.
+    bench.table("login", "time,address", 1_000_000, |index, random| {
+        format!("{},{}", index / RATE, std::net::Ipv4Addr::from(random.u32(..)))
+    });
+    for count in [2, 5000] {
+        bench.table(&format!("blocks{count}"), "block", count, |index, random| {
+            let length = if index < 2 { 8 } else { 16 + index % 13 };
+            format!("{}/{length}", std::net::Ipv4Addr::from(random.u32(..) >> (32 - length) << (32 - length)))
+        });
+    }
+    let listed = "stream login(address). input blocks(block). q(A) :- login(A), blocks(B), #in_network(A, B).";
+    let against = |blocks| job(listed, &["login=login", blocks]);
+    bench.slower("#in_network, 5,000 blocks for two", ["blocks=blocks2", "blocks=blocks5000"].map(against), 2.0);
+
+    bench.table("road", "from,to,km", 1_000_000, |_, random| {
+        format!("{},{},{}", random.u32(..200_000), random.u32(..200_000), random.u32(1..100))
+    });
+    let over_roads = |rules| job(format!("input road(from: int, to: int, km: int). {rules}"), &["road=road"]);
+    let reach = "reach(0). reach(Y) :- reach(X), road(X, Y, _).";
+    let shortest = "#least far/2. far(0, 0). far(Y, D + K) :- far(X, D), road(X, Y, K).";
+    bench.slower("shortest paths for reachability", [reach, shortest].map(over_roads), 4.0);
 }
 
 /// A thousand rules instead of the two that the rows touch.

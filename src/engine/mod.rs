@@ -289,7 +289,7 @@ impl Engine {
             }
             false
         });
-        if self.state.interner.is_due_for_collection() {
+        if self.state.interner.is_due_for_collection(self.meter.budget().max_memory()) {
             self.collect_garbage();
         }
     }

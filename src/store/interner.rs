@@ -166,8 +166,9 @@ impl Interner {
         self.bytes
     }
 
-    pub fn is_due_for_collection(&self) -> bool {
-        self.bytes > LEAST_GARBAGE + 2 * self.walked
+    /// Garbage must not take much of `max_memory`, however little that is.
+    pub fn is_due_for_collection(&self, max_memory: usize) -> bool {
+        self.bytes > LEAST_GARBAGE.min(max_memory / 8) + 2 * self.walked
     }
 
     /// Frees every value whose word `roots` does not pass to its argument.

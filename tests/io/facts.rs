@@ -52,8 +52,8 @@ fn a_fact_that_does_not_fit_the_program_says_what_to_do() {
       help: `--bad-rows skip` goes on without such rows
     error: in:1: `a` does not fit the column `x: float` of `k`
       help: `--bad-rows skip` goes on without such rows
-    error: in:1: expected an atom or a term, found `+` in `@1 +p(a).`
-      help: changes cannot be read back; write the facts with `--emit new` or `--emit all`
+    error: in:1: `p` is not declared as a `table`, so it cannot be changed
+      help: declare it so, or write its facts with `--emit new` or `--emit all`
       help: `--bad-rows skip` goes on without such rows
     error: in:1: nothing gives `X` a value in `@1 p(X).`
       help: bind `X` in a positive atom, or with `X = …`

@@ -51,7 +51,7 @@ fn wrong_calls_are_errors_that_change_nothing() {
     `warm` does not fit the column `x: float` of `p`
     `NaN` does not fit the column `x: float` of `p`
     `q/1` is not declared as a stream
-    the facts of an `input` must come before the first tick
+    the facts of an `input`, and the first contents of a `table`, must come before the first tick
     ");
     reasoner.push(4, "p", &[1.into()]).unwrap();
     assert_eq!(lines(reasoner.advance(4).unwrap()), ["@4 +q(1.0)"]);

@@ -163,7 +163,7 @@ impl Target {
                 relation = None;
             }
         } else if !statement.name.is_empty() {
-            let name = self.unknown_name(statement).inspect_err(|_| self.is_hopeless = true)?;
+            let name = self.unknown_name(statement)?;
             let note = Note::UnknownRelation { name: name.into(), arity: statement.arguments.len() };
             notes.add(note, 1, || format!("{}:{line}", self.job.source.name));
         }

@@ -263,7 +263,7 @@ fn a_changed_program_that_may_go_on_shows_what_it_would_have_shown() {
         }
         allowed += 1;
         let before = run.shown.len();
-run.facts.retain(|(name, values)| new.find(name, values.len()).is_some());
+        run.facts.retain(|(name, values)| new.find(name, values.len()).is_some());
         for (tick, half) in halves().skip(cut) {
             run.push(tick, half);
         }

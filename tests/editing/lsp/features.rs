@@ -129,7 +129,7 @@ fn completion_offers_what_fits_the_place() {
     };
     assert_snapshot!(offers("q(Who) :- te", 5), @"Who temp hot alarm limit → q(Who) :- Who‸");
     assert_snapshot!(offers("q :- #c", 2), @"#count #sum → q :- #count‸");
-    assert_snapshot!(offers("#s", 2), @"#show #const → #show‸");
+    assert_snapshot!(offers("#s", 2), @"#show #least → #show‸");
     assert_snapshot!(offers("q :- [", 2), @"range last → q :- [range‸");
     assert_snapshot!(offers("q :- [rows 1 of ", 9), @"temp → q :- [rows 1 of temp‸");
     assert_snapshot!(offers("q :- [rows 1 of temp by ", 9), @"sensor value → q :- [rows 1 of temp by sensor‸");
