@@ -5,6 +5,23 @@ use std::fs::{File, Metadata};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
+pub use system::{id_of, read_at, standard_input, standard_stream, wait_for_bytes};
+
+/// Tells a file from all others that exist at the same time, whatever its name.
+pub type FileId = (u64, u64);
+
+/// CRC-32, as gzip has it.
+pub fn checksum(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
+}
+
+/// The folder that a file is in.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Writes a result, such as a picture, to the file that the user named for it. An ordinary file is [`replace`]d.
 ///
 /// A name such as `/dev/stdout` or `/dev/fd/3` stands for a stream that the shell has opened. The content is added to
@@ -28,8 +45,7 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
         return std::fs::write(path, content);
     }
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let mut draft = tempfile::Builder::new().make_in(folder_of(&path), |path| File::create_new(path))?;
     let mut can_rename = true;
     if let Some(metadata) = &existing {
         can_rename = system::can_stand_in(draft.as_file(), metadata);
@@ -70,16 +86,36 @@ fn overwrite(file: &mut File, content: &[u8]) -> io::Result<()> {
 
 #[cfg(unix)]
 mod system {
-    use std::os::fd::AsFd;
-    use std::os::unix::fs::{MetadataExt, fchown};
+    use std::os::fd::{AsFd, AsRawFd};
+    use std::os::unix::fs::{FileExt, MetadataExt, fchown};
+    use std::time::Duration;
 
-    use super::{File, Metadata, Path, io};
+    use super::{File, FileId, Metadata, Path, io};
+
+    pub fn id_of(metadata: &Metadata) -> FileId {
+        (metadata.dev(), metadata.ino())
+    }
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.read_at(buffer, offset)
+    }
+
+    /// Without the buffer of the standard library, which would hide bytes from [`wait_for_bytes`].
+    pub fn standard_input() -> io::Result<File> {
+        io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    }
+
+    /// Returns whether a read would return at once.
+    pub fn wait_for_bytes(pipe: &File, longest: Duration) -> bool {
+        let mut request = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: `request` is one valid entry.
+        unsafe { libc::poll(&raw mut request, 1, longest.as_millis() as libc::c_int) > 0 }
+    }
 
     /// Standard output or standard error, if `path` names what it is connected to.
     pub fn standard_stream(path: &Path) -> Option<File> {
         let named = path.metadata().ok()?;
-        let is_named =
-            |stream: &File| stream.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (named.dev(), named.ino()));
+        let is_named = |stream: &File| stream.metadata().is_ok_and(|it| id_of(&it) == id_of(&named));
         let streams = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
         streams.into_iter().flatten().map(File::from).find(is_named)
     }
@@ -90,9 +126,28 @@ mod system {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 mod system {
-    use super::{File, Metadata, Path};
+    use std::os::windows::fs::{FileExt, MetadataExt};
+    use std::os::windows::io::AsHandle;
+
+    use super::{File, FileId, Metadata, Path, io};
+
+    pub fn id_of(metadata: &Metadata) -> FileId {
+        (0, metadata.creation_time())
+    }
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.seek_read(buffer, offset)
+    }
+
+    pub fn standard_input() -> io::Result<File> {
+        io::stdin().as_handle().try_clone_to_owned().map(File::from)
+    }
+
+    pub fn wait_for_bytes(_: &File, _: std::time::Duration) -> bool {
+        true
+    }
 
     pub fn standard_stream(_: &Path) -> Option<File> {
         None

@@ -17,7 +17,8 @@ use crate::network::Data;
 use crate::network::schedule;
 use crate::network::simulate::Simulator;
 use crate::output::{show_atom, show_fact};
-use crate::reasoner::{Compiled, Consequences, Options, Ticks};
+use crate::reasoner::{Compiled, Consequences, Gaps, Options, Reasoner, Ticks};
+use crate::state::{Folder, Manifest, Part, State};
 use crate::syntax::format::format;
 use crate::why::Replay;
 use crate::words;
@@ -198,5 +199,59 @@ pub fn schedule(bytes: &[u8]) {
         data.input = schedule.input.unwrap_or(data.input);
         let mut simulator = Simulator::new(network, &data, budget());
         schedule.steps.iter().try_for_each(|step| simulator.step(step).map(drop)).ok();
+    }
+}
+
+/// Puts the bytes in the place of one file of a sound state, the one whose kind starts with the first byte. If that is
+/// accepted, a run goes on from it.
+pub fn state(bytes: &[u8]) {
+    const PARTS: [(u8, Part); 5] = [
+        (b'r', Part::Reasoner),
+        (b'i', Part::Input),
+        (b'j', Part::Journal),
+        (b't', Part::Tables),
+        (b'c', Part::Consequences),
+    ];
+    const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/service/states/1");
+    static SOUND: LazyLock<[Vec<u8>; 5]> = LazyLock::new(|| {
+        let folder = Folder::open(&Path::new(SAMPLE).join("state")).expect("the sample opens");
+        PARTS.map(|(_, part)| folder.read(part).expect("the sample is sound"))
+    });
+    static PROGRAM: LazyLock<(Checked, Compiled)> = LazyLock::new(|| {
+        let checked = checked(&input::read_text(&Path::new(SAMPLE).join("p.lars")).expect("the sample has a program"));
+        let Unit::Program(program) = &checked.unit else { unreachable!() };
+        let compiled = Compiled::new(program, &Options { saves: true, ..Options::default() });
+        (checked, compiled)
+    });
+    let Some((&kind, bytes)) = bytes.split_first() else { return };
+    if kind == b'm' {
+        let covered = &bytes[..bytes.len().saturating_sub(9)];
+        let mended = [covered, format!("{:08x}\n", crate::files::checksum(covered)).as_bytes()].concat();
+        for bytes in [bytes, &mended] {
+            Manifest::from_bytes(bytes, Path::new("manifest")).ok();
+        }
+        return;
+    }
+    let read = |part| {
+        let index = PARTS.iter().position(|&(_, other)| other == part).ok_or(())?;
+        Ok(if PARTS[index].0 == kind { bytes.to_vec() } else { SOUND[index].clone() })
+    };
+    let Ok(state) = State::decode(read, |_, _| ()) else { return };
+    let (Checked { unit: Unit::Program(program), sources, .. }, compiled) = &*PROGRAM else { unreachable!() };
+    let mut reasoner = Reasoner::new(compiled, budget());
+    let request =
+        |relation: &str, file| Request::Table { relation: relation.into(), path: Path::new(SAMPLE).join(file) };
+    let saving = input::Saving { complete_before: Some(100), ..Default::default() };
+    let options = input::Options { saving: Some(saving), ..default_options() };
+    let requests = [request("hit", "log.csv"), request("known", "known.csv")];
+    let Ok(_) = state.restore(&mut reasoner, program, sources, Gaps::Accept) else { return };
+    let Ok(mut input) = Input::open(program, &requests, &options, Some(&state.input)) else { return };
+    while let Ok(input::Event::Rows { .. } | input::Event::Pause { .. } | input::Event::Begin) = input.advance() {
+        input.slices().for_each(|(block, runs)| reasoner.push(block, runs));
+    }
+    reasoner.raise_watermark(input.watermark());
+    if reasoner.run_through(100).is_ok() {
+        reasoner.save().map(|snapshot| snapshot.to_bytes()).ok();
+        input.save().ok();
     }
 }

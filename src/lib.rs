@@ -44,6 +44,7 @@ mod reasoner;
 mod repl;
 mod sat;
 mod solve;
+mod state;
 mod stdlib;
 mod store;
 mod svg;

@@ -7,7 +7,7 @@ use std::path::Path;
 const BASE: &str = "budget diagnostic files graph machine svg value";
 
 /// Each module, with those that it may use besides. They stand before it, so there is no cycle.
-const LAYERS: [(&str, &str); 17] = [
+const LAYERS: [(&str, &str); 18] = [
     ("syntax", ""),
     ("stdlib", ""),
     ("program", ""),
@@ -21,10 +21,11 @@ const LAYERS: [(&str, &str); 17] = [
     ("reasoner", "program ir store solve engine block"),
     ("input", "syntax program block"),
     ("output", "program store reasoner"),
+    ("state", "program reasoner input output"),
     ("why", "syntax program check block reasoner output"),
     ("network", "syntax program check store sat reasoner"),
     ("words", "syntax program check reasoner"),
-    ("api", "program check reasoner input output"),
+    ("api", "program check reasoner input output state"),
 ];
 
 /// These may use each other, and all else but `INSIDES`.

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Timeout,
     /// A [`Canceller`](super::Canceller) was used.
     Cancelled,
+    /// A saved state cannot be written or read, or does not suffice for the program.
+    State,
 }
 
 impl From<Cause> for ErrorKind {

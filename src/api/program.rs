@@ -64,7 +64,7 @@ impl Program {
             return Err(Error::new(ErrorKind::Program, "this is a network, not a single program"));
         };
         Timeline::check_facts(&checked).map_err(|message| Error::new(ErrorKind::Program, message))?;
-        let compiled = Compiled::new(&checked, &reasoner::Options { explore: true, ..Default::default() });
+        let compiled = Compiled::new(&checked, &reasoner::Options { explore: true, saves: true, ..Default::default() });
         Ok(Program(Arc::new(Parts { checked, sources, compiled, warnings })))
     }
 
@@ -86,6 +86,10 @@ impl Program {
 
     pub(super) fn checked(&self) -> &program::Program {
         &self.0.checked
+    }
+
+    pub(super) fn sources(&self) -> &Sources {
+        &self.0.sources
     }
 
     pub(super) fn compiled(&self) -> &Compiled {

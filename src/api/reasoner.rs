@@ -1,13 +1,16 @@
 //! The reasoner as embedders see it: by names and values, and with every call checked.
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::{Changes, Error, ErrorKind, Fact, Program};
 use crate::budget::Budget;
+use crate::input::Saved;
 use crate::machine;
 use crate::program::{ADDED, Kind, REMOVED, RelationId};
-use crate::reasoner::{self, Cost, Found, Ticks};
+use crate::reasoner::{self, Cost, Found, Gaps, Ticks};
+use crate::state::{self, Commit, Folder, Part, Refusal, State};
 use crate::value::{Tick, Value};
 
 /// What one [`Reasoner`] may use.
@@ -66,6 +69,8 @@ pub struct Reasoner {
     /// The latest tick of a fact or of `advance`.
     latest: Option<Tick>,
     had_answer: bool,
+    /// Whether a `table` has been given first contents.
+    has_contents: bool,
 }
 
 impl Clone for Reasoner {
@@ -86,7 +91,61 @@ impl Reasoner {
     pub fn with_limits(program: &Program, limits: Limits) -> Reasoner {
         let budget = limits.budget();
         let inner = reasoner::Reasoner::new(program.compiled(), &budget);
-        Reasoner { program: program.clone(), inner, limits, budget, latest: None, had_answer: true }
+        Reasoner {
+            program: program.clone(),
+            inner,
+            limits,
+            budget,
+            latest: None,
+            had_answer: true,
+            has_contents: false,
+        }
+    }
+
+    /// A reasoner that goes on from what [`Reasoner::save`] or `tidelog run --state` has left in a folder. The program
+    /// may have changed, as long as the saved facts suffice for it.
+    pub fn restore(program: &Program, folder: impl AsRef<Path>) -> Result<Reasoner, Error> {
+        if let Some(input) = program.checked().relations.iter().find(|relation| relation.kind == Kind::Input) {
+            let name = &input.name;
+            return Err(refusal(format!(
+                "the facts of the input `{name}` are not saved: `add` them, and then `resume`"
+            )));
+        }
+        Reasoner::new(program).resume(folder)
+    }
+
+    /// Like [`Reasoner::restore`], for a new reasoner with other limits, or one that has been given the facts of its
+    /// `input` relations again.
+    pub fn resume(mut self, folder: impl AsRef<Path>) -> Result<Reasoner, Error> {
+        if self.latest.is_some() || self.has_contents {
+            return Err(refusal("only the facts of `input` relations can come before a saved state"));
+        }
+        let (path, program) = (folder.as_ref(), self.program.checked());
+        let state = if path.is_dir() { State::load(&Folder::open(path)?)? } else { None };
+        let state =
+            state.ok_or_else(|| Error::new(ErrorKind::State, format!("`{}` has no saved state", path.display())))?;
+        self.start_clock();
+        if let Err(refusal) = state.restore(&mut self.inner, program, self.program.sources(), Gaps::Refuse) {
+            let (Refusal::Gaps(message) | Refusal::Incompatible(message)) = refusal;
+            return Err(Error::new(ErrorKind::State, message));
+        }
+        self.had_answer = self.tick().is_none() || self.inner.has_answer();
+        let resumed = state.input.resume(&program.relations);
+        let (floor, rows) = (resumed.floor, resumed.into_rows());
+        self.inner.push(&rows, &rows.runs);
+        floor.inspect(|&floor| self.inner.raise_watermark(floor));
+        self.latest = self.inner.watermark();
+        Ok(self)
+    }
+
+    /// Saves all that later ticks need in a folder, in place of any state that is there. After a crash, the folder has
+    /// the old state or the new one.
+    pub fn save(&mut self, folder: impl AsRef<Path>) -> Result<(), Error> {
+        let snapshot = self.inner.save().map_err(|error| self.program.describe(&error))?;
+        let input = Saved::without_files(self.inner.watermark());
+        let mut commit = Commit::checkpoint(&snapshot, input, Vec::new());
+        commit.replaced.push((Part::Tables, Vec::new()));
+        Ok(Folder::open(folder.as_ref())?.commit(Commit { outputs: Some(Vec::new()), ..commit })?)
     }
 
     /// A handle with which another thread can stop this reasoner.
@@ -113,6 +172,7 @@ impl Reasoner {
             ));
         }
         for (relation, values) in rows {
+            self.has_contents |= self.program.checked()[relation].kind == Kind::Table;
             self.inner.push_fact(relation, None, &values);
         }
         Ok(())
@@ -312,6 +372,12 @@ impl Reasoner {
             }
         }
         Ok(None)
+    }
+}
+
+impl From<state::Error> for Error {
+    fn from(error: state::Error) -> Error {
+        Error::new(ErrorKind::State, error.to_string())
     }
 }
 

@@ -6,6 +6,8 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_12
 use flate2::bufread::MultiGzDecoder;
 
 use super::Options;
+use super::bookmark::{Extent, Fingerprint, Trail};
+use super::source::Source;
 
 /// The reads start small, since a glob may name thousands of files that wait for their turn.
 const FIRST_READ_BYTES: usize = 4 << 10;
@@ -26,6 +28,8 @@ const FOREIGN: [(&[u8], &str); 9] = [
     (b"\0\0\xfe\xff", "it is in UTF-32; save it as UTF-8"),
 ];
 
+pub const GZIP: &[u8] = b"\x1f\x8b";
+
 type Bytes = Box<dyn Read + Send>;
 
 pub struct Decoder {
@@ -40,32 +44,39 @@ pub struct Decoder {
     /// The error that follows the text that was returned last.
     malformed: Option<io::Error>,
     line_ends: LineEnds,
+    /// For an extent. It is decoded in whole lines, so that it can be read on after any of them.
+    trail: Option<Trail>,
+    /// A last line without its line end is left undecoded.
+    is_open: bool,
     pub is_packed: bool,
     pub has_windows_1252: bool,
 }
 
 impl Decoder {
-    pub fn new(mut bytes: Bytes, options: &Options) -> io::Result<Decoder> {
+    pub fn new(mut bytes: Bytes, options: &Options, extent: Option<&Extent>) -> io::Result<Decoder> {
         let mut start = first_bytes(&mut bytes)?;
-        let is_packed = start.starts_with(b"\x1f\x8b");
+        let is_packed = start.starts_with(GZIP);
         if is_packed {
-            let packed = BufReader::with_capacity(GZIP_BUFFER_BYTES, Cursor::new(start).chain(bytes));
-            bytes = Box::new(MultiGzDecoder::new(packed));
+            bytes = unpacked(Box::new(Cursor::new(start).chain(bytes)));
             start = first_bytes(&mut bytes).map_err(blame_gzip)?;
         }
         if let Some((_, cause)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(io::Error::other(*cause));
         }
-        let encoding = options.encoding.or(match start[..] {
+        let marked = options.encoding.and(Encoding::for_bom(&start)).map(|(marked, _)| marked);
+        let encoding = marked.or(options.encoding).or(match start[..] {
             [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Some(UTF_16LE),
             [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Some(UTF_16BE),
             _ => None,
         });
+        let mut trail = Trail::default();
         if encoding.is_none() && Encoding::for_bom(&start).is_some_and(|(marked, _)| marked == UTF_8) {
-            start.drain(..'\u{feff}'.len_utf8());
+            trail.push(start.drain(..'\u{feff}'.len_utf8()).as_slice());
         }
         Ok(Decoder {
-            bytes: Box::new(Cursor::new(start).chain(bytes)),
+            bytes: within(extent, trail.fingerprint().offset, Box::new(Cursor::new(start).chain(bytes))),
+            trail: extent.map(|_| trail),
+            is_open: extent.is_some_and(|extent| extent.is_open),
             raw: Vec::new(),
             filled: 0,
             read_bytes: FIRST_READ_BYTES.min(options.chunk_bytes),
@@ -76,6 +87,24 @@ impl Decoder {
             is_packed,
             has_windows_1252: false,
         })
+    }
+
+    /// Of the bytes of an extent that have been decoded, with all before them.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.trail.as_ref().map(Trail::fingerprint).unwrap_or_default()
+    }
+
+    /// Goes on after the bytes of that fingerprint. The start of the file must have been decoded, since it tells how.
+    pub fn go_to(&mut self, read: Fingerprint, source: &Source) -> io::Result<()> {
+        let (window, bytes) = window_before(read.offset, source, self.is_packed)?;
+        self.trail = Some(Trail::after(read, window).ok_or_else(|| io::Error::other("it changed while it was read"))?);
+        self.bytes = within(source.extent.as_deref(), read.offset, bytes);
+        self.decoder = self.decoder.as_ref().map(|decoder| decoder.encoding().new_decoder_without_bom_handling());
+        (self.filled, self.malformed, self.has_windows_1252) = (0, None, false);
+        if let LineEnds::Unknown { returns } = &mut self.line_ends {
+            *returns = 0;
+        }
+        Ok(())
     }
 
     /// Whether so much has been read that the reads have their full size.
@@ -98,11 +127,36 @@ impl Decoder {
         let count = count.inspect_err(|_| self.filled = 0)?;
         self.read_bytes = (4 * count).clamp(self.read_bytes, self.most_read_bytes);
         let (start, filled, is_last) = (text.len(), self.filled + count, count == 0);
-        let used = self.decode(&raw[..filled], is_last, text);
+        let is_whole = is_last && !self.is_open;
+        let ready = if self.trail.is_some() && !is_whole { self.whole_lines(&raw[..filled]) } else { filled };
+        let used = self.decode(&raw[..ready], is_whole, text);
+        if let Some(trail) = &mut self.trail {
+            trail.push(&raw[..used]);
+        }
         raw.copy_within(used..filled, 0);
         (self.raw, self.filled) = (raw, filled - used);
         self.line_ends.mend(text, start);
         Ok(!is_last || self.malformed.is_some())
+    }
+
+    /// The length of the whole lines that `raw` starts with, or of a part of a very long one.
+    fn whole_lines(&self, raw: &[u8]) -> usize {
+        let encoding = self.decoder.as_ref().map(encoding_rs::Decoder::encoding);
+        let last_end = |end: u8| match encoding {
+            Some(encoding) if encoding == UTF_16LE || encoding == UTF_16BE => {
+                let unit = if encoding == UTF_16LE { [end, 0] } else { [0, end] };
+                raw.chunks_exact(2).rposition(|pair| pair == unit).map(|index| 2 * index + 2)
+            }
+            _ => memchr::memrchr(end, raw).map(|index| index + 1),
+        };
+        // One return alone may be the first half of a line end.
+        let has_returns = matches!(self.line_ends, LineEnds::Returns { .. })
+            || (matches!(self.line_ends, LineEnds::Unknown { .. }) && memchr::memchr_iter(b'\r', raw).count() > 1);
+        match last_end(b'\n').or_else(|| last_end(b'\r').filter(|_| has_returns)) {
+            Some(length) => length,
+            None if raw.len() < LONG_LINE_BYTES => 0,
+            None => raw.len() & !1,
+        }
     }
 
     /// Returns how many bytes it has used.
@@ -131,6 +185,36 @@ impl Decoder {
         }
         ready.len()
     }
+}
+
+fn unpacked(packed: Bytes) -> Bytes {
+    Box::new(MultiGzDecoder::new(BufReader::with_capacity(GZIP_BUFFER_BYTES, packed)))
+}
+
+/// What is left of the extent, for `bytes` that start at `offset`.
+fn within(extent: Option<&Extent>, offset: u64, bytes: Bytes) -> Bytes {
+    match extent.and_then(|extent| extent.to) {
+        Some(to) => Box::new(bytes.take(to.saturating_sub(offset))),
+        None => bytes,
+    }
+}
+
+/// The bytes of a file, after unpacking, from `offset` on.
+pub fn bytes_from(offset: u64, source: &Source, is_packed: bool) -> io::Result<Bytes> {
+    if !is_packed {
+        return Ok(source.open_at(offset));
+    }
+    let mut bytes = unpacked(source.open_at(0));
+    io::copy(&mut bytes.by_ref().take(offset), &mut io::sink()).map_err(blame_gzip)?;
+    Ok(bytes)
+}
+
+/// The bytes that a fingerprint at `offset` has as its tail, or fewer if the file is shorter, and the bytes after them.
+pub fn window_before(offset: u64, source: &Source, is_packed: bool) -> io::Result<(Vec<u8>, Bytes)> {
+    let length = Fingerprint { offset, ..Fingerprint::default() }.window_bytes();
+    let (mut bytes, mut window) = (bytes_from(offset - length as u64, source, is_packed)?, Vec::with_capacity(length));
+    bytes.by_ref().take(length as u64).read_to_end(&mut window).map_err(blame_gzip)?;
+    Ok((window, bytes))
 }
 
 /// The first line end tells whether a carriage return alone ends a line.
@@ -192,7 +276,7 @@ fn first_bytes(bytes: &mut Bytes) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-fn blame_gzip(error: io::Error) -> io::Error {
+pub fn blame_gzip(error: io::Error) -> io::Error {
     match error.kind() {
         ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
         ErrorKind::InvalidInput | ErrorKind::InvalidData => {
@@ -216,7 +300,7 @@ mod tests {
         ] {
             for chunk_bytes in 1..8 {
                 let options = Options { chunk_bytes, ..Options::default() };
-                let (mut decoder, mut text) = (Decoder::new(Box::new(bytes), &options).unwrap(), String::new());
+                let (mut decoder, mut text) = (Decoder::new(Box::new(bytes), &options, None).unwrap(), String::new());
                 while decoder.read(&mut text).unwrap() {}
                 assert_eq!(text, expected, "{chunk_bytes}");
             }

@@ -1,6 +1,7 @@
 //! Turns the requests into jobs: one for each file and relation, but one for all the relations that share a pipe.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -24,6 +25,8 @@ pub struct Setup {
     pub options: Options,
     /// Gives each row a run of its own, and with that its line.
     pub keeps_lines: bool,
+    /// No row goes on while its tick is open, so that rows that come later can still take their place before it.
+    pub holds_open_tick: bool,
     pub helpers: OnceLock<Helpers>,
     pub scratch: Mutex<Scratch>,
     pub patterns: Patterns,
@@ -37,10 +40,17 @@ impl Setup {
             timeline: None,
             options: options.clone(),
             keeps_lines: false,
+            holds_open_tick: false,
             helpers: OnceLock::new(),
             scratch: Mutex::default(),
             patterns: Patterns::default(),
         }
+    }
+
+    /// The rows of a chunk take several times its size. Each input holds one chunk, and a few hold a dozen.
+    pub fn share_memory(&mut self, inputs: usize) {
+        let affordable = (self.options.budget.max_memory() / 512).min((16 << 20) / inputs.max(1));
+        self.options.chunk_bytes = self.options.chunk_bytes.min(affordable.max(2 << 10));
     }
 
     /// A tick as output shows it.
@@ -102,14 +112,38 @@ impl Job {
         self.targets().first().is_none_or(|target| self.setup.relations[target.relation.index()].kind != Kind::Input)
     }
 
+    pub fn can_have_background(&self) -> bool {
+        let has_background = |relation: &Relation| matches!(relation.kind, Kind::Input | Kind::Table);
+        match self.targets().first() {
+            Some(target) => has_background(&self.setup.relations[target.relation.index()]),
+            None => self.setup.relations.iter().any(has_background),
+        }
+    }
+
+    /// Whether it is an extent that follows the rule for pipes.
+    pub fn is_streamed(&self) -> bool {
+        self.source.extent.as_ref().is_some_and(|extent| extent.is_streamed)
+    }
+
+    /// The tick of the wall clock, as its rows see it.
+    pub fn wall_clock(&self) -> Option<Tick> {
+        self.source.extent.as_ref().and_then(|extent| extent.now).or_else(|| self.setup.wall_clock(Duration::ZERO))
+    }
+
+    pub fn count_towards_progress(&self) {
+        let start =
+            self.source.extent.as_ref().and_then(|extent| extent.from.as_ref()).map_or(0, |from| from.read.offset);
+        let bytes = self.source.length.unwrap_or(0).saturating_sub(start);
+        self.source.progress.total.fetch_add(if self.needs_two_passes() { 2 * bytes } else { bytes }, Relaxed);
+    }
+
     /// Whether all of the input must be seen before its first tick.
     pub fn needs_two_passes(&self) -> bool {
-        let Setup { relations, options, .. } = &*self.setup;
-        // The facts of an `input`, and the first contents of a `table`, may stand anywhere in a file, and are needed first.
-        let has_background = || relations.iter().any(|relation| matches!(relation.kind, Kind::Input | Kind::Table));
+        let options = &self.setup.options;
         match &self.content {
-            _ if self.source.is_pipe() => false,
-            Content::Facts => options.lateness.is_none() || has_background(),
+            _ if self.source.is_pipe() || self.is_streamed() => false,
+            // The facts without a time may stand anywhere in a file, and are needed first.
+            Content::Facts => options.lateness.is_none() || self.can_have_background(),
             Content::Table { .. } => options.lateness.is_none() && self.has_times(),
         }
     }
@@ -133,35 +167,47 @@ pub fn jobs(program: &Program, requests: &[Request], mut setup: Setup) -> Result
     let mut inputs = Vec::new();
     let mut inputs_of = vec![0; program.relations.len()];
     for request in requests {
-        let (kind, name, path) = match request {
-            Request::Table { relation, path } => (TableKind::Columns, relation, path),
-            Request::Lines { relation, path } => (TableKind::Log, relation, path),
-            Request::Facts(path) => {
-                inputs.push((facts_source(path)?, Content::Facts));
-                continue;
-            }
-        };
-        let (sources, relation) = (Source::matching(path)?, table::find_relation(program, name)?);
+        if let Request::Facts(path) = request {
+            inputs.push((facts_source(path)?, Content::Facts));
+            continue;
+        }
+        let sources = Source::matching(request.path())?;
+        let Some((kind, relation)) = table_of(program, request)? else { continue };
         for source in sources {
             let target = Target { relation, lane: lane(inputs.len()), earlier_inputs: inputs_of[relation.index()] };
             inputs_of[relation.index()] += 1;
             inputs.push((source, Content::Table { kind, targets: vec![target] }));
         }
     }
-    setup.options.chunk_bytes = chunk_bytes(&setup.options, inputs.len());
+    setup.share_memory(inputs.len());
     let setup = Arc::new(setup);
     let mut jobs: Vec<Job> = Vec::new();
     for (index, (mut source, content)) in inputs.into_iter().enumerate() {
-        if source.is_pipe()
-            && let Some(job) = jobs.iter_mut().find(|job| job.source.path == source.path)
-        {
-            job.share_pipe(content)?;
-            continue;
-        }
         source.stays_open = index < MOST_OPEN_FILES;
-        jobs.push(Job { source, lane: lane(index), content, setup: setup.clone() });
+        add_job(&mut jobs, Job { source, lane: lane(index), content, setup: setup.clone() })?;
     }
     Ok(jobs)
+}
+
+/// `None` for a facts file.
+pub fn table_of(program: &Program, request: &Request) -> Result<Option<(TableKind, RelationId)>, Error> {
+    let (kind, name) = match request {
+        Request::Table { relation, .. } => (TableKind::Columns, relation),
+        Request::Lines { relation, .. } => (TableKind::Log, relation),
+        Request::Facts(_) => return Ok(None),
+    };
+    Ok(Some((kind, table::find_relation(program, name)?)))
+}
+
+/// Adds a job, unless it is for the pipe of an earlier one, which then takes its relation too.
+pub fn add_job(jobs: &mut Vec<Job>, job: Job) -> Result<(), Error> {
+    if job.source.is_pipe()
+        && let Some(earlier) = jobs.iter_mut().find(|earlier| earlier.source.path == job.source.path)
+    {
+        return earlier.share_pipe(job.content);
+    }
+    jobs.push(job);
+    Ok(())
 }
 
 /// Lane 0 is for the program's own facts.
@@ -169,13 +215,7 @@ fn lane(input: usize) -> u32 {
     input as u32 + 1
 }
 
-/// The rows of a chunk take several times its size. Each input holds one chunk, and a few hold a dozen.
-fn chunk_bytes(options: &Options, inputs: usize) -> usize {
-    let affordable = (options.budget.max_memory() / 512).min((16 << 20) / inputs.max(1));
-    options.chunk_bytes.min(affordable.max(2 << 10))
-}
-
-fn facts_source(path: &Path) -> Result<Source, Error> {
+pub fn facts_source(path: &Path) -> Result<Source, Error> {
     let meant_a_table = path.to_str().filter(|text| text.contains('='));
     Source::new(path)
         .map_err(|error| error.help_if_any(meant_a_table.map(|text| format!("a table is given as `--input {text}`"))))

@@ -6,43 +6,55 @@
 //!                           └ chunks                └ spool  └ watermark, reorder
 //! ```
 //!
+//! With `--follow` or `--state`, `tracking` decides which parts of which files the feeds read, and `contents` turns
+//! a table's new file into changes.
+//!
 //! A pipe is read by a thread of its own, and the chunks of a large file are parsed on all cores. Rows travel in blocks
 //! that are used again, so a row costs no allocation, and memory does not grow with the input.
 
 mod batch;
+mod bookmark;
 mod chunks;
+mod codec;
+mod contents;
 mod decode;
 mod facts;
 mod feed;
 mod glob;
 mod job;
+mod live;
 mod masks;
 mod merge;
 mod notes;
 mod options;
+mod pipe;
 mod pushdown;
 mod reader;
 mod reorder;
 mod rows;
+mod saving;
 mod source;
 mod spool;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod tracking;
 mod watermark;
 
 use std::fmt;
 use std::io;
 use std::path::Path;
 
+pub use codec::{NamedFact, decode_facts, encode_facts};
 pub use facts::{Flaw, WrittenFact, parse_fact, read_facts};
 pub use merge::{Event, Input};
-pub use notes::Notes;
-pub use options::{Options, Policy, Quotes, Request, TimeUnit};
+pub use notes::{Notes, Tally};
+pub use options::{Late, Options, Policy, Quotes, Request, Saving, TimeUnit};
 pub use pushdown::{Demand, Pushdown, Test};
 pub use source::Progress;
 pub use table::read_table;
+pub use tracking::{Saved, named_files};
 
 use crate::budget::LimitExceeded;
 
@@ -93,7 +105,7 @@ fn quoted(text: &str) -> String {
 /// The text of a program or another file that is needed whole, decoded as an input is by default.
 pub fn read_text(path: &Path) -> io::Result<String> {
     const MOST_MEBIBYTES: usize = 512;
-    let mut decoder = decode::Decoder::new(Box::new(std::fs::File::open(path)?), &Options::default())?;
+    let mut decoder = decode::Decoder::new(Box::new(std::fs::File::open(path)?), &Options::default(), None)?;
     let mut text = String::new();
     while decoder.read(&mut text)? {
         if text.len() > MOST_MEBIBYTES << 20 {

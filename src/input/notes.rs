@@ -48,9 +48,15 @@ pub(super) enum Note {
     Unmatched {
         relation: Arc<str>,
     },
+    /// It is told at the end as it is.
+    Plain {
+        text: String,
+    },
     NoRoomOnDisk,
     BadRows,
     LateRows,
+    /// They count at the first open tick.
+    PostponedRows,
 }
 
 /// A cell that is null, or is read as text though it looks like something else.
@@ -93,6 +99,13 @@ impl Intake {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub rows: u64,
+    pub late: u64,
+    pub bad: u64,
+}
+
 #[derive(Default)]
 pub struct Notes {
     /// How often each note applied, with its first example.
@@ -109,6 +122,10 @@ impl Notes {
         }
     }
 
+    pub(super) fn remark(&mut self, text: String) {
+        self.add(Note::Plain { text }, 1, String::new);
+    }
+
     pub(super) fn add_intake(&mut self, relation: Arc<str>, intake: Intake) {
         self.intakes.entry(relation).or_default().absorb(intake);
     }
@@ -121,12 +138,26 @@ impl Notes {
         self.expected.push(relation);
     }
 
+    /// How many rows have been read, and how many were late or bad.
+    pub fn tally(&self) -> Tally {
+        let count = |note| self.counts.get(&note).map_or(0, |(count, _)| *count);
+        Tally {
+            rows: self.intakes.values().map(|intake| intake.rows).sum(),
+            late: count(Note::LateRows) + count(Note::PostponedRows),
+            bad: count(Note::BadRows),
+        }
+    }
+
     /// Counts a bad row, or fails with it.
     pub(super) fn bad_row(&mut self, error: Error, policy: Policy) -> Result<(), Error> {
+        self.bad_rows(error, 1, policy)
+    }
+
+    pub(super) fn bad_rows(&mut self, error: Error, count: usize, policy: Policy) -> Result<(), Error> {
         if policy == Policy::Error {
             return Err(error.help("`--bad-rows skip` goes on without such rows"));
         }
-        self.add(Note::BadRows, 1, || error.0);
+        self.add(Note::BadRows, count as u64, || error.0);
         Ok(())
     }
 
@@ -207,7 +238,15 @@ impl Note {
                     "skipping late rows, from this one on: {example}\n  help: a larger `--lateness` keeps such rows"
                 )
             }
-            Note::Windows1252 { .. } | Note::Empty { .. } | Note::Cells { .. } | Note::Unmatched { .. } => return None,
+            Note::PostponedRows => format!(
+                "counting late rows at the first open tick, from this one on: {example}\n  \
+                 help: a larger `--lateness` keeps their own ticks"
+            ),
+            Note::Windows1252 { .. }
+            | Note::Empty { .. }
+            | Note::Plain { .. }
+            | Note::Cells { .. }
+            | Note::Unmatched { .. } => return None,
         })
     }
 
@@ -219,6 +258,7 @@ impl Note {
             Note::Windows1252 { file } => format!(
                 "`{file}` has lines that are not UTF-8; they were read as Windows-1252, and `--encoding` names another encoding"
             ),
+            Note::Plain { text } => text.clone(),
             Note::Empty { file } => format!("`{file}` is empty"),
             Note::Cells { remark, relation, column } => {
                 let remedy = match remark {
@@ -235,6 +275,7 @@ impl Note {
             }
             Note::BadRows => format!("skipped {}; the first: {first_line}", counted("bad row")),
             Note::LateRows => format!("skipped {}; the first: {first_line}", counted("late row")),
+            Note::PostponedRows => format!("counted {} at a later tick; the first: {first_line}", counted("late row")),
             _ => return None,
         })
     }

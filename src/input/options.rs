@@ -1,6 +1,10 @@
 //! What the caller says about the inputs: which they are, and how to read them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use encoding_rs::Encoding;
 
@@ -15,6 +19,13 @@ pub enum Request {
     Facts(PathBuf),
     Table { relation: String, path: PathBuf },
     Lines { relation: String, path: PathBuf },
+}
+
+impl Request {
+    pub fn path(&self) -> &Path {
+        let (Request::Facts(path) | Request::Table { path, .. } | Request::Lines { path, .. }) = self;
+        path
+    }
 }
 
 /// How all inputs are read.
@@ -32,8 +43,14 @@ pub struct Options {
     pub bad_rows: Policy,
     /// The lateness bound: no row is more than so many ticks older than one before it in its input.
     pub lateness: Option<Tick>,
-    pub late_rows: Policy,
+    pub late_rows: Late,
     pub live: bool,
+    /// With `live`: a row that lies further past the wall clock is a bad row.
+    pub max_ahead: Duration,
+    /// Files are read on as they grow, and so are new ones that match a glob.
+    pub follow: bool,
+    /// `Some` if the input will be saved, so that its end is a pause.
+    pub saving: Option<Saving>,
     pub pushdown: Pushdown,
     pub budget: Budget,
     /// Without one, a facts file can have only literals.
@@ -55,8 +72,11 @@ impl Default for Options {
             year: None,
             bad_rows: Policy::Error,
             lateness: None,
-            late_rows: Policy::Error,
+            late_rows: Late::Error,
             live: false,
+            max_ahead: Duration::from_secs(300),
+            follow: false,
+            saving: None,
             pushdown: Pushdown::default(),
             budget: Budget::default(),
             evaluator: None,
@@ -64,6 +84,30 @@ impl Default for Options {
             threads: None,
         }
     }
+}
+
+impl Options {
+    /// Whether a row that would end a run is just another bad row.
+    pub(super) fn outlives_odd_rows(&self) -> bool {
+        (self.live || self.follow) && self.bad_rows == Policy::Skip
+    }
+
+    /// Whether the latest tick stays open when the input ends.
+    pub(super) fn ends_in_a_pause(&self) -> bool {
+        self.saving.as_ref().is_some_and(|saving| saving.complete_before.is_none())
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.saving.as_ref().is_some_and(|saving| saving.stop.load(Relaxed))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Saving {
+    /// The input is complete before this tick, and the rows from there on are kept for a later run.
+    pub complete_before: Option<Tick>,
+    /// Makes the readers of pipes end at their next line end. A signal handler may set it.
+    pub stop: Arc<AtomicBool>,
 }
 
 /// How a quote is written inside a quoted cell.
@@ -110,4 +154,17 @@ pub enum Policy {
 
 impl Policy {
     pub const NAMED: [(&'static str, Policy); 2] = [("error", Policy::Error), ("skip", Policy::Skip)];
+}
+
+/// What to do with a row for a tick that is no longer open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Late {
+    Error,
+    Skip,
+    /// Count it at the first open tick.
+    Next,
+}
+
+impl Late {
+    pub const NAMED: [(&'static str, Late); 3] = [("error", Late::Error), ("skip", Late::Skip), ("next", Late::Next)];
 }

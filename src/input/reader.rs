@@ -7,12 +7,14 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Error;
-use super::batch::{Batch, Bound};
+use super::batch::{Batch, Bound, Spooling};
 use super::job::Job;
+use super::live::refuse_rows_from_the_future;
 use super::notes::Notes;
 use super::rows::{Pass, Rows};
 use super::spool::Spool;
 use crate::block::{BACKGROUND, Block};
+use crate::budget::LimitExceeded;
 use crate::value::Tick;
 
 /// The least lateness bound that the whole input keeps to, if it can be read again.
@@ -28,10 +30,26 @@ fn skim(mut rows: Rows, job: &Job, enough: Tick) -> Result<Tick, Error> {
     let (mut disorder, mut block, mut has_more) = (Disorder::new(), Block::default(), true);
     while has_more && disorder.lateness < enough {
         job.setup.options.budget.check()?;
+        if job.setup.options.is_stopping() {
+            return Err(LimitExceeded::Cancelled.into());
+        }
         has_more = rows.read(&mut block, &mut Notes::default())?;
         disorder.add(&block);
     }
     Ok(disorder.lateness)
+}
+
+/// Returns whether there may be more.
+fn read_rows(rows: &mut Rows, batch: &mut Batch, job: &Job) -> Result<bool, Error> {
+    let outcome = rows.read(&mut batch.block, &mut batch.notes);
+    if job.setup.options.live {
+        refuse_rows_from_the_future(batch, job)?;
+    }
+    if job.source.extent.as_ref().is_some_and(|extent| extent.is_for_background) {
+        batch.block.runs.retain(|run| run.label.tick == BACKGROUND);
+    }
+    batch.bookmark = rows.bookmark();
+    outcome
 }
 
 struct Disorder {
@@ -72,16 +90,17 @@ enum Stage {
 }
 
 impl Reader {
-    pub fn new(job: Job) -> Reader {
+    /// Its batches are numbered from the one after `batches_read`.
+    pub fn new(job: Job, batches_read: u64) -> Reader {
         let spool = Spool::new(job.setup.clone());
-        Reader { job, stage: Stage::Unopened, spool, disorder: Disorder::new(), batches_read: 0 }
+        Reader { job, stage: Stage::Unopened, spool, disorder: Disorder::new(), batches_read }
     }
 
     /// Replaces the rows of `batch` by the next ones, which may be none.
     pub fn fill(&mut self, batch: &mut Batch) {
         batch.block.clear();
         self.batches_read += 1;
-        batch.number = self.batches_read;
+        (batch.number, batch.bookmark, batch.spooling) = (self.batches_read, None, Spooling::None);
         batch.bound = Bound::Lateness(self.job.setup.options.lateness.unwrap_or(0));
         batch.end = match self.read(batch) {
             Ok(true) => None,
@@ -105,11 +124,15 @@ impl Reader {
                 self.stage = self.open()?;
                 self.read(batch)
             }
-            Stage::Reading(rows) => rows.read(&mut batch.block, &mut batch.notes),
+            Stage::Reading(rows) => read_rows(rows, batch, &self.job),
             Stage::Spooling(rows) => {
-                let has_more = rows.read(&mut batch.block, &mut batch.notes).inspect_err(|_| batch.block.clear())?;
+                let has_more = read_rows(rows, batch, &self.job).inspect_err(|_| {
+                    batch.block.clear();
+                    batch.bookmark = None;
+                })?;
                 self.disorder.add(&batch.block);
                 self.spool.take_from(batch);
+                batch.spooling = if has_more { Spooling::UnderWay } else { Spooling::Done };
                 if !has_more {
                     let bytes_each = source.length.unwrap_or(0) / self.spool.batches_left().max(1) as u64;
                     self.stage = Stage::Replaying { bytes_each };

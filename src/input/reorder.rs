@@ -67,6 +67,16 @@ impl ReorderBuffer {
         block.clear();
     }
 
+    /// The runs that wait, by batch, with its number. Sorting them stably by tick and lane gives the order of arrival.
+    pub fn held(&self) -> impl Iterator<Item = (u64, &Block, &[Run])> {
+        let mut batches: Vec<_> = self.heap.iter().map(|&Reverse((place, index))| (place.batch, index)).collect();
+        batches.sort_unstable();
+        batches.into_iter().map(|(number, index)| {
+            let Sorted { block, released } = &self.batches[index];
+            (number, block, &block.runs[*released..])
+        })
+    }
+
     /// Adds to `block` some of the rows whose places are before `limit`.
     pub fn release(&mut self, limit: Place, block: &mut Block) {
         while block.runs.len() + block.next_row() < RELEASED_SIZE

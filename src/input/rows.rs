@@ -1,15 +1,20 @@
 //! One pass of a parser over one input, which gives its rows as they stand.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Error;
+use super::bookmark::Bookmark;
 use super::chunks::ReadAhead;
 use super::facts::FactParser;
 use super::job::{Content, Job, Setup};
+use super::live::{LONGEST_OPEN_QUOTE, QUIET};
 use super::notes::{Note, Notes};
+use super::pipe::PATIENCE;
 use super::table::{Carry, TableParser};
 use super::text::Text;
 use crate::block::Block;
+use crate::budget::MAX_ROW_BYTES;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
@@ -37,12 +42,39 @@ pub enum Parser {
 
 impl Parser {
     pub fn parse(&mut self, text: &mut Text, block: &mut Block, notes: &mut Notes) -> Result<Stopped, Error> {
+        let is_last = text.is_finished && !text.is_open();
+        self.parse_as(is_last, text, block, notes)
+    }
+
+    /// `is_last` says whether a row that reaches the end of the text ends there.
+    fn parse_as(
+        &mut self,
+        is_last: bool,
+        text: &mut Text,
+        block: &mut Block,
+        notes: &mut Notes,
+    ) -> Result<Stopped, Error> {
+        let is_finished = std::mem::replace(&mut text.is_finished, is_last);
+        let outcome = match self {
+            Parser::Facts(parser) => parser.parse(text, block, notes).map(|()| Stopped::NeedsText),
+            Parser::Table(parser) => parser.parse(text, block, notes),
+            Parser::Empty => {
+                notes.add(Note::Empty { file: text.source.name.clone() }, is_last.into(), String::new);
+                Ok(Stopped::NeedsText)
+            }
+        };
+        // The parser of a pipe may have read on to its end.
+        text.is_finished = is_finished || (text.is_finished && !is_last);
+        outcome
+    }
+
+    /// Whether the row that `text` starts with does not end within the limit.
+    fn is_overlong(&self, text: &str) -> bool {
+        let text = &text[..text.floor_char_boundary(MAX_ROW_BYTES)];
         match self {
-            Parser::Facts(parser) => parser.parse(text, block, notes)?,
-            Parser::Table(parser) => return parser.parse(text, block, notes),
-            Parser::Empty => notes.add(Note::Empty { file: text.source.name.clone() }, 1, String::new),
+            Parser::Table(parser) => !parser.has_whole_row(text),
+            Parser::Facts(_) | Parser::Empty => !text.contains('\n'),
         }
-        Ok(Stopped::NeedsText)
     }
 
     /// A copy for text that may turn out not to start with a row. It fails where it would have to do anything costly.
@@ -79,12 +111,18 @@ pub struct Rows {
     parser: Parser,
     needs_text: bool,
     read_ahead: Option<ReadAhead>,
+    /// Whether all text up to the fingerprint of `text` is either parsed or in its rest.
+    is_at_bookmark: bool,
+    /// In a live pipe: the line of a row that has a line end but no end, and since when.
+    open_row: Option<(u64, Instant)>,
+    /// The rest of a row that is too long is being skipped.
+    is_skipping: bool,
 }
 
 impl Rows {
     pub fn open(job: &Job, pass: Pass) -> Result<Rows, Error> {
         let mut text = Text::open(&job.source, &job.setup.options)?;
-        let parser = match &job.content {
+        let mut parser = match &job.content {
             Content::Facts => Parser::Facts(Box::new(FactParser::new(job, pass))),
             Content::Table { kind, targets } => match TableParser::new(&mut text, job, *kind, targets, pass)? {
                 Some(parser) => Parser::Table(Box::new(parser)),
@@ -94,8 +132,44 @@ impl Rows {
                 }
             },
         };
-        let needs_text = matches!(parser, Parser::Facts(_));
-        Ok(Rows { setup: job.setup.clone(), text, parser, needs_text, read_ahead: None })
+        if let Some(extent) = job.source.extent.as_ref().filter(|_| !matches!(parser, Parser::Empty)) {
+            if let Some(bookmark) = &extent.from {
+                text.go_to(bookmark)?;
+                parser.set_carry(&bookmark.carry);
+            } else if let Some(earlier) = &extent.inherited {
+                parser.set_carry(&parser.carry().following(earlier, extent.is_streamed));
+            }
+        }
+        Ok(Rows {
+            setup: job.setup.clone(),
+            text,
+            needs_text: matches!(parser, Parser::Facts(_)),
+            parser,
+            read_ahead: None,
+            is_at_bookmark: false,
+            open_row: None,
+            is_skipping: false,
+        })
+    }
+
+    /// Where the last read of an extent stopped; after a bad row, that is at the row. `None` if the text could not be
+    /// read, or has no header yet.
+    pub fn bookmark(&self) -> Option<Bookmark> {
+        let text = &self.text;
+        (self.is_at_bookmark && text.source.extent.is_some() && !matches!(self.parser, Parser::Empty)).then(|| {
+            Bookmark {
+                read: text.read,
+                rest: text.rest().into(),
+                line: text.line,
+                lacks_line_end: text.lacks_line_end(),
+                carry: self.parser.carry(),
+            }
+        })
+    }
+
+    /// Whether it is known by now to have changes to a `table`, and not only its first contents.
+    pub fn has_changes(&self) -> bool {
+        matches!(&self.parser, Parser::Table(parser) if parser.has_changes())
     }
 
     /// Whether reading the rows again costs less than keeping them.
@@ -112,7 +186,18 @@ impl Rows {
     pub fn read(&mut self, block: &mut Block, notes: &mut Notes) -> Result<bool, Error> {
         block.clear();
         block.keeps_lines = self.setup.keeps_lines;
+        self.is_at_bookmark = false;
+        if self.needs_text && self.gives_up_open_row() {
+            let last_line = self.text.split_off_last_line();
+            self.parser.parse_as(true, &mut self.text, block, notes)?;
+            self.text.push_str(&last_line);
+            return Ok(true);
+        }
         let is_parsed = self.needs_text && self.fetch(block, notes)?;
+        self.is_at_bookmark = true;
+        if self.setup.options.outlives_odd_rows() {
+            self.skip_long_row(notes)?;
+        }
         if self.text.has_windows_1252 {
             notes.add(Note::Windows1252 { file: self.text.source.name.clone() }, 1, String::new);
         }
@@ -120,6 +205,38 @@ impl Rows {
             self.needs_text = self.parser.parse(&mut self.text, block, notes)? == Stopped::NeedsText;
         }
         Ok(!self.text.is_finished || !self.needs_text)
+    }
+
+    /// Waits for a live pipe in which a quote is open, and returns whether it has waited long enough.
+    fn gives_up_open_row(&mut self) -> bool {
+        let (text, options) = (&self.text, &self.setup.options);
+        if !options.live || !text.source.is_pipe() || !text.rest().contains('\n') {
+            return false;
+        }
+        let now = Instant::now();
+        let (_, since) =
+            *self.open_row.insert(self.open_row.filter(|row| row.0 == text.line).unwrap_or((text.line, now)));
+        while now.elapsed() < QUIET && since.elapsed() < LONGEST_OPEN_QUOTE {
+            if options.is_stopping() || text.source.wait_for_bytes(PATIENCE) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Makes a bad row of the first line of a row that is too long.
+    fn skip_long_row(&mut self, notes: &mut Notes) -> Result<(), Error> {
+        let text = &mut self.text;
+        let first_line = || text.rest().find('\n').map_or(text.rest().len(), |end| end + 1);
+        if self.is_skipping || (text.rest().len() > MAX_ROW_BYTES && self.parser.is_overlong(text.rest())) {
+            let length = first_line();
+            if !self.is_skipping {
+                notes.bad_row(text.too_long(text.line), self.setup.options.bad_rows)?;
+            }
+            self.is_skipping = !text.rest()[..length].ends_with('\n');
+            text.skip(length);
+        }
+        Ok(())
     }
 
     /// Gets more text. Returns whether it came with its rows, which are then in `block`.

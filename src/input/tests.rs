@@ -26,7 +26,7 @@ struct Outcome {
 }
 
 fn outcome(program: &Program, request: &Request, options: &Options) -> Outcome {
-    let mut input = Input::open(program, std::slice::from_ref(request), options).unwrap();
+    let mut input = Input::open(program, std::slice::from_ref(request), options, None).unwrap();
     let mut outcome = Outcome::default();
     loop {
         match input.advance() {
@@ -103,7 +103,7 @@ fn random_options(random: &mut fastrand::Rng) -> Options {
     let lateness = random.choice([None, Some(0), Some(5)]).unwrap();
     Options {
         bad_rows: policy,
-        late_rows: Policy::Skip,
+        late_rows: Late::Skip,
         lateness,
         year: Some(2030),
         threads: Some(1),

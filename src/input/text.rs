@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 
+use super::bookmark::{Bookmark, Fingerprint};
 use super::decode::Decoder;
 use super::source::Source;
 use super::{Error, Options};
@@ -14,7 +15,7 @@ const MOST_NULS_IN_A_PIPE: usize = 1 << 30;
 
 pub struct Text {
     pub source: Source,
-    /// `None` at the end of the input, and in a text that is handed its chunks.
+    /// `None` in a text that is handed its chunks.
     decoder: Option<Box<Decoder>>,
     budget: Budget,
     buffer: String,
@@ -25,13 +26,20 @@ pub struct Text {
     pub line: u64,
     /// Whether [`Text::rest`] is all that is left.
     pub is_finished: bool,
+    /// In an extent: of the bytes up to the end of [`Text::rest`].
+    pub read: Fingerprint,
+    /// Whether those end inside a line.
+    pub is_within_line: bool,
+    /// A line end that comes next belongs to a line that has been consumed without it.
+    skips_line_end: bool,
     pub is_packed: bool,
     pub has_windows_1252: bool,
 }
 
 impl Text {
     pub fn open(source: &Source, options: &Options) -> Result<Text, Error> {
-        let decoder = source.open().and_then(|bytes| Decoder::new(bytes, options));
+        let bytes = source.open(options.saving.as_ref().map(|saving| &saving.stop));
+        let decoder = bytes.and_then(|bytes| Decoder::new(bytes, options, source.extent.as_deref()));
         let decoder = decoder.map_err(|error| Error::unreadable(&source.name, error))?;
         Ok(Text {
             source: source.clone(),
@@ -43,8 +51,47 @@ impl Text {
             leading_nuls: Some(0),
             line: 1,
             is_finished: false,
+            read: Fingerprint::default(),
+            is_within_line: false,
+            skips_line_end: false,
             has_windows_1252: false,
         })
+    }
+
+    /// Goes on where an earlier reading of the file stopped.
+    pub fn go_to(&mut self, bookmark: &Bookmark) -> Result<(), Error> {
+        if self.read.offset == 0 {
+            self.fill()?;
+        }
+        if let Some(decoder) = &mut self.decoder {
+            decoder.go_to(bookmark.read, &self.source).map_err(|error| Error::unreadable(&self.source.name, error))?;
+        }
+        self.set(&bookmark.rest);
+        (self.read, self.line, self.is_finished) = (bookmark.read, bookmark.line, false);
+        (self.is_within_line, self.skips_line_end) = (bookmark.lacks_line_end, bookmark.lacks_line_end);
+        self.leading_nuls = (bookmark.rest.is_empty() || bookmark.rest.ends_with('\n')).then_some(0);
+        self.has_windows_1252 = false;
+        Ok(())
+    }
+
+    /// Whether the input may go on after the text is finished.
+    pub fn is_open(&self) -> bool {
+        self.source.extent.as_ref().is_some_and(|extent| extent.is_open)
+    }
+
+    /// Whether the last line has been consumed although it had no line end.
+    pub fn lacks_line_end(&self) -> bool {
+        self.is_within_line && self.rest().is_empty()
+    }
+
+    /// Takes the unfinished last line out of the rest.
+    pub fn split_off_last_line(&mut self) -> String {
+        let length = self.rest().rfind('\n').map_or(0, |end| end + 1);
+        self.buffer.split_off(self.position + length)
+    }
+
+    pub fn push_str(&mut self, text: &str) {
+        self.buffer.push_str(text);
     }
 
     /// An empty text at the same place of the same input, which cannot be filled but only be handed chunks.
@@ -55,7 +102,7 @@ impl Text {
 
     /// Whether much has been read, and more is to come.
     pub fn is_under_way(&self) -> bool {
-        self.decoder.as_ref().is_some_and(|decoder| decoder.is_under_way())
+        !self.is_finished && self.decoder.as_ref().is_some_and(|decoder| decoder.is_under_way())
     }
 
     #[inline]
@@ -83,7 +130,7 @@ impl Text {
     pub fn fill_after(&mut self, whole_bytes: usize) -> Result<(), Error> {
         let wanted = self.make_room(whole_bytes)?;
         let mut is_first = true;
-        while self.buffer.len() < wanted && self.decoder.is_some() {
+        while self.buffer.len() < wanted && self.decoder.is_some() && !self.is_finished {
             if !is_first || self.buffer.len() > 2 * LONG_ROW_BYTES {
                 self.budget.check()?;
             }
@@ -115,10 +162,10 @@ impl Text {
         let Some(decoder) = &mut self.decoder else { return Ok(()) };
         let start = self.buffer.len();
         let has_more = decoder.read(&mut self.buffer);
-        self.has_windows_1252 = decoder.has_windows_1252;
+        (self.read, self.has_windows_1252) = (decoder.fingerprint(), decoder.has_windows_1252);
         match has_more {
             Ok(true) => {}
-            Ok(false) => (self.decoder, self.is_finished) = (None, true),
+            Ok(false) => self.is_finished = true,
             Err(error) if error.kind() == ErrorKind::InvalidData => {
                 let error = Error::at(&self.source.name, self.line + count_lines(self.rest()), error);
                 return Err(error.help("name its encoding with `--encoding`"));
@@ -126,6 +173,14 @@ impl Text {
             Err(error) => return Err(Error::unreadable(&self.source.name, error)),
         }
         self.drop_leading_nuls(start);
+        if self.buffer.len() > start {
+            self.is_within_line = !self.buffer.ends_with('\n');
+            if std::mem::take(&mut self.skips_line_end)
+                && let Some(end) = ["\n", "\r\n"].into_iter().find(|end| self.buffer[start..].starts_with(end))
+            {
+                self.buffer.drain(start..start + end.len());
+            }
+        }
         if self.source.is_pipe() && self.leading_nuls > Some(MOST_NULS_IN_A_PIPE) {
             return Err(Error::unreadable(&self.source.name, "it has over 1 GiB of NUL bytes in a row"));
         }
@@ -155,14 +210,16 @@ impl Text {
     /// Reads on, and replaces `chunk` by the next whole lines, or by a part of a long one.
     pub fn cut_off(&mut self, chunk: &mut Text) -> Result<(), Error> {
         self.fill()?;
-        let last_end = memchr::memrchr(b'\n', self.buffer.as_bytes()).filter(|_| !self.is_finished);
+        // The chunk of an extent takes all that has been decoded, since its fingerprint says so.
+        let takes_all = self.is_finished || self.source.extent.is_some();
+        let last_end = memchr::memrchr(b'\n', self.buffer.as_bytes()).filter(|_| !takes_all);
         let length = last_end.map_or(self.buffer.len(), |end| end + 1);
         std::mem::swap(&mut self.buffer, &mut chunk.buffer);
         self.buffer.clear();
         self.buffer.push_str(&chunk.buffer[length..]);
         chunk.buffer.truncate(length);
         (chunk.position, chunk.line) = (0, self.line);
-        (chunk.is_finished, chunk.has_windows_1252) = (self.is_finished, self.has_windows_1252);
+        chunk.end_like(self);
         self.line += count_lines(&chunk.buffer);
         Ok(())
     }
@@ -170,7 +227,12 @@ impl Text {
     /// Adds the rest of the chunk that comes next.
     pub fn append(&mut self, chunk: &Text) {
         self.buffer.push_str(chunk.rest());
-        (self.is_finished, self.has_windows_1252) = (chunk.is_finished, chunk.has_windows_1252);
+        self.end_like(chunk);
+    }
+
+    fn end_like(&mut self, other: &Text) {
+        (self.is_finished, self.has_windows_1252) = (other.is_finished, other.has_windows_1252);
+        (self.read, self.is_within_line) = (other.read, other.is_within_line);
     }
 
     /// Replaces the text of a detached text.

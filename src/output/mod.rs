@@ -1,5 +1,6 @@
 //! Prints facts and draws pictures.
 
+mod file;
 mod pipe;
 pub mod plot;
 mod printer;
@@ -8,6 +9,7 @@ pub mod report;
 use std::cmp::Ordering;
 use std::fmt::Write;
 
+pub use file::{Mark, OutputFile};
 pub use pipe::Pipe;
 pub use printer::{Format, Printer};
 

@@ -61,9 +61,9 @@ impl Printer {
         self.shapes.get(relation.index()).is_some_and(Option::is_some)
     }
 
-    /// The line above the rows of a table.
-    pub fn header(&self, program: &Program, has_changes: bool) -> Option<String> {
-        let shown = program.shown.first().filter(|_| self.format == Format::Csv)?;
+    /// The line above the rows of a relation, if they are a table.
+    pub fn header(&self, program: &Program, relation: RelationId, has_changes: bool) -> Option<String> {
+        let shown = program.shown.iter().find(|shown| shown.relation == relation && self.format == Format::Csv)?;
         let leading = if program.timeless { &[][..] } else { &["time", "change"][..1 + usize::from(has_changes)] };
         let names: Vec<&str> =
             leading.iter().copied().chain(shown.columns.iter().map(|column| &*column.name)).collect();

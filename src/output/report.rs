@@ -49,6 +49,14 @@ pub enum Failure {
     Limit(LimitExceeded),
 }
 
+/// Where the lines of some relations go.
+pub struct Destination {
+    pub pipe: Pipe,
+    pub relations: Vec<RelationId>,
+    /// Otherwise an earlier run has begun it.
+    pub is_empty: bool,
+}
+
 pub struct Report<'a> {
     program: &'a Program,
     style: Style,
@@ -58,8 +66,10 @@ pub struct Report<'a> {
     /// The last tick that has been dealt with.
     pub last: Option<Tick>,
     has_answer: bool,
-    /// With `--emit all`, the lines of the last evaluated tick without their stamps, and where each ends.
-    bodies: (String, Vec<usize>),
+    /// The plot has yet to learn what held before this run.
+    plot_lacks_start: bool,
+    /// With `--emit all`, the lines of the last evaluated tick without their stamps, and the end and pipe of each.
+    bodies: (String, Vec<(usize, usize)>),
     /// What held at the last evaluated tick, unless the reasoner tracks that.
     consequences: IndexSet<(RelationId, Vec<Value>)>,
     changes: Rows,
@@ -68,7 +78,9 @@ pub struct Report<'a> {
 
 struct Lines {
     printer: Printer,
-    pipe: Pipe,
+    pipes: Vec<Pipe>,
+    /// By relation.
+    pipe_of: Vec<usize>,
     /// Takes the lines that the format has no room for.
     aside: fn(&str),
     stamp: String,
@@ -121,15 +133,22 @@ impl<'a> Report<'a> {
         program: &'a Program,
         mut style: Style,
         printer: Printer,
-        mut pipe: Pipe,
+        destinations: Vec<Destination>,
         aside: fn(&str),
         budget: &Budget,
     ) -> Report<'a> {
         if program.timeless {
             (style.emit, style.from) = (Emit::All, None);
         }
-        pipe.block.extend(printer.header(program, style.emit == Emit::Changes));
-        let lines = Lines { printer, pipe, aside, stamp: String::new() };
+        let (mut pipes, mut pipe_of) = (Vec::new(), vec![0; program.relations.len()]);
+        for Destination { mut pipe, relations, is_empty } in destinations {
+            for relation in relations {
+                pipe_of[relation.index()] = pipes.len();
+                pipe.block.extend(printer.header(program, relation, style.emit == Emit::Changes).filter(|_| is_empty));
+            }
+            pipes.push(pipe);
+        }
+        let lines = Lines { printer, pipes, pipe_of, aside, stamp: String::new() };
         let (bodies, consequences, changes, holding) = Default::default();
         Report {
             program,
@@ -139,6 +158,7 @@ impl<'a> Report<'a> {
             plot: None,
             last: None,
             has_answer: true,
+            plot_lacks_start: false,
             bodies,
             consequences,
             changes,
@@ -146,13 +166,24 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Goes on from an earlier run, which ended with these [`Report::consequences`].
+    pub fn resume(&mut self, consequences: impl Iterator<Item = (RelationId, Vec<Value>)>) {
+        self.consequences = consequences.filter(|(relation, _)| self.lines.printer.shows(*relation)).collect();
+        self.plot_lacks_start = self.plot.is_some();
+    }
+
+    /// What is shown, if that is what holds in all answers or in some. The reasoner does not keep it.
+    pub fn consequences(&self) -> impl Iterator<Item = &(RelationId, Vec<Value>)> {
+        self.consequences.iter().filter(|_| self.style.consequences.is_some())
+    }
+
     /// Whether it needs more of a tick than its changes.
     pub fn reads_state(&self) -> bool {
-        self.style.emit == Emit::All || self.style.consequences.is_some()
+        self.style.emit == Emit::All || self.style.consequences.is_some() || self.plot_lacks_start
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.lines.pipe.flush()
+        self.lines.pipes.iter_mut().try_for_each(Pipe::flush)
     }
 
     /// Prints the tick that the reasoner has just evaluated, after those that it skipped.
@@ -165,6 +196,14 @@ impl<'a> Report<'a> {
             self.changes.iter().for_each(|(relation, is_added, row)| {
                 plot.change(tick, relation, reasoner.interner().values(row), is_added)
             });
+            if std::mem::take(&mut self.plot_lacks_start) {
+                let facts = reasoner.answer(Ticks::Current).into_iter().map(|fact| (fact.relation, fact.values));
+                let holding =
+                    if self.style.consequences.is_some() { self.consequences.clone() } else { facts.collect() };
+                for (relation, values) in holding {
+                    plot.change(tick, relation, values, true);
+                }
+            }
             if self.style.from.is_some_and(|from| tick <= from) {
                 plot.forget_the_past();
             }
@@ -179,7 +218,7 @@ impl<'a> Report<'a> {
             ends.clear();
             for (relation, _, row) in rows.iter() {
                 self.lines.printer.body(text, None, relation, row, reasoner.interner());
-                ends.push(text.len());
+                ends.push((text.len(), self.lines.pipe_of[relation.index()]));
             }
             return self.repeat(tick, tick);
         }
@@ -187,16 +226,17 @@ impl<'a> Report<'a> {
             return Ok(());
         }
         let lines = &mut self.lines;
-        lines.start((!self.program.timeless).then_some(tick), self.has_answer);
+        lines.start((!self.program.timeless).then_some(tick), self.has_answer).map_err(Failure::Write)?;
         for (relation, is_added, row) in rows.iter() {
             let change = (self.style.emit == Emit::Changes).then_some(is_added);
             if is_added || change.is_some() {
-                lines.pipe.block.push_str(&lines.stamp);
-                lines.printer.body(&mut lines.pipe.block, change, relation, row, reasoner.interner());
-                lines.pipe.pass_on().map_err(Failure::Write)?;
+                let pipe = &mut lines.pipes[lines.pipe_of[relation.index()]];
+                pipe.block.push_str(&lines.stamp);
+                lines.printer.body(&mut pipe.block, change, relation, row, reasoner.interner());
+                pipe.pass_on().map_err(Failure::Write)?;
             }
         }
-        lines.pipe.pass_on().map_err(Failure::Write)
+        Ok(())
     }
 
     /// Prints the ticks through `tick`, which are like the one evaluated last.
@@ -213,13 +253,14 @@ impl<'a> Report<'a> {
         }
         for tick in self.style.from.map_or(first, |from| from.max(first))..=last {
             self.budget.check().map_err(Failure::Limit)?;
-            lines.start(Some(tick), self.has_answer);
+            lines.start(Some(tick), self.has_answer).map_err(Failure::Write)?;
             let mut start = 0;
-            for &end in ends {
-                lines.pipe.block.extend([&lines.stamp[..], &text[start..end]]);
+            for &(end, pipe) in ends {
+                let pipe = &mut lines.pipes[pipe];
+                pipe.block.extend([&lines.stamp[..], &text[start..end]]);
+                pipe.pass_on().map_err(Failure::Write)?;
                 start = end;
             }
-            lines.pipe.pass_on().map_err(Failure::Write)?;
         }
         Ok(())
     }
@@ -271,13 +312,18 @@ impl<'a> Report<'a> {
 }
 
 impl Lines {
-    fn start(&mut self, tick: Option<Tick>, has_answer: bool) {
+    fn start(&mut self, tick: Option<Tick>, has_answer: bool) -> io::Result<()> {
         self.printer.stamp(&mut self.stamp, tick);
         if !has_answer {
-            match self.printer.no_answer(tick) {
-                (line, true) => self.pipe.block.push_str(&line),
-                (line, false) => (self.aside)(&line),
+            let (line, has_room) = self.printer.no_answer(tick);
+            if !has_room {
+                (self.aside)(&line);
+            }
+            for pipe in self.pipes.iter_mut().filter(|_| has_room) {
+                pipe.block.push_str(&line);
+                pipe.pass_on()?;
             }
         }
+        Ok(())
     }
 }

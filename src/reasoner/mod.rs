@@ -6,11 +6,8 @@
 
 mod compiled;
 mod gaps;
-#[allow(dead_code)]
 mod restore;
-#[allow(dead_code)]
 mod save;
-#[allow(dead_code)]
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -19,11 +16,8 @@ mod timeline;
 use std::time::Duration;
 
 pub use compiled::Compiled;
-#[allow(unused_imports)]
 pub use gaps::Gap;
-#[allow(unused_imports)]
 pub use restore::{Gaps, RestoreError};
-#[allow(unused_imports)]
 pub use snapshot::Snapshot;
 pub use timeline::Timeline;
 

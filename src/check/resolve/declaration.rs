@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Constants, Resolved, Resolver, fail};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::program::{Column, Mapping, Source, Type};
+use crate::program::{Column, Mapping, Source, Term, Type};
 use crate::syntax::ast::{self, Declaration, Declared};
 use crate::value::{Function, Value};
 
@@ -42,7 +42,7 @@ impl Constants {
                     mapping.pattern = Some(self.pattern_of(clause)?);
                 }
                 ("at", Declared::Stream | Declared::Table) if mapping.at.is_none() => {
-                    mapping.at = Some(resolver.term(clause)?);
+                    mapping.at = Some(if clause.kind == ast::Kind::Now { Term::Now } else { resolver.term(clause)? });
                 }
                 ("at", Declared::Input) => {
                     return fail(

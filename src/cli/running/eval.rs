@@ -125,7 +125,7 @@ impl<W: Write> Listing<'_, W> {
 fn advance(arguments: &Arguments, session: &Session, reasoner: &mut Reasoner) -> Result<Tick, Stop> {
     let (program, inputs) = (&session.program, &arguments.common.inputs);
     let at = arguments.at.as_ref().map(|at| tick_argument("--at", at, program)).transpose()?;
-    let mut input = inputs.open(program, reasoner, false)?;
+    let mut input = inputs.open(program, reasoner, inputs.options(false), None)?;
     let bar = Bar::start(&input.progress);
     let last =
         Driver { session, reasoner, observer: &mut (), bar: &bar, is_live: input.has_pipe() }.run(&mut input, at);

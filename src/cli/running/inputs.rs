@@ -1,6 +1,6 @@
 //! The arguments that name the inputs of a program and say how to read them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Args, FromArgMatches};
@@ -11,7 +11,7 @@ use crate::cli::load::assignment;
 use crate::cli::reading::default_options;
 use crate::cli::{Stop, tell};
 use crate::diagnostic::printable;
-use crate::input::{self, Demand, Input, Policy, Pushdown, Quotes, Request, Test, TimeUnit};
+use crate::input::{self, Demand, Input, Late, Policy, Pushdown, Quotes, Request, Saved, Test, TimeUnit};
 use crate::program::Program;
 use crate::reasoner::{Reasoner, Selection};
 use crate::value::{MAX_TICK, Tick, dates, show_tick};
@@ -24,6 +24,8 @@ pub struct Inputs {
     /// In the order of the command line, which is the order of arrival within a tick.
     requests: Vec<Request>,
     options: input::Options,
+    /// As far as flags have chosen them.
+    policies: (Option<Late>, Option<Policy>),
 }
 
 #[derive(Args)]
@@ -48,9 +50,9 @@ struct Flags {
     /// Promise that no row is more than N ticks older than one before it [default for pipes: 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..), help_heading = "Input")]
     lateness: Option<Tick>,
-    /// What to do with a row that breaks that promise
-    #[arg(long, value_parser = one_of(Policy::NAMED), value_name = "WHAT", default_value = "error", help_heading = "Input")]
-    late: Policy,
+    /// What to do with a row that breaks that promise [default: error; with --live or --follow: next]
+    #[arg(long, value_parser = one_of(Late::NAMED), value_name = "WHAT", help_heading = "Input")]
+    late: Option<Late>,
 }
 
 /// The flags that apply to any table.
@@ -62,9 +64,9 @@ pub struct TableFlags {
     /// Read a cell with this text as null
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Input")]
     null: Vec<String>,
-    /// What to do with a row that cannot be read
-    #[arg(long, value_parser = one_of(Policy::NAMED), value_name = "WHAT", default_value = "error", help_heading = "Input")]
-    bad_rows: Policy,
+    /// What to do with a row that cannot be read [default: error; for `run --live` or `--follow`: skip]
+    #[arg(long, value_parser = one_of(Policy::NAMED), value_name = "WHAT", help_heading = "Input")]
+    bad_rows: Option<Policy>,
     /// How a quote is written inside a quoted cell; with `none`, quotes are plain characters
     #[arg(long, value_parser = one_of(Quotes::NAMED), value_name = "HOW", default_value = "double", help_heading = "Input")]
     quotes: Quotes,
@@ -88,7 +90,8 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 
 impl TableFlags {
     pub fn options(&self) -> input::Options {
-        let (by_position, nulls, bad_rows) = (self.no_header, self.null.clone(), self.bad_rows);
+        let (by_position, nulls, bad_rows) =
+            (self.no_header, self.null.clone(), self.bad_rows.unwrap_or(Policy::Error));
         input::Options {
             by_position,
             nulls,
@@ -123,10 +126,14 @@ impl FromArgMatches for Inputs {
             time_unit: flags.time_unit,
             year: flags.year,
             lateness: flags.lateness,
-            late_rows: flags.late,
+            late_rows: flags.late.unwrap_or(Late::Error),
             ..flags.tables.options()
         };
-        Ok(Inputs { requests: requests.into_iter().map(|(_, request)| request).collect(), options })
+        Ok(Inputs {
+            requests: requests.into_iter().map(|(_, request)| request).collect(),
+            options,
+            policies: (flags.late, flags.tables.bad_rows),
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -143,8 +150,27 @@ impl Inputs {
         (self.requests, self.options)
     }
 
+    pub fn paths(&self) -> Vec<&Path> {
+        self.requests.iter().map(Request::path).collect()
+    }
+
+    /// For a run that `is_unattended`, no odd row is an error unless a flag says so.
+    pub fn options(&self, is_unattended: bool) -> input::Options {
+        let (mut options, (late, bad_rows)) = (self.options.clone(), self.policies);
+        if is_unattended {
+            (options.late_rows, options.bad_rows) = (late.unwrap_or(Late::Next), bad_rows.unwrap_or(Policy::Skip));
+        }
+        options
+    }
+
     /// Opens the inputs, to read what `reasoner` can look at.
-    pub fn open(&self, program: &Program, reasoner: &Reasoner, live: bool) -> Result<Input, Stop> {
+    pub fn open(
+        &self,
+        program: &Program,
+        reasoner: &Reasoner,
+        options: input::Options,
+        saved: Option<&Saved>,
+    ) -> Result<Input, Stop> {
         let mut pushdown = Pushdown::default();
         for Selection { relation, unread, tests } in reasoner.selections() {
             let test = |(column, comparison, constant)| Test { column, comparison, constant };
@@ -154,7 +180,7 @@ impl Inputs {
                 is_worth_it.then(|| tests.into_iter().map(|tests| tests.into_iter().map(test).collect()).collect());
             pushdown.relations.insert(relation, Demand { unread, readers });
         }
-        Ok(Input::open(program, &self.requests, &input::Options { live, pushdown, ..self.options.clone() })?)
+        Ok(Input::open(program, &self.requests, &input::Options { pushdown, ..options }, saved)?)
     }
 
     /// Reads everything as [`Input::read_all`] does, and tells the warnings and notes.

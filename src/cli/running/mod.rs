@@ -4,10 +4,14 @@ mod choices;
 mod drive;
 mod eval;
 pub(super) mod inputs;
+mod keeper;
+mod outputs;
 mod progress;
 mod run;
 mod session;
 mod signals;
+mod status;
+mod watcher;
 
 use super::{Outcome, Stop};
 
@@ -15,15 +19,15 @@ use super::{Outcome, Stop};
 pub enum Command {
     /// Evaluate a program over a stream, tick by tick
     #[command(after_help = run::EXAMPLES)]
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Print the whole answer, or several, at one tick
     #[command(after_help = eval::EXAMPLES)]
-    Eval(eval::Arguments),
+    Eval(Box<eval::Arguments>),
 }
 
 pub fn dispatch(command: Command) -> Outcome {
     match command {
-        Command::Run(arguments) => signals::deferred(|| run::run(&arguments)),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
     }
 }

@@ -21,6 +21,10 @@ const INTERVAL: Duration = Duration::from_millis(100);
 pub struct Bar(Option<(ProgressBar, Sender<()>, JoinHandle<()>)>);
 
 impl Bar {
+    pub fn none() -> Bar {
+        Bar(None)
+    }
+
     pub fn start(progress: &Arc<Progress>) -> Bar {
         let total = progress.total.load(Relaxed);
         if total < LEAST_BYTES || !io::stderr().is_terminal() {

@@ -4,30 +4,32 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::drive::{Driver, Observer};
+use super::drive::Driver;
 use super::inputs::{note, note_ignored_rows, tick_argument, warn};
+use super::keeper::{self, Keeper};
+use super::outputs::Outputs;
 use super::progress::Bar;
 use super::session::{Common, Session};
+use super::watcher::{CONFLICTS_TOLD, Watcher};
+use super::{signals, status};
 use crate::cli::{Exit, Outcome, Stop, budget, tell};
-use crate::diagnostic::{counted, printable};
+use crate::diagnostic::printable;
 use crate::files;
+use crate::input::{self, Saving};
 use crate::machine;
 use crate::output::plot::Plot;
-use crate::output::report::{Emit, Failure, Order, Report, Style};
-use crate::output::{Format, Pipe, Printer};
-use crate::program::{Program, Rule, Shape, Window};
+use crate::output::report::{Emit, Order, Report, Style};
+use crate::output::{Format, Printer};
+use crate::program::{Kind, Program, Rule, Shape, Window};
 use crate::reasoner::{Options, Reasoner};
+use crate::state::{Folder, State};
 use crate::value::Tick;
 
 pub const EXAMPLES: &str = "Examples:
   tidelog run trams.lars trams.facts
   tidelog run heat.lars --input reading=readings.csv --emit new --format csv
-  tail -f auth.log | tidelog run logins.lars --lines failed=- --live";
-
-/// Finding an unsatisfiable core can take longer than many ticks, and the later ones are mostly like the first.
-const CONFLICTS_TOLD: u64 = 3;
-/// How long the lines of finished ticks may wait while slow ticks follow.
-const LONGEST_DELAY: Duration = Duration::from_millis(100);
+  tail -f auth.log | tidelog run logins.lars --lines failed=- --live
+  tidelog run logins.lars --lines 'failed=auth.log*' --follow --live --state state --output alerts.txt";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,6 +38,15 @@ pub struct Arguments {
     /// Let the wall clock complete ticks, and give rows without a time that of their arrival
     #[arg(long, help_heading = "Input")]
     live: bool,
+    /// With `--live`, a row that is further past the wall clock is a bad row
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "5min", requires = "live", help_heading = "Input")]
+    max_ahead: Duration,
+    /// Read on as files grow, are rotated or come to match a glob, until a signal
+    #[arg(long, help_heading = "Input")]
+    follow: bool,
+    /// Write to a file instead of standard output; with REL=, the lines of that relation
+    #[arg(long, value_name = "[REL=]FILE", allow_hyphen_values = true, help_heading = "Output")]
+    output: Vec<PathBuf>,
     /// Which lines to print
     #[arg(long, value_enum, value_name = "WHAT", default_value = "changes", help_heading = "Output")]
     emit: Emit,
@@ -57,79 +68,89 @@ pub struct Arguments {
     /// Report rows, ticks, rate, peak memory and the costliest rules
     #[arg(long, help_heading = "Output")]
     stats: bool,
+    /// Save the state in this folder, and go on from what is saved there
+    #[arg(long, value_name = "DIR", help_heading = "Service")]
+    state: Option<PathBuf>,
+    /// How often to save it
+    #[arg(long, value_name = "TIME", value_parser = interval, default_value = "10s", requires = "state", help_heading = "Service")]
+    checkpoint_every: Duration,
+    /// Go on even if the saved state lacks something that a changed program needs
+    #[arg(long, requires = "state", help_heading = "Service")]
+    accept_gaps: bool,
+    /// Print a line of JSON about the run's health on standard error so often, as SIGUSR1 does at any time
+    #[arg(long, value_name = "TIME", value_parser = interval, help_heading = "Service")]
+    status_every: Option<Duration>,
 }
 
-struct Watcher<'a, 'b> {
-    session: &'a Session,
-    report: Report<'a>,
-    bar: &'b Bar,
-    first: Option<Tick>,
-    evaluated: u64,
-    had_answer: bool,
-    stretches_without_answer: u64,
-    last_flush: Instant,
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let span = || text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok();
+    seconds.or_else(|| span()?.try_into().ok()).ok_or("expected a length of time, such as 500ms, 10s, 5min or 1h")
 }
 
-impl Watcher<'_, '_> {
-    fn stop(&self, failure: Failure) -> Stop {
-        match failure {
-            Failure::Write(error) => Stop::Output(error),
-            Failure::Reasoner(error) => self.session.failure(&error),
-            Failure::Limit(exceeded) => Stop::Error(format!("{exceeded} while printing")),
-        }
-    }
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or("expected a length of time above 0")
 }
 
-impl Observer for Watcher<'_, '_> {
-    fn reads_state(&self) -> bool {
-        self.report.reads_state()
-    }
-
-    fn evaluated(&mut self, reasoner: &mut Reasoner, tick: Tick) -> Result<(), Stop> {
-        self.report.evaluated(reasoner, tick).map_err(|failure| self.stop(failure))?;
-        self.first.get_or_insert(tick);
-        self.evaluated += 1;
-        if std::mem::replace(&mut self.had_answer, reasoner.has_answer()) && !self.had_answer {
-            self.stretches_without_answer += 1;
-            if self.stretches_without_answer <= CONFLICTS_TOLD {
-                self.pause()?;
-                self.bar.aside(|| self.session.tell_conflicts(reasoner, tick));
-            }
+impl Arguments {
+    fn input_options(&self, program: &Program, until: Option<Tick>) -> input::Options {
+        // Without a bound on the look-ahead, only the end of all input completes a tick.
+        let complete_before = |until: Tick| {
+            let last = program.timeline.and_then(|timeline| timeline.last).unwrap_or(until).min(until);
+            program.look_ahead().map_or(Tick::MAX, |ahead| last.saturating_add(ahead).saturating_add(1))
+        };
+        let saving = Saving { complete_before: until.map(complete_before), stop: signals::STOP.clone() };
+        input::Options {
+            live: self.live,
+            max_ahead: self.max_ahead,
+            follow: self.follow,
+            saving: self.state.is_some().then_some(saving),
+            ..self.common.inputs.options(self.live || self.follow)
         }
-        // Quick ticks come by the million, so after the first of them the clock is read only now and then.
-        if (self.evaluated < 4096 || self.evaluated.is_multiple_of(64)) && self.last_flush.elapsed() > LONGEST_DELAY {
-            self.pause()?;
-        }
-        Ok(())
-    }
-
-    fn unchanged_through(&mut self, tick: Tick) -> Result<(), Stop> {
-        self.report.unchanged_through(tick).map_err(|failure| self.stop(failure))
-    }
-
-    fn pause(&mut self) -> Result<(), Stop> {
-        self.last_flush = Instant::now();
-        Ok(self.report.flush()?)
     }
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
+    if arguments.follow {
+        signals::ignore_hangups();
+    }
+    status::start(arguments.status_every)?;
+    signals::deferred(arguments.state.is_some(), || run_until_stopped(arguments))
+}
+
+fn run_until_stopped(arguments: &Arguments) -> Outcome {
     let started = Instant::now();
     let session = arguments.common.load()?;
-    let (program, consequences) = (&session.program, arguments.common.consequences());
+    let (program, inputs, consequences) = (&session.program, &arguments.common.inputs, arguments.common.consequences());
     let tick = |flag, text: &Option<String>| text.as_ref().map(|text| tick_argument(flag, text, program)).transpose();
     let (from, until) = (tick("--from", &arguments.from)?, tick("--until", &arguments.until)?);
     check_usage(arguments, program)?;
+    program.clock.clone().map(|clock| status::CLOCK.set(clock));
 
-    let mut reasoner = session.reasoner(&Options { explore: consequences.is_some(), ..Options::default() });
+    let folder = arguments.state.as_deref().map(Folder::open).transpose()?;
+    let mut state = folder.as_ref().map(State::load).transpose()?.flatten();
+    let outputs =
+        Outputs::open(&arguments.output, arguments.format, &session, &inputs.paths(), arguments.plot.as_deref())?;
+    let options = Options { explore: consequences.is_some(), saves: folder.is_some(), ..Options::default() };
+    let mut reasoner = session.reasoner(&options);
     if arguments.stats {
         reasoner.profile();
     }
-    let mut input = arguments.common.inputs.open(program, &reasoner, arguments.live)?;
-    if input.has_pipe() && until.is_none() {
-        warn_of_growth(&session);
+    let restore =
+        |state: &State, reasoner: &mut Reasoner| keeper::restore(state, reasoner, &session, arguments.accept_gaps);
+    // Where it can, a state is refused before anything has been taken out of a pipe.
+    let needs_background = program.relations.iter().any(|relation| relation.kind == Kind::Input);
+    if let Some(state) = state.as_ref().filter(|_| !needs_background) {
+        restore(state, &mut reasoner)?;
     }
-    let is_live = input.has_pipe() || arguments.live;
+    let saved = state.as_ref().map(|state| &state.input);
+    let mut input = inputs.open(program, &reasoner, arguments.input_options(program, until), saved)?;
+    if (input.has_pipe() || input.follows()) && until.is_none() {
+        warn_of_growth(&session);
+    } else if arguments.live && !arguments.follow && !input.has_pipe() && !inputs.is_empty() {
+        note("`--live` reads files only as far as they go now; `--follow` reads on as they grow");
+    }
+    let is_live = input.has_pipe() || arguments.live || arguments.follow;
     let order = if arguments.sorted {
         Order::Sorted
     } else if is_live && reasoner.takes_blocks() {
@@ -137,30 +158,47 @@ pub fn run(arguments: &Arguments) -> Outcome {
     } else {
         Order::AsDerived
     };
-    let bar = Bar::start(&input.progress);
+    let bar = if input.follows() { Bar::none() } else { Bar::start(&input.progress) };
     let style = Style { emit: arguments.emit, consequences, order, from };
-    let printer = Printer::new(program, arguments.format, io::stdout().is_terminal());
-    let mut report = Report::new(program, style, printer, Pipe::new(bar.standard_output()), tell, budget());
+    let printer = Printer::new(program, arguments.format, io::stdout().is_terminal() && outputs.has_standard_output());
+    let destinations = outputs.start(folder.as_ref().filter(|_| state.is_some()).map(Folder::outputs), &bar)?;
+    let mut report = Report::new(program, style, printer, destinations, tell, budget());
     report.plot = arguments.plot.as_ref().map(|_| Plot::default());
-    let mut watcher = Watcher {
-        session: &session,
-        report,
-        bar: &bar,
-        first: None,
-        evaluated: 0,
-        had_answer: true,
-        stretches_without_answer: 0,
-        last_flush: started,
-    };
+    if let Some(state) = &mut state {
+        report.resume(
+            state
+                .consequences
+                .drain(..)
+                .filter_map(|(name, values)| Some((program.find(&name, values.len())?, values))),
+        );
+    }
+    let keeper = folder
+        .map(|folder| Keeper::new(&session, folder, outputs.files().cloned().collect(), arguments.checkpoint_every));
+    let mut watcher = Watcher::new(&session, report, keeper, &bar);
     let mut driver = Driver { session: &session, reasoner: &mut reasoner, observer: &mut watcher, bar: &bar, is_live };
-    let ticks = match driver.run(&mut input, until) {
+    if arguments.state.is_some() {
+        if !driver.take_background(&mut input)? {
+            return Err(Stop::Reported);
+        }
+        if let Some(state) = state.take().filter(|_| needs_background) {
+            restore(&state, driver.reasoner)?;
+        }
+        driver.take_rows(&input);
+        driver.observer.begin(driver.reasoner, &mut input, is_live)?;
+    }
+    let mut ticks = match driver.run(&mut input, until) {
         Err(Stop::Output(error)) => return Err(Stop::Output(error)),
         ticks => ticks,
     };
+    if let Err(stop) = watcher.finish(&mut reasoner, &mut input, ticks.is_err()) {
+        // If the input has failed, it fails again in the same way.
+        ticks = Err(stop);
+    }
     let Watcher { mut report, first, stretches_without_answer, .. } = watcher;
     report.flush()?;
     drop(bar);
 
+    input.warnings.iter().for_each(|warning| warn(warning));
     input.notes.lines().iter().for_each(|line| note(line));
     if stretches_without_answer > CONFLICTS_TOLD {
         note(&format!(
@@ -168,10 +206,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
         ));
     }
     match &ticks {
+        Ok(None) if arguments.state.is_some() => {
+            note("no tick is complete yet: with `--state`, the latest one waits for a later run or for `--until`")
+        }
         Ok(None) => {
             note(&format!("nothing was evaluated, because {}", session.explain_no_ticks(&arguments.common.inputs)))
         }
-        Ok(Some(last)) if until.is_none() => {
+        Ok(Some(last)) if until.is_none() && arguments.state.is_none() => {
             note_open_blocks(&session, *last);
             note_ignored_rows(&input, program, *last);
         }
@@ -179,7 +220,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
     let (first, last) = first.zip(report.last).unwrap_or((0, -1));
     if let Some((plot, path)) = report.plot.take().zip(arguments.plot.as_ref())
-        && (ticks.is_ok() || super::signals::has_come())
+        && (ticks.is_ok() || signals::has_come())
     {
         let picture = plot.draw(program, from.map_or(first, |from| from.max(first))..=last);
         files::write_atomically(path, picture.as_bytes()).map_err(|error| cannot_write(path, error))?;
@@ -204,21 +245,19 @@ fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Stop {
 }
 
 fn check_usage(arguments: &Arguments, program: &Program) -> Result<(), Stop> {
-    if arguments.format == Format::Csv && program.shown.len() != 1 {
-        let names: Vec<_> =
-            program.shown.iter().map(|shown| format!(" `{}`", program[shown.relation].written_name())).collect();
-        let shown = counted(names.len(), "relation") + if names.is_empty() { "" } else { ":" } + &names.join(",");
-        return Err(Stop::Usage(format!(
-            "`--format csv` prints one relation, but the program shows {shown}; choose one with `--show`"
-        )));
+    for (flag, is_given) in [("--state", arguments.state.is_some()), ("--follow", arguments.follow)] {
+        if is_given && program.timeless {
+            return Err(Stop::Usage(format!("`{flag}` needs a program with time, such as one that has a `stream`")));
+        }
     }
     if arguments.live && program.clock.is_none() {
         return Err(Stop::Usage("`--live` needs a `#clock` in the program, such as `#clock 1s.`".into()));
     }
-    if arguments.live && program.look_ahead().is_none() {
-        return Err(Stop::Error(
-            "the program looks ahead without bound, so with `--live` no tick would ever be complete".into(),
-        ));
+    if (arguments.live || arguments.follow) && program.look_ahead().is_none() {
+        let flag = if arguments.live { "--live" } else { "--follow" };
+        return Err(Stop::Error(format!(
+            "the program looks ahead without bound, so with `{flag}` no tick would ever be complete"
+        )));
     }
     // Found out now, rather than after a long run.
     match arguments.plot.as_ref().and_then(|path| Some((path, path.parent()?))) {

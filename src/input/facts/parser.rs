@@ -109,7 +109,7 @@ impl FactParser {
             let Some(step) = self.statements.step(text.rest(), text.is_finished, &mut add) else { return Ok(()) };
             if let Err(flaw) = step.outcome {
                 let error = located(flaw, text);
-                if std::mem::take(&mut self.target.is_hopeless) {
+                if std::mem::take(&mut self.target.is_hopeless) && !self.target.job.setup.options.outlives_odd_rows() {
                     return Err(error);
                 }
                 notes.bad_row(error, self.bad_rows)?;

@@ -43,6 +43,8 @@ pub struct Binding {
     pub needed: Vec<usize>,
     /// The last tick that the wall clock gave a row. It must not go back if the clock is set.
     last_arrival: Tick,
+    /// What stands in for the wall clock, if these rows may have to be read again.
+    fixed_clock: Option<Tick>,
     /// What was seen in which column of the row at hand.
     remarks: Vec<(usize, Remark)>,
     /// These three hold what has not been reported yet.
@@ -67,6 +69,8 @@ enum Timing {
     Background,
     Columns(TimeColumns),
     Term(Expression),
+    /// `at now`.
+    Arrival,
 }
 
 /// Adds what a relation asks of a table. The columns of `at` come first, which counts if there is no header.
@@ -133,6 +137,10 @@ impl Binding {
         let uses_row_numbers = compiler.uses_row_numbers;
         let time = match at {
             _ if !has_times => Timing::Background,
+            _ if mapping.at == Some(Term::Now) && options.live => Timing::Arrival,
+            _ if mapping.at == Some(Term::Now) => {
+                return Err(Error(format!("`{}` is declared `at now`, which needs `run --live`", relation.name)));
+            }
             Some(Expression::Cell(index, _)) => Timing::Columns(TimeColumns::One(index)),
             Some(term) => Timing::Term(term),
             None if changes.is_some() => {
@@ -163,6 +171,7 @@ impl Binding {
             uses_row_numbers,
             needed: needs.columns.iter().flat_map(|name| layout.positions(name)).collect(),
             last_arrival: BACKGROUND,
+            fixed_clock: job.source.extent.as_ref().and_then(|extent| extent.now),
             remarks: Vec::new(),
             remark_counts: IndexMap::default(),
             intake: Intake::default(),
@@ -291,6 +300,7 @@ impl Binding {
             Timing::Background => return Ok(Some(BACKGROUND)),
             Timing::Columns(columns) => return columns.read(row, self.time_site, &mut self.cells),
             Timing::Term(term) => term,
+            Timing::Arrival => return Ok(None),
         };
         let mut evaluation = Evaluation::new(row, &mut self.cells);
         match (evaluation.result(term)?, evaluation.cause) {
@@ -315,7 +325,7 @@ impl Binding {
     fn arrival(&mut self, row: Row<'_>) -> Read<Tick> {
         let setup = &self.cells.setup;
         if setup.options.live
-            && let Some(now) = setup.wall_clock(Duration::ZERO)
+            && let Some(now) = self.fixed_clock.or_else(|| setup.wall_clock(Duration::ZERO))
         {
             self.last_arrival = self.last_arrival.max(now);
             return Ok(self.last_arrival);
@@ -326,7 +336,7 @@ impl Binding {
                     .help("a `where` in the declaration can leave such rows out")
             }
             Timing::Columns(columns) => columns.explain_lack(row),
-            Timing::Background => Problem::new("this row has no time".into()),
+            Timing::Background | Timing::Arrival => Problem::new("this row has no time".into()),
         })
     }
 

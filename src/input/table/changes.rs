@@ -67,6 +67,11 @@ impl Changes {
         Ok(Some(Changes { sign, marks, has_begun: false }))
     }
 
+    /// Whether the rows from here on are changes.
+    pub fn are_certain(&self) -> bool {
+        self.marks.is_none() || self.has_begun
+    }
+
     /// Whether a row is a change, and not of the first contents.
     pub fn includes(&mut self, record: Record<'_>) -> bool {
         let Some(marks) = &self.marks else { return true };

@@ -86,7 +86,7 @@ pub enum Misfit {
 }
 
 /// What each [`Mark`] has been seen to do.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Marks {
     is_decimal: [bool; 2],
     groups: [bool; 2],

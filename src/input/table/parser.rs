@@ -1,5 +1,7 @@
 //! Reads the rows of a table for the relations that are bound to it.
 
+use serde::{Deserialize, Serialize};
+
 use super::binding::{Binding, add_needs};
 use super::cells::{Doubt, Gravity, Problem, Read};
 use super::delimited::{self, Dialect};
@@ -26,9 +28,10 @@ use crate::program::Kind;
 const BYTES_TO_DOUBT_A_POINT: usize = 1 << 20;
 
 /// All that the rows so far mean for how the next are parsed.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Carry {
     pub rows: u64,
+    #[serde(skip)]
     pub uses_row_numbers: bool,
     pub has_spare_cells: bool,
     /// For each binding.
@@ -38,6 +41,23 @@ pub struct Carry {
 }
 
 impl Carry {
+    /// The last date that was given a year.
+    pub fn last_date(&self) -> Option<jiff::civil::DateTime> {
+        self.habits.first()?.1.dates.previous()
+    }
+
+    /// For the start of a file that has come after the `earlier` one, whose years it goes on with, and perhaps its order
+    /// of day and month.
+    pub fn following(mut self, earlier: &Carry, keeps_order: bool) -> Carry {
+        for ((_, memory), (_, earlier)) in self.habits.iter_mut().zip(&earlier.habits) {
+            memory.dates.go_on_from(&earlier.dates);
+            if keeps_order {
+                memory.dates.learn_order(&earlier.dates);
+            }
+        }
+        self
+    }
+
     /// What is carried out of some lines, if they gave `result` on a `guess` that is as good as this.
     pub fn after(&self, guess: &Carry, result: Carry) -> Option<Carry> {
         let rows = if self.uses_row_numbers || self.rows == 0 { guess.rows } else { self.rows };
@@ -151,6 +171,14 @@ impl TableParser {
 
     pub fn is_quick(&self) -> bool {
         self.is_quick
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.bindings.iter().flat_map(|binding| &binding.changes).any(|changes| changes.are_certain())
+    }
+
+    pub fn has_whole_row(&self, text: &str) -> bool {
+        self.layout.cut(text, false, &mut Cut::default())
     }
 
     pub fn make_speculative(&mut self) {
@@ -288,7 +316,18 @@ impl TableParser {
     #[cold]
     fn recover(&mut self, problem: Problem, text: &mut Text, notes: &mut Notes) -> Result<(), Error> {
         let error = Error::at(&text.source.name, text.line, problem.message);
-        match problem.gravity {
+        let options = &self.job.setup.options;
+        let is_live = options.live && options.outlives_odd_rows();
+        let gravity = match problem.gravity {
+            // A live run neither waits for the row that might settle a doubt, nor ends for the lack of one.
+            Gravity::Doubt(doubt) if is_live && self.searched.contains(&(self.bindings_done, doubt)) => Gravity::BadRow,
+            Gravity::Doubt(doubt) if is_live && text.source.is_pipe() && doubt != Doubt::Number(Mark::Point) => {
+                Gravity::BadRow
+            }
+            Gravity::Hopeless if is_live => Gravity::BadRow,
+            gravity => gravity,
+        };
+        match gravity {
             Gravity::Doubt(doubt) if !self.is_speculative && !self.searched.contains(&(self.bindings_done, doubt)) => {
                 if !text.source.is_pipe() || doubt == Doubt::Number(Mark::Point) {
                     return self.search(doubt, text);

@@ -60,9 +60,9 @@ pub struct Times {
 }
 
 /// All that the times so far mean for the next.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Memory {
-    dates: Dates,
+    pub dates: Dates,
     in_repeated_hour: Vec<Option<Instant>>,
     has_seen_a_number: bool,
 }

@@ -11,6 +11,7 @@ mod zones;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Clock, Tick};
 use cursor::Cursor;
@@ -70,13 +71,22 @@ pub enum Trouble {
 }
 
 /// What the times read so far have settled.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dates {
     /// For each of [`ORDERS`], whether a date has ruled it out.
     ruled_out: [bool; 3],
     first_year: Option<i16>,
     /// The last time, if years are supplied.
+    #[serde(serialize_with = "write_time", deserialize_with = "read_time")]
     previous: Option<DateTime>,
+}
+
+fn write_time<S: Serializer>(time: &Option<DateTime>, serializer: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.to_string()).serialize(serializer)
+}
+
+fn read_time<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<DateTime>, D::Error> {
+    Option::<String>::deserialize(deserializer)?.map(|text| text.parse().map_err(serde::de::Error::custom)).transpose()
 }
 
 /// The places of year, month and day among three numbers.
@@ -120,6 +130,17 @@ impl Dates {
     /// If the next time has no year, it lies in the twelve months that end about two days after `now`.
     pub fn expect_recent(&mut self, now: DateTime) {
         (self.first_year, self.previous) = (Some(now.year()), Some(now.saturating_sub(jiff::Span::new().days(180))));
+    }
+
+    pub fn previous(&self) -> Option<DateTime> {
+        self.previous
+    }
+
+    /// Goes on with the years of an `earlier` file that started in the same year.
+    pub fn go_on_from(&mut self, earlier: &Dates) {
+        if self.first_year == earlier.first_year {
+            self.previous = earlier.previous;
+        }
     }
 
     pub fn knows_order(&self) -> bool {

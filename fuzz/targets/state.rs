@@ -1,0 +1,3 @@
+#![no_main]
+
+tidelog_fuzz::target!(state);
