@@ -12,7 +12,7 @@ use super::automata::{Numbering, START, Search, State, Symbol, Table};
 use super::{Limits, NoResult, Result};
 use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources, counted};
-use crate::program::{self, Formula, Head, Kind, Program, Reach, RelationId, Shape};
+use crate::program::{self, Formula, Head, Kind, Program, Reach, Relation, RelationId, Shape};
 use crate::reasoner::{self, Cause, Compiled, Options, Reasoner, Ticks, Unshiftable};
 use crate::value::{Tick, Value};
 
@@ -23,7 +23,7 @@ const LONGEST_DELAY: usize = 1 << 20;
 
 /// The facts that a tick shows, with the names of their relations, sorted.
 pub type Shown = Vec<(Arc<str>, Vec<Value>)>;
-/// The stream facts of one tick.
+/// The stream facts of one tick. The first may also have facts of `input` relations, which then stay.
 pub type Input = Vec<(RelationId, Vec<Value>)>;
 
 /// What the ticks after the last input are.
@@ -46,8 +46,10 @@ pub struct Explorer<'a> {
     pub inputs: Vec<Input>,
     /// Numbers what ticks show. Nothing has the number 0, also while the first tick is held back.
     pub shown: Numbering<Shown>,
-    /// The ticks that are held back, and the fingerprint.
-    search: Search<(usize, Box<[u8]>)>,
+    /// The facts of `input` relations that a first tick has brought. No fingerprint shows them.
+    backgrounds: Numbering<Input>,
+    /// The ticks that are held back, a number in `backgrounds`, and the fingerprint.
+    search: Search<(usize, u32, Box<[u8]>)>,
     start: Reasoner,
     /// Each with the number of ticks that it has read.
     reasoners: HashMap<State, (Reasoner, Tick)>,
@@ -98,7 +100,7 @@ impl<'a> Explorer<'a> {
         start.name_tick(0);
         let mut shown = Numbering::default();
         shown.number(Shown::new());
-        let (search, inputs, reasoners) = (Search::new((0, Box::default()), limits), Vec::new(), HashMap::new());
+        let (search, inputs, reasoners) = (Search::new((0, 0, Box::default()), limits), Vec::new(), HashMap::new());
         Ok(Explorer {
             program,
             sources,
@@ -107,6 +109,7 @@ impl<'a> Explorer<'a> {
             has_choices,
             inputs,
             shown,
+            backgrounds: Numbering::default(),
             search,
             start,
             reasoners,
@@ -139,7 +142,13 @@ impl<'a> Explorer<'a> {
             evaluated.map_or(Ok(0), |tick| self.read(&mut reasoner, tick)).map_err(|trouble| explain(self, trouble))?;
         let held = self.delay.min(tick as usize + 1);
         let fingerprint = self.fingerprint(&reasoner)?;
-        let (next, is_new) = self.search.reach(state, symbol, (held, fingerprint.into()))?;
+        let background = if state == START {
+            let given = self.inputs[symbol].iter().filter(|(relation, _)| self.program[*relation].kind == Kind::Input);
+            self.backgrounds.number(given.cloned().collect())
+        } else {
+            self.search.key(state).1
+        };
+        let (next, is_new) = self.search.reach(state, symbol, (held, background, fingerprint.into()))?;
         if is_new {
             let ending = self.finish(&reasoner, tick, held).map_err(|trouble| explain(self, trouble))?;
             self.endings.push(ending);
@@ -166,7 +175,7 @@ impl<'a> Explorer<'a> {
     /// Gives the reasoner the input of `tick`. Returns the tick that could then be evaluated, if one could.
     fn feed(&self, reasoner: &mut Reasoner, tick: Tick, symbol: Symbol) -> Result<Option<Tick>> {
         for (relation, values) in &self.inputs[symbol] {
-            reasoner.push_fact(*relation, Some(tick), values);
+            reasoner.push_fact(*relation, (self.program[*relation].kind != Kind::Input).then_some(tick), values);
         }
         reasoner.raise_watermark(tick + 1);
         let due = Some(tick - self.delay as Tick).filter(|&due| due >= 0);
@@ -220,10 +229,10 @@ impl<'a> Explorer<'a> {
             Trouble::Answers(how_many, tick) => (how_many, tick),
         };
         let word = self.search.word_through(state, symbol);
-        let fact =
-            |(relation, values): &(RelationId, Vec<Value>)| write_fact(self.program[*relation].written_name(), values);
-        let ticks =
-            word.iter().enumerate().flat_map(|(at, &symbol)| timed(at, self.inputs[symbol].iter().map(fact), true));
+        let ticks = word.iter().enumerate().flat_map(|(at, &symbol)| {
+            let facts = self.inputs[symbol].iter().map(|(relation, values)| (&self.program[*relation], &values[..]));
+            statements(at, facts, true)
+        });
         let stream = match word.len() {
             ..=LONGEST_QUOTED => format!("the stream `{}`", ticks.collect::<Vec<_>>().join(" ")),
             length => format!("a stream of {length} ticks"),
@@ -260,10 +269,25 @@ pub fn write_fact(name: &str, values: &[Value]) -> String {
     if values.is_empty() { name.into() } else { format!("{name}({})", values.join(",")) }
 }
 
-/// The statements of a facts file for one tick. A tick without facts has one only if it `is_named`.
-pub fn timed(tick: usize, facts: impl Iterator<Item = String>, is_named: bool) -> Vec<String> {
-    let statements: Vec<String> = facts.map(|fact| format!("@{tick} {fact}.")).collect();
-    if statements.is_empty() && is_named { vec![format!("@{tick}.")] } else { statements }
+/// The statements of a facts file for one tick. A tick without stream facts is written only if it `is_named`.
+pub fn statements<'f>(
+    tick: usize,
+    facts: impl Iterator<Item = (&'f Relation, &'f [Value])>,
+    is_named: bool,
+) -> Vec<String> {
+    let (mut given, mut timed) = (Vec::new(), Vec::new());
+    for (relation, values) in facts {
+        let fact = write_fact(relation.written_name(), values);
+        if relation.kind == Kind::Input {
+            given.push(format!("{fact}."));
+        } else {
+            timed.push(format!("@{tick} {fact}."));
+        }
+    }
+    if timed.is_empty() && is_named {
+        timed.push(format!("@{tick}."));
+    }
+    [given, timed].concat()
 }
 
 /// How many ticks must be read beyond one before it is known what that shows.

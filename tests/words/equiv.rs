@@ -13,7 +13,7 @@ fn a_window_equals_a_countdown() {
         insert left(30) :- beat.
         insert left(N - 1) :- left(N), N > 1, not beat.
         alive :- beat or left(_).";
-    assert_eq!(equiv("stream beat. alive :- [range 30] some beat.", countdown, ""), "equivalent\n");
+    assert!(equiv("stream beat. alive :- [range 30] some beat.", countdown, "").starts_with("equivalent\n"));
     assert_snapshot!(equiv("stream beat. alive :- [range 29] some beat.", countdown, ""), @"
     different
     @0 beat.
@@ -89,5 +89,62 @@ fn what_cannot_be_compared_is_named() {
     --- stderr
     undecided: the `rows` window at b.lars:1 depends on the order of the facts within a tick
     --- exit 4
+    ");
+}
+
+#[test]
+fn an_input_without_facts_ranges_over_the_domain() {
+    let program = |body: &str| format!("stream alert(host). input muted(host). page(H) :- {body}.");
+    let muting = program("[range 1] some alert(H), not muted(H)");
+    assert_snapshot!(equiv(&muting, &program("(alert(H), not muted(H)) or @(now - 1) alert(H)"), "--domain a"), @"
+    different
+    muted(a).
+    @0 alert(a).
+    @1.
+    % at tick 1, only b.lars shows page(a)
+    --- exit 3
+    ");
+    assert_snapshot!(equiv(&muting, &program("[range 1] some (alert(H), not muted(H))"), "--domain a,b"), @"
+    equivalent
+    Relations compared: page/1.
+    Domain: a, b.
+    Inputs with any facts over the domain: muted/1.
+    Streams start at tick 0, and have any length.
+    ");
+    assert_snapshot!(equiv("input e(x). out(X) :- e(X).", "input e(x). out(X) :- e(X), X != b.", "--domain a,b"), @"
+    different
+    e(b).
+    @0.
+    % at tick 0, only a.lars shows out(b)
+    --- exit 3
+    ");
+}
+
+#[test]
+fn only_constants_that_meet_the_domain_get_a_warning() {
+    let program = "stream t(v: int). #show hot. n(0). delete n(N) :- n(N), N < 4. insert n(N + 1) :- n(N), N < 4.
+        seen(V + 1) :- t(V). hot :- seen(V), V > 30, n(4). hot :- t(1). hot :- t(7).";
+    assert_snapshot!(equiv(program, program, "--domain 1,50"), @"
+    equivalent
+    Relations compared: hot/0.
+    Domain: 1, 50.
+    Streams start at tick 0, and have any length.
+    --- stderr
+    warning: a.lars:2: the rule compares with `30`, which is not in the domain
+    warning: a.lars:2: the rule compares with `7`, which is not in the domain
+    ");
+}
+
+#[test]
+fn different_clocks_are_an_error() {
+    let clocks = ["#clock 1min.", ""]
+        .map(|clock| equiv("#clock 1s. stream p. q :- p.", &format!("{clock} stream p. q :- p."), ""));
+    assert_snapshot!(clocks.join("\n"), @"
+    --- stderr
+    error: the clocks differ: the ticks of `a.lars` and `b.lars` are not equally long
+    --- exit 1
+    --- stderr
+    error: the clocks differ: `a.lars` has a `#clock` and `b.lars` has none
+    --- exit 1
     ");
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use super::{Bounds, Constants, DEFAULT_TIMEOUT, Ending, Failure, constants};
 use crate::cli::blocking::stdout;
-use crate::cli::{Exit, load};
+use crate::cli::{Exit, load, tell};
 use crate::diagnostic::printable;
 use crate::words::NoResult;
-use crate::words::equiv::{Difference, difference};
+use crate::words::equiv::{Difference, Scope, difference};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +23,7 @@ pub struct Arguments {
     /// The program to compare it with; it must have the same streams
     #[arg(value_name = "B")]
     second: PathBuf,
-    /// The values that stream facts may have, such as a,b or 1,2,3
+    /// The values that the facts of streams and inputs may have, such as a,b or 1,2,3
     #[arg(long, value_name = "VALUES", value_parser = constants, allow_hyphen_values = true)]
     domain: Option<Constants>,
     #[command(flatten)]
@@ -37,9 +37,15 @@ pub fn run(arguments: &Arguments) -> Ending {
     let domain = arguments.domain.as_ref().map_or(&[][..], |domain| &domain.0);
     let mut out = BufWriter::new(stdout());
     let limits = arguments.bounds.for_automata();
-    let ending = match difference([(&first.0, &first.1), (&second.0, &second.1)], domain, limits) {
-        Ok(None) => writeln!(out, "equivalent").map(|()| Ok(Exit::Success))?,
-        Ok(Some(difference)) => write_difference(&mut out, arguments, &difference).map(|()| Ok(Exit::Negative))?,
+    let scope = Scope::new([(&first.0, &first.1), (&second.0, &second.1)], domain, limits.budget);
+    let ending = match scope.and_then(|scope| Ok((difference(&scope, limits)?, scope))) {
+        Ok((None, scope)) => {
+            for warning in scope.warnings() {
+                tell(&format!("warning: {}\n", printable(&warning)));
+            }
+            writeln!(out, "equivalent\n{}", printable(&scope.describe().join("\n"))).map(|()| Ok(Exit::Success))?
+        }
+        Ok((Some(difference), _)) => write_difference(&mut out, arguments, &difference).map(|()| Ok(Exit::Negative))?,
         Err(NoResult::Undecided(reason)) => writeln!(out, "unknown").map(|()| Err(Failure::Undecided(reason)))?,
         Err(error) => Err(error.into()),
     };

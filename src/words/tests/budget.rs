@@ -4,7 +4,7 @@ use super::{alphabet, checked};
 use crate::budget::Budget;
 use crate::words::axioms::axioms;
 use crate::words::certain::{Pattern, Verdict};
-use crate::words::equiv::difference;
+use crate::words::equiv::{Scope, difference};
 use crate::words::query::parse_regex;
 use crate::words::transducer::Transducer;
 use crate::words::{Limits, NoResult, hyper};
@@ -26,7 +26,9 @@ fn each_analysis_obeys_the_budget_that_it_is_handed() {
     for (budget, expected) in [(&spent, out_of_time), (&ample, None)] {
         assert_eq!(Transducer::compile(&program, &sources, &alphabet(), within(budget)).err(), expected);
         assert_eq!(axioms(&machine, budget).err(), expected);
-        assert_eq!(difference([(&program, &sources); 2], &alphabet(), within(budget)).err(), expected);
+        let domain = alphabet();
+        let scope = Scope::new([(&program, &sources); 2], &domain, budget);
+        assert_eq!(scope.and_then(|scope| difference(&scope, within(budget))).err(), expected);
         assert_eq!(regex.to_nfa(within(budget)).err(), expected);
         let count = Pattern::new(&stream, &query, budget).and_then(|pattern| pattern.count(Verdict::Answer));
         assert_eq!(count.err(), expected);

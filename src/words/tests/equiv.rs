@@ -3,7 +3,7 @@ use fastrand::Rng;
 use super::{TIME_WINDOWS, alphabet, checked, random_formula, run, with_state, words_up_to};
 use crate::budget::Budget;
 use crate::words::Limits;
-use crate::words::equiv::difference;
+use crate::words::equiv::{Scope, difference};
 
 /// Streams of up to this many ticks are all tried.
 const LONGEST: usize = 3;
@@ -26,7 +26,9 @@ fn a_difference_is_real_and_no_shorter_stream_has_one() {
             continue;
         };
         let limits = Limits { max_states: 400, budget: &Budget::default() };
-        let Ok(found) = difference([(&first.0, &first.1), (&second.0, &second.1)], &alphabet(), limits) else {
+        let domain = alphabet();
+        let scope = Scope::new([(&first.0, &first.1), (&second.0, &second.1)], &domain, limits.budget).unwrap();
+        let Ok(found) = difference(&scope, limits) else {
             continue;
         };
         let first_difference = |ticks: &[Vec<usize>]| {
