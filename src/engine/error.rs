@@ -28,6 +28,17 @@ impl From<LimitExceeded> for Cause {
     }
 }
 
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Cause::Fault(fault) => fault.fmt(f),
+            Cause::Limit(exceeded) => exceeded.fmt(f),
+            Cause::ImprovesForEver => f.write_str("a cycle improves a value for ever"),
+            Cause::MixedValues => f.write_str("the values that a recursion keeps are neither all numbers nor all text"),
+        }
+    }
+}
+
 /// The engine that returned this must not be used again.
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -51,12 +62,7 @@ pub enum Activity {
 impl Error {
     pub fn describe(&self, sources: &Sources, clock: Option<&Clock>) -> String {
         let tick = show_tick(self.tick, clock);
-        let cause = match self.cause {
-            Cause::Fault(fault) => fault.to_string(),
-            Cause::Limit(exceeded) => exceeded.to_string(),
-            Cause::ImprovesForEver => "a cycle improves a value for ever".into(),
-            Cause::MixedValues => "the values that a recursion keeps are neither all numbers nor all text".into(),
-        };
+        let cause = self.cause;
         match &self.activity {
             Activity::Resting => format!("{cause} after tick {tick}"),
             Activity::Searching => format!("{cause} at tick {tick}, while searching for an answer"),

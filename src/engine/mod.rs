@@ -27,8 +27,7 @@ use std::time::Duration;
 
 use agenda::earlier;
 pub use answers::{Conflict, Consequences, Found, Ticks};
-use error::Activity;
-pub use error::{Cause, Error};
+pub use error::{Activity, Cause, Error};
 pub use fingerprint::Unshiftable;
 use hashbrown::HashMap;
 use layout::Layout;

@@ -2,10 +2,13 @@
 //!
 //! [`simulate`] runs each node on the engine. The proofs instead work on the [`flat`] form of the rules: [`runs`]
 //! describes all runs on all inputs as a formula in [`logic`], which [`verify`] searches for a race and
-//! [`queries`] for the ways to produce an output. `docs/verify.md` has the argument.
+//! [`queries`] for the ways to produce an output. On one input, `explore` goes through all runs, which settles
+//! [`claims`]. `docs/verify.md` has the arguments.
 
+pub mod claims;
 mod data;
 pub mod diagram;
+mod explore;
 mod flat;
 mod logic;
 pub mod queries;
@@ -21,7 +24,8 @@ use std::sync::Arc;
 pub use data::Data;
 use foldhash::fast::FixedState;
 
-use crate::program::{Network, Program};
+use crate::diagnostic::{Place, Sources};
+use crate::program::{Kind, Network, Program};
 use crate::value::Value;
 
 // These iterate in the order of insertion, which makes every result the same on every run.
@@ -74,6 +78,20 @@ impl Network {
         self.nodes.iter().position(|node| &*node.name == name).map(NodeId)
     }
 
+    pub fn has_inputs(&self) -> bool {
+        programs(self).any(|(_, program)| program.relations.iter().any(|relation| relation.kind == Kind::Input))
+    }
+
+    /// The output relations, each after its node, as in `shop::ship`.
+    pub fn output_names(&self) -> Set<String> {
+        let mut names = Set::default();
+        for node in &self.nodes {
+            let outputs = node.program.relations.iter().filter(|relation| relation.kind == Kind::Output);
+            names.extend(outputs.map(|relation| format!("{}::{}", node.name, relation.written_name())));
+        }
+        names
+    }
+
     pub fn name(&self, node: NodeId) -> &str {
         &self.nodes[node.0].name
     }
@@ -86,4 +104,9 @@ fn programs(network: &Network) -> impl Iterator<Item = (NodeId, &Program)> {
 /// The items with `, ` between them.
 fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The text at a place, on one line.
+fn quote(sources: &Sources, place: Place) -> String {
+    sources.snippet(place).lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }

@@ -24,6 +24,13 @@ pub struct Claim {
     pub answers: Vec<RelationId>,
 }
 
+/// As its statement starts: `never "two leaders"`.
+impl std::fmt::Display for Claim {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} \"{}\"", self.kind.keyword(), self.name.replace('\n', "\\n"))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClaimKind {
     Never,

@@ -25,7 +25,7 @@ use crate::block::{BACKGROUND, Block, Run};
 use crate::budget::Budget;
 use crate::diagnostic::Place;
 use crate::engine::Engine;
-pub use crate::engine::{Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
+pub use crate::engine::{Activity, Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
 pub use crate::ir::{Options, Selection};
 use crate::program::RelationId;
 pub use crate::solve::{Cost, Effort};
@@ -266,6 +266,11 @@ impl Reasoner {
     /// addressee as one more column.
     pub fn facts(&self, relation: RelationId) -> impl Iterator<Item = &[Word]> {
         self.engine.facts(relation)
+    }
+
+    /// What an observed memory or output relation takes into the next tick. Only after the first step.
+    pub fn memory(&self, relation: RelationId) -> impl Iterator<Item = &[Word]> {
+        self.engine.memory(relation)
     }
 
     pub fn has_answer(&self) -> bool {

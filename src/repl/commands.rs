@@ -21,6 +21,9 @@ pub enum Command {
     Back,
     At,
     Deliver,
+    Lose,
+    Crash,
+    Follow,
     More,
     Answers,
     Cautious,
@@ -43,7 +46,7 @@ pub const COMMANDS: &[(Command, &str, &str, &str)] = &[
     (Command::Edit, ":edit", "[N|NAME [NEW]]", "replace an entry, or what defines a name; alone, open $EDITOR"),
     (Command::Undo, ":undo", "", "take back the last change to the program or its input"),
     (Command::Reset, ":reset", "", "start with nothing"),
-    (Command::Save, ":save", "FILE", "write the entries to a new file"),
+    (Command::Save, ":save", "FILE", "write the entries to a new file; to a .json file, a network's steps"),
     (Command::Show, ":show", "", "the answer at this tick; in a network, the buffers and states"),
     (Command::Step, ":step", "[N]", "go on N ticks; in a network, take N steps of a fair run"),
     (Command::Next, ":next", "", "go on to the next tick that changes what is shown"),
@@ -51,6 +54,9 @@ pub const COMMANDS: &[(Command, &str, &str, &str)] = &[
     (Command::Back, ":back", "[N]", "go back N ticks or steps"),
     (Command::At, ":at", "T|start|end", "jump to a tick or time"),
     (Command::Deliver, ":deliver", "NODE [MESSAGE…|all]", "let a node take a step with these messages"),
+    (Command::Lose, ":lose", "NODE MESSAGE…", "drop these messages from a node's buffer"),
+    (Command::Crash, ":crash", "NODE", "stop a node for good"),
+    (Command::Follow, ":follow", "FILE.json [RUN]", "let `:step` take the steps of a schedule or a counterexample"),
     (Command::More, ":more", "", "one further answer"),
     (Command::Answers, ":answers", "[N]", "all answers, or the first N"),
     (Command::Cautious, ":cautious", "", "what holds in every answer"),
@@ -71,7 +77,11 @@ pub fn is_command(line: &str) -> bool {
 pub fn parse(line: &str) -> Result<(Command, &str), String> {
     let (word, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let argument = argument.trim();
-    let fitting: Vec<_> = COMMANDS.iter().filter(|(_, name, ..)| name.starts_with(word)).collect();
+    let mut fitting: Vec<_> = COMMANDS.iter().filter(|(_, name, ..)| name.starts_with(word)).collect();
+    // A fault is rarely meant, so `:lo` is `:load`.
+    if fitting.len() > 1 {
+        fitting.retain(|(command, ..)| !matches!(command, Command::Lose | Command::Crash));
+    }
     match fitting[..] {
         [(_, name, "", _)] if !argument.is_empty() => Err(format!("`{name}` takes no argument")),
         [(_, name, form, _)] if argument.is_empty() && !form.is_empty() && !form.starts_with('[') => {

@@ -25,7 +25,7 @@ use crate::diagnostic::printable;
 use crate::{check, input};
 
 const NOT_IN_NETWORKS: &str =
-    "that is for single programs; in a network, use `:show`, `:deliver`, `:step`, `:run` and `:back`";
+    "that is for single programs; in a network, use `?-`, `:show`, `:deliver`, `:step`, `:run` and `:back`";
 
 #[derive(Clone)]
 pub struct Settings {

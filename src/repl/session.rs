@@ -41,8 +41,8 @@ pub struct Session {
     warned: HashSet<(Code, String)>,
     /// The files of the last load, if it failed. `:reload` tries them again.
     refused: Vec<Entry>,
-    /// The file that `:save` may replace.
-    saved: Option<PathBuf>,
+    /// The files that `:save` may replace.
+    saved: HashSet<PathBuf>,
     /// What `:edit` has chosen for the next entry to replace, and its text.
     editing: Option<(Vec<Site>, String)>,
     /// What came back from the external editor, if it was refused. The next `:edit` goes on with it.
@@ -60,7 +60,7 @@ impl Session {
             model: Model::Playback(Box::new(playback)),
             warned: HashSet::new(),
             refused: Vec::new(),
-            saved: None,
+            saved: HashSet::new(),
             editing: None,
             refused_draft: None,
         }
@@ -254,7 +254,7 @@ impl Session {
                 Request::Lines { .. } => return Err("a network cannot read a raw log".into()),
             }
         }
-        Ok(Model::Network(Box::new(Run::new(network, sources, &data, &self.settings.budget))))
+        Ok(Model::Network(Box::new(Run::new(network, sources, data, &self.settings.budget))))
     }
 
     fn playback(&mut self) -> Result<&mut Playback, Trouble> {
@@ -262,22 +262,38 @@ impl Session {
     }
 
     /// Checks a formula along with the program, which may get relations for it.
-    fn question(&mut self, formula: &str) -> Result<(Program, Sources, Question), Trouble> {
-        self.playback()?;
+    fn check_question(&mut self, formula: &str) -> Result<(Checked, Options), Trouble> {
         let options = Options { questions: vec![why::bare_formula(formula)], ..self.settings.check.clone() };
         let checked = self.workspace.check(&mut self.db, &options);
         self.refuse_errors(&checked)?;
-        let Checked { sources, diagnostics, unit, questions, .. } = checked;
-        let about_it = diagnostics.iter().filter(|found| why::is_about_question(found, &sources));
+        let about_it = checked.diagnostics.iter().filter(|found| why::is_about_question(found, &checked.sources));
         let matters = |found: &&Diagnostic| !matches!(found.code, Code::SingleUseVariable | Code::EndlessLookAhead);
-        (self.settings.tell)(&self.rendered(about_it.filter(matters), &sources));
+        (self.settings.tell)(&self.rendered(about_it.filter(matters), &checked.sources));
+        Ok((checked, options))
+    }
+
+    fn question(&mut self, formula: &str) -> Result<(Program, Sources, Question), Trouble> {
+        self.playback()?;
+        let (Checked { sources, unit, questions, .. }, _) = self.check_question(formula)?;
         match (unit, <[Question; 1]>::try_from(questions)) {
             (Unit::Program(program), Ok([question])) => Ok((program, sources, question)),
             _ => Err("ask for one formula at a time".into()),
         }
     }
 
+    /// In a network, the checker makes the formula one more claim.
+    fn query_network(&mut self, formula: &str, out: &mut dyn Write) -> Done {
+        let (Checked { sources, unit, .. }, options) = self.check_question(formula)?;
+        let (Unit::Network(asking), Model::Network(run)) = (unit, &self.model) else { return Ok(()) };
+        let (asking, sources) = without_queries(asking, sources, &options, &read_text)
+            .map_err(|checked| Trouble::Rendered(self.rendered(&checked.diagnostics, &checked.sources)))?;
+        run.answer(&asking, &sources, out)
+    }
+
     fn query(&mut self, formula: &str, out: &mut dyn Write) -> Done {
+        if matches!(self.model, Model::Network(_)) {
+            return self.query_network(formula, out);
+        }
         let (program, sources, question) = self.question(formula)?;
         let playback = self.playback()?;
         let (replay, tick) = (Replay { program: &program, ..playback.replay() }, playback.now());
@@ -340,19 +356,24 @@ impl Session {
     }
 
     fn save(&mut self, path: PathBuf) -> Done {
-        if path.exists() && self.saved.as_ref() != Some(&path) {
+        if path.exists() && !self.saved.contains(&path) {
             return Err(format!("`{}` exists already; choose another name", path.display()).into());
         }
         // An include counts from the file that has it.
         let is_here = path.parent().is_none_or(|folder| folder.as_os_str().is_empty());
         let locate = |file: &Path| file.canonicalize().ok().filter(|_| !is_here).unwrap_or_else(|| file.to_owned());
-        write_atomically(&path, self.workspace.text_with(&locate).as_bytes())
+        let steps = match &self.model {
+            Model::Network(run) if path.extension().is_some_and(|suffix| suffix == "json") => Some(run.schedule_text()),
+            _ => None,
+        };
+        let is_program = steps.is_none();
+        write_atomically(&path, steps.unwrap_or_else(|| self.workspace.text_with(&locate)).as_bytes())
             .map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
-        for file in &self.workspace.changed_files {
+        for file in self.workspace.changed_files.iter().filter(|_| is_program) {
             let warning = format!("`{}` is included as it is on disk, without the changes made here", file.display());
             self.settings.remark("warning", &warning);
         }
-        self.saved = Some(path);
+        self.saved.insert(path);
         Ok(())
     }
 

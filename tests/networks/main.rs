@@ -1,5 +1,7 @@
 //! Networks, through the command line: snapshots of what users see, and random networks against a naive reference.
 
+mod all_runs;
+mod claims;
 #[path = "../common/mod.rs"]
 mod common;
 mod exhaustive;

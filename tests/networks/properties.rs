@@ -10,7 +10,7 @@ use crate::exhaustive::Space;
 use crate::generate::{self, Language};
 use crate::naive::{self, Facts, Literal, Network, Run};
 
-fn seeds(usual: u64) -> impl Iterator<Item = Rng> {
+pub fn seeds(usual: u64) -> impl Iterator<Item = Rng> {
     (0..std::env::var("TIDELOG_SEEDS").map_or(usual, |count| count.parse().unwrap())).map(Rng::with_seed)
 }
 

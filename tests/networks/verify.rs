@@ -213,13 +213,50 @@ fn an_output_that_is_only_late_is_no_race() {
     // Delivering both messages at once holds `ship` back, but `order` can always come alone later.
     let network = RACE.replace("insert void(Id) :- cancel(Id).", "").replace("not void(Id)", "not cancel(Id)");
     assert_snapshot!(run(&format!("{network}desk::ordered(1). desk::cancelled(1)."), "verify net.tdn --given"), @"
-    unknown
-    Monotonicity does not prove it consistent, and no race was proved.
-    The search took 200 random runs on the given input.
-    Some runs output shop::ship(1) and others did not, but those may only have been too short or unlucky.
+    consistent
+    Proved on the given input, by exploring all runs (6 states), for shop::ship.
 
     The network is not simple, so the decision procedure does not apply:
       net.tdn:11: a simple network cannot negate the message `cancel` [not-message-positive]
-    --- exit 4
     ");
+}
+
+#[test]
+fn a_count_is_monotone_only_against_a_lower_bound() {
+    let network = |body: &str| {
+        format!(
+            "message vote(from). voter(a; b).
+             node a, b {{ input yes. send vote(Me) to z :- yes, id(Me). }}
+             node z {{ insert got(N) :- vote(N). #least first/1. first(N) :- got(N). output out :- {body}. }}"
+        )
+    };
+    for body in ["#count { N : got(N) } >= 2", "not #count { N : got(N) } < 2", "voter(N) -> got(N)"] {
+        assert!(run(&network(body), "verify net.tdn").stdout.contains("by monotonicity, for z::out."), "{body}");
+    }
+    for body in ["#count { N : got(N) } = 1", "#count { N : voter(N), not got(N) } >= 1", "got(N) -> N = a", "first(b)"]
+    {
+        assert_eq!(verdict(&network(&format!("got(_), ({body})"))), "inconsistent", "{body}");
+    }
+}
+
+#[test]
+fn plain_rules_and_or_do_not_hide_a_simple_network() {
+    let network = |cancels: &str| {
+        let helpers = "fresh(Id) :- order(Id), not gone(Id). gone(Id) :- void(Id). gone(7).";
+        RACE.replace("output ship(Id) :- order(Id), not void(Id).", &format!("{helpers} output ship(Id) :- fresh(Id)."))
+            .replace("ordered(Id).", "ordered(Id), not cancelled(Id).")
+            .replace("shop :- cancelled(Id).", &format!("shop :- {cancels}."))
+    };
+    assert_snapshot!(run(&network("cancelled(Id) or (ordered(Id), Id = 7)"), "verify net.tdn"), @"
+    consistent
+    Proved on every input, by the decision procedure for simple networks.
+      shop::ship: no race, even if any message could come at any time (2 state facts, 1 unknown value)
+
+    The network is simple once `or` and plain rules are unfolded, but not as written:
+      net.tdn:7: a simple network cannot have `or` [not-conjunctive]
+      net.tdn:11: a simple network cannot have a plain rule [not-conjunctive]
+      net.tdn:11: a simple network cannot have a plain rule [not-conjunctive]
+    ");
+    let story = run(&network("cancelled(Id) or (ordered(Id), Id = 8)"), "verify net.tdn").stdout;
+    assert!(story.contains("shop::ship(8) comes out") && story.contains("while `fresh(Id)` holds"), "{story}");
 }

@@ -92,6 +92,14 @@ fn check_relations(program: &Program, found: &mut Vec<Diagnostic>) {
     for relation in &program.relations {
         if relation.kind == Kind::Stream {
             found.push(not_conjunctive(relation.place, "a `stream`", "declare it as an `input`"));
+        } else if relation.kind == Kind::Table {
+            found.push(not_conjunctive(relation.place, "a `table`", "declare it as an `input`"));
+        } else if let Some(extreme) = relation.keeps {
+            found.push(not_conjunctive(
+                relation.place,
+                &format!("`#{}`", extreme.name()),
+                "list only the facts that hold",
+            ));
         } else if relation.name.starts_with('-') {
             found.push(not_conjunctive(relation.place, "strong negation", "use a relation of another name, or `not`"));
         }

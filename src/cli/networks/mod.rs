@@ -19,6 +19,7 @@ use crate::files::write_atomically;
 use crate::input::read_text;
 use crate::network::Data;
 use crate::network::queries::without_queries;
+use crate::network::simulate::Faults;
 use crate::program::Network;
 
 const ANALYSIS_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,7 +28,7 @@ const ANALYSIS_TIMEOUT: Duration = Duration::from_secs(60);
 pub enum Command {
     /// Run a network, with messages in a random or a given order
     Simulate(simulate::Arguments),
-    /// Decide whether a network gives the same outputs in every message order
+    /// Prove a network's claims, or that it gives the same outputs in every message order
     Verify(verify::Arguments),
     /// Turn `query` rules into a consistent network
     Distribute(queries::Distribute),
@@ -113,6 +114,22 @@ impl DataFiles {
         }
         notes.lines().iter().for_each(|line| remark("note", line));
         Ok(data)
+    }
+}
+
+#[derive(clap::Args)]
+struct FaultFlags {
+    /// Let a run lose up to N copies of messages
+    #[arg(long, value_name = "N")]
+    lose: Option<usize>,
+    /// Let up to N nodes stop for good
+    #[arg(long, value_name = "N")]
+    crash: Option<usize>,
+}
+
+impl FaultFlags {
+    fn faults(&self) -> Faults {
+        Faults { losses: self.lose.unwrap_or(0), crashes: self.crash.unwrap_or(0) }
     }
 }
 

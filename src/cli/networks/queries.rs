@@ -72,6 +72,7 @@ pub fn extract(arguments: &Extract) -> Outcome {
     }
     let report =
         with_progress(|progress| verify(&network, &Data::written_in(&network), Inputs::All, budget(), progress));
+    let report = report.map_err(|failed| Stop::Error(failed.describe(&network, &sources)))?;
     let extracted = match report.verdict {
         Verdict::Consistent(_) => with_progress(|progress| queries::extract(&network, budget(), progress)),
         Verdict::Unknown(Doubt::Unfinished(exceeded, _)) => Err(exceeded),

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::Engine;
 use super::operators::{Delay, Node, RowsWindow, View};
-use crate::ir::{Definition, FOREVER, Moment, Program, TableId, Timebase};
+use crate::ir::{Definition, FOREVER, Moment, Program, RelationId, TableId, Timebase};
 use crate::store::{RowId, Table, Word};
 use crate::value::Tick;
 
@@ -185,6 +185,13 @@ impl Engine {
             }
         }
         unbroken
+    }
+
+    /// What a memory or output relation takes into the next tick. Only after the first `advance`.
+    pub fn memory(&self, relation: RelationId) -> impl Iterator<Item = &[Word]> {
+        let table = self.program.relations[relation.index()].content.expect("the relation is observed");
+        let Node::Delay(delay) = &self.nodes[table.index()] else { unreachable!("the relation is no memory") };
+        self.next_memory(table, delay)
     }
 
     fn next_memory<'a>(&'a self, table: TableId, delay: &'a Delay) -> impl Iterator<Item = &'a [Word]> {

@@ -145,6 +145,7 @@ impl Flat {
         let first = self.relations.len();
         for relation in &program.relations {
             let role = match relation.kind {
+                _ if relation.keeps.is_some() => Role::Changing,
                 Kind::Input if given.is_none() => Role::Input,
                 Kind::Input | Kind::Background | Kind::Undefined => Role::Table,
                 Kind::Message => Role::Message,

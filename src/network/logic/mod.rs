@@ -57,7 +57,7 @@ pub struct Logic<'a> {
     tables: HashMap<Pattern, Lit>,
     /// The symbol fits a column of the type.
     fits: Map<(Symbol, Type), Lit>,
-    /// No typed column holds null.
+    /// No typed column holds null, and the messages that a run needs fit their types.
     pub without_nulls: Lit,
     order: order::Order,
 }
@@ -191,6 +191,15 @@ impl<'a> Logic<'a> {
     /// Adds: if all `premises` hold, so does `conclusion`.
     pub fn implies(&mut self, premises: impl IntoIterator<Item = Lit>, conclusion: Lit) {
         self.solver.add(premises.into_iter().map(|premise| !premise).chain([conclusion]));
+    }
+
+    /// Under [`Logic::without_nulls`], a message that is sent fits its types. Otherwise sending it would be an error.
+    pub fn prefer_fitting(&mut self, is_sent: Lit, message: RelationId, symbols: &[Symbol]) {
+        for (&symbol, &type_) in symbols.iter().zip(&self.flat[message].types).filter(|(_, type_)| **type_ != Type::Any)
+        {
+            let fits = self.fits(symbol, type_);
+            self.implies([self.without_nulls, is_sent], fits);
+        }
     }
 
     fn in_input(&mut self, pattern: &Pattern) -> Lit {

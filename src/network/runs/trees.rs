@@ -54,6 +54,7 @@ impl<'a> Runs<'a> {
             if self.logic.flat[relation].role == Role::Message {
                 let sendable = self.sendable(&(relation, symbols.clone()));
                 self.logic.implies([is_wanted], sendable);
+                self.logic.prefer_fitting(is_wanted, relation, &symbols);
             }
             wanted.push((relation, is_wanted));
         }

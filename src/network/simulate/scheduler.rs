@@ -1,12 +1,13 @@
 //! A seeded, fair choice of steps, and the test for when a network has settled.
 //!
-//! First come random steps that deliver random parts of buffers. Then the nodes take turns and receive their whole
-//! buffers, so nothing waits for ever. These rounds are deterministic: once one ends as it began, all later ones will.
+//! First come random steps that deliver random parts of buffers, and among them the faults. Then the nodes that are left
+//! take turns and receive their whole buffers, so nothing waits for ever. These rounds are deterministic: once one ends
+//! as it began, all later ones will.
 
 use fastrand::Rng;
 
 use super::node::magnitude;
-use super::{Node, Simulator, Step};
+use super::{Faults, Simulator, Step, StepKind};
 use crate::network::NodeId;
 use crate::program::{Formula, Kind, Rule, Shape, Term, Window};
 
@@ -18,6 +19,8 @@ const QUIET_ROUNDS: u64 = 2;
 pub struct Scheduler {
     random: Rng,
     random_steps: usize,
+    /// Those that may still come.
+    faults: Faults,
     /// How often each node is picked in the random phase. Slow nodes let others run far ahead.
     speeds: Vec<usize>,
     /// The nodes that have yet to step in this round.
@@ -31,37 +34,69 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(simulator: &Simulator, seed: u64) -> Scheduler {
+    pub fn new(simulator: &Simulator, seed: u64, faults: Faults) -> Scheduler {
         let mut random = Rng::with_seed(seed);
         let speeds: Vec<usize> = simulator.node_ids().map(|_| random.usize(1..=4)).collect();
         let random_steps = random.usize(speeds.len()..=speeds.len() * RANDOM_STEPS);
-        Scheduler { random, random_steps, speeds, turns: Vec::new(), last_round: None, quiet: 0, remembered: None }
+        Scheduler {
+            random,
+            random_steps,
+            faults,
+            speeds,
+            turns: Vec::new(),
+            last_round: None,
+            quiet: 0,
+            remembered: None,
+        }
     }
 
     /// The step to take next, or `None` if the network has settled.
     pub fn next(&mut self, simulator: &Simulator) -> Option<Step> {
         if self.random_steps > 0 {
+            if let Some(fault) = self.random_fault(simulator) {
+                return Some(fault);
+            }
             self.random_steps -= 1;
             return self.random_step(simulator);
         }
         if self.turns.is_empty() && !self.has_settled(simulator) {
-            self.turns = simulator.node_ids().collect();
+            self.turns = running(simulator).collect();
             self.turns.reverse();
         }
         self.turns.pop().map(|node| simulator.flush(node))
     }
 
     fn random_step(&mut self, simulator: &Simulator) -> Option<Step> {
-        let tickets = simulator.node_ids().flat_map(|node| std::iter::repeat_n(node, self.speeds[node.0]));
+        let tickets = running(simulator).flat_map(|node| std::iter::repeat_n(node, self.speeds[node.0]));
         let node = self.random.choice(tickets.collect::<Vec<_>>())?;
         let share = self.random.f64();
         let picked = simulator.buffer(node).iter().filter(|_| self.random.f64() < share);
-        Some(Step { node, deliver: picked.map(|(message, _)| (message.clone(), 1)).collect() })
+        Some(Step::new(node, StepKind::Tick, picked.map(|(message, _)| message.clone())))
+    }
+
+    /// The chances spread the faults over the random phase, and leave some runs with fewer than are allowed.
+    fn random_fault(&mut self, simulator: &Simulator) -> Option<Step> {
+        let Scheduler { random, random_steps, faults, .. } = self;
+        let mut is_due =
+            |left: usize| left > 0 && random.usize(..*random_steps + 2) < left.min(random_steps.div_ceil(2));
+        if is_due(faults.crashes) {
+            faults.crashes -= 1;
+            return Some(Step::new(random.choice(running(simulator).collect::<Vec<_>>())?, StepKind::Crash, []));
+        }
+        // A message that is sent once waits only briefly, so losses must come sooner than that.
+        if faults.losses == 0 || random.u8(..4) > 0 {
+            return None;
+        }
+        let letters =
+            running(simulator).flat_map(|node| simulator.buffer(node).iter().map(move |(message, _)| (node, message)));
+        let (node, message) = random.choice(letters.collect::<Vec<_>>())?;
+        faults.losses -= 1;
+        Some(Step::new(node, StepKind::Loss, [message.clone()]))
     }
 
     fn has_settled(&mut self, simulator: &Simulator) -> bool {
         let round = Some((simulator.version, simulator.buffers.iter().map(|buffer| buffer.signature()).collect()));
-        if round != self.last_round || simulator.nodes.iter().any(Node::awaits_stream) {
+        if round != self.last_round || running(simulator).any(|node| simulator.node(node).awaits_stream()) {
             (self.last_round, self.quiet, self.remembered) = (round, 0, None);
             return false;
         }
@@ -72,7 +107,7 @@ impl Scheduler {
     /// Whether the passing of ticks alone can change nothing any more: the windows have come back to an earlier state.
     fn has_time_run_out(&mut self, simulator: &Simulator) -> bool {
         let uses_time = |node: &NodeId| simulator.node(*node).program().rules.iter().any(Rule::is_temporal);
-        let timed: Vec<NodeId> = simulator.node_ids().filter(uses_time).collect();
+        let timed: Vec<NodeId> = running(simulator).filter(uses_time).collect();
         let fingerprints: Vec<_> = timed.iter().map(|&node| simulator.node(node).fingerprint()).collect();
         let has_waited = |(&node, fingerprint): (&NodeId, &Option<_>)| {
             fingerprint.is_some() || self.quiet > horizon(simulator, node)
@@ -85,6 +120,11 @@ impl Scheduler {
         }
         false
     }
+}
+
+/// The nodes that have not crashed.
+fn running(simulator: &Simulator) -> impl Iterator<Item = NodeId> {
+    simulator.node_ids().filter(|&node| !simulator.has_crashed(node))
 }
 
 /// How many quiet ticks to wait for a node that computes with its ticks, so that no fingerprint can tell: twice the

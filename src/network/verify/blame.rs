@@ -83,9 +83,9 @@ pub fn find(judge: &Judge<'_>, race: &Race, hope: Option<&World<'_>>) -> Option<
 /// Everything that held at some step of the producing run.
 fn facts_of_run<'a>(judge: &Judge<'a>, race: &Race) -> Option<World<'a>> {
     let (mut world, start) = (World::of_input(judge.flat, &race.input), judge.start(&race.input));
-    start.node_ids().for_each(|node| world.give_all(node, &start.node(node).memory().unwrap_or_default()));
+    start.node_ids().for_each(|node| world.give_all(node, &start.node(node).memory()));
     for Event { step, inserted, outputs, .. } in &race.producing {
-        world.give_all(step.node, step.deliver.iter().map(|(message, _)| message).chain(inserted).chain(outputs));
+        world.give_all(step.node, step.messages.iter().map(|(message, _)| message).chain(inserted).chain(outputs));
     }
     world.derive(|relation| matches!(judge.flat[relation].kind, Kind::Derived | Kind::Background)).ok()?;
     Some(world)

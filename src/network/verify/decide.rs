@@ -7,13 +7,13 @@
 use std::cmp::Reverse;
 
 use super::witness::{Judge, Witness};
-use super::{Argument, Doubt, Verdict};
+use super::{Argument, Doubt, Verdict, search};
 use crate::budget::LimitExceeded;
 use crate::network::flat::{Flat, RelationId, Role};
 use crate::network::runs::{Arrival, Runs, Solution, Trace};
-use crate::network::simulate::{Simulator, Step};
+use crate::network::simulate::{Simulator, Step, StepKind};
 use crate::network::world::{Derivation, World};
-use crate::network::{NodeId, Progress, Row, Set};
+use crate::network::{Data, NodeId, Progress, Row, Set};
 
 /// That one output relation has no race, and the size of the formula that shows it.
 pub struct Proof {
@@ -30,7 +30,7 @@ enum Outcome<'a> {
     Race(Box<(Runs<'a>, Solution<'a>)>),
 }
 
-pub fn decide(judge: &Judge<'_>, progress: Progress<'_>) -> Verdict {
+pub fn decide(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict {
     let mut proofs = Vec::new();
     for output in judge.flat.outputs() {
         match examine(judge.flat, output, progress) {
@@ -41,7 +41,11 @@ pub fn decide(judge: &Judge<'_>, progress: Progress<'_>) -> Verdict {
                 return match (race, judge.flat.budget.check()) {
                     (Some(race), _) => Verdict::Inconsistent(Box::new(race)),
                     (None, Err(exceeded)) => Verdict::Unknown(Doubt::Unfinished(exceeded, proofs)),
-                    (None, Ok(())) => Verdict::Unknown(Doubt::Unconfirmed),
+                    (None, Ok(())) => {
+                        let data = Data { input: found.1.input.input(), streams: data.streams.clone() };
+                        let misfit = search::misfit(judge.network, &data, &judge.flat.budget);
+                        Verdict::Unknown(misfit.map_or(Doubt::Unconfirmed, |failed| Doubt::Misfit(data.input, failed)))
+                    }
                 };
             }
             Err(exceeded) => return Verdict::Unknown(Doubt::Unfinished(exceeded, proofs)),
@@ -76,7 +80,7 @@ fn examine<'a>(flat: &'a Flat, output: RelationId, progress: Progress<'_>) -> Re
     }
 }
 
-/// Prefers a race without null in a typed column.
+/// Prefers a race without null in a typed column, and whose messages fit their types.
 fn find_race<'a>(
     runs: &mut Runs<'a>,
     name: &str,
@@ -143,7 +147,8 @@ impl Planner<'_> {
                 )?;
             }
         }
-        let step = Step::new(node, messages.into_iter().map(|(relation, row)| flat.fact(relation, row)));
+        let step =
+            Step::new(node, StepKind::Tick, messages.into_iter().map(|(relation, row)| flat.fact(relation, row)));
         self.simulator.step(&step).ok()?;
         self.steps.push(step);
         Some(())

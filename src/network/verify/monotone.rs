@@ -7,6 +7,7 @@ use hashbrown::HashSet;
 
 use crate::network::{NodeId, programs};
 use crate::program::{Effect, Formula, Head, Kind, Network, Program, RelationId, Rule, Shape, Term, Window};
+use crate::value::{Aggregator, Comparison};
 
 /// Whether every rule that an output depends on, at any node, is monotone.
 pub fn is_monotone(network: &Network) -> bool {
@@ -28,7 +29,7 @@ pub fn is_monotone(network: &Network) -> bool {
             continue;
         }
         let may_lack_an_answer = !rules.is_empty() && nodes.insert(node) && !has_one_answer(program);
-        if may_lack_an_answer || matches!(found.kind, Kind::Stream | Kind::Recorded) {
+        if may_lack_an_answer || found.keeps.is_some() || matches!(found.kind, Kind::Stream | Kind::Recorded) {
             return false;
         }
         for rule in rules {
@@ -62,18 +63,35 @@ fn is_monotone_rule(program: &Program, rule: &Rule) -> bool {
 
 /// Whether the formula stays true if the node has more facts, and has taken more steps before its first.
 fn is_monotone_formula(program: &Program, formula: &Formula) -> bool {
-    let is_fixed = || {
-        !formula.is_temporal() && formula.atoms().iter().all(|(atom, ..)| program[atom.relation].kind.is_background())
-    };
     match &formula.shape {
-        Shape::Atom(_) => !formula.is_temporal(),
-        Shape::And(_)
-        | Shape::Or(_)
-        | Shape::Exists { .. }
-        | Shape::Some(_)
-        | Shape::Window(Window::Past | Window::Range { ahead: 0, step: 1, .. }, _) => {
+        Shape::Some(inner) | Shape::Window(Window::Past | Window::Range { ahead: 0, step: 1, .. }, inner) => {
+            is_monotone_formula(program, inner)
+        }
+        Shape::And(_) | Shape::Or(_) | Shape::Exists { .. } => {
             formula.children().into_iter().all(|part| is_monotone_formula(program, part))
         }
-        _ => is_fixed(),
+        _ => !formula.is_temporal() && stays(program, formula, true),
+    }
+}
+
+/// Whether a formula without time keeps this truth value if the node has more facts.
+fn stays(program: &Program, formula: &Formula, truth: bool) -> bool {
+    if formula.atoms().iter().all(|(atom, ..)| program[atom.relation].kind.is_background()) {
+        return true;
+    }
+    let all_stay = |truth| formula.children().into_iter().all(|part| stays(program, part, truth));
+    match &formula.shape {
+        Shape::Atom(_) => truth,
+        Shape::And(_) | Shape::Or(_) | Shape::Exists { .. } => all_stay(truth),
+        Shape::Not { .. } => all_stay(!truth),
+        // The count only grows, so a lower bound stays true and an upper bound stays false.
+        Shape::Aggregate(count) if count.aggregator == Aggregator::Count && (truth || count.groups.is_empty()) => {
+            let lasting = match truth {
+                true => [Comparison::Greater, Comparison::GreaterOrEqual],
+                false => [Comparison::Less, Comparison::LessOrEqual],
+            };
+            all_stay(true) && count.guards.iter().all(|(comparison, _)| lasting.contains(comparison))
+        }
+        _ => false,
     }
 }

@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use super::witness::{Judge, Witness};
 use super::{Doubt, Inputs, Race, Verdict};
-use crate::budget::LimitExceeded;
-use crate::network::simulate::{Scheduler, Step};
+use crate::budget::{Budget, LimitExceeded};
+use crate::network::simulate::{FailedRun, Failure, Faults, NodeError, Scheduler, Simulator, Step};
 use crate::network::{Data, Fact, Input, NodeId, Progress, Set, programs};
 use crate::program::{Formula, Kind, Network, Relation, Rule, Type};
 use crate::value::Value;
@@ -33,6 +33,8 @@ pub struct Coverage {
     /// A fact that some runs output and others did not, although no proof was found that they never will.
     pub suspect: Option<(NodeId, Fact)>,
     pub exceeded: Option<LimitExceeded>,
+    /// How many states the exploration of all runs has covered, if there was one.
+    pub states: Option<usize>,
     effort: usize,
 }
 
@@ -69,8 +71,7 @@ pub fn search(judge: &Judge<'_>, data: &Data, progress: Progress<'_>) -> Verdict
 }
 
 fn race_on(judge: &Judge<'_>, input: Input, coverage: &mut Coverage) -> Option<Race> {
-    let is_only_input =
-        judge.inputs == Inputs::Given || judge.flat.relations.iter().all(|each| each.kind != Kind::Input);
+    let is_only_input = judge.inputs == Inputs::Given || !judge.network.has_inputs();
     let count = if is_only_input { RUNS_FOR_GIVEN_INPUT } else { RUNS_FOR_EACH_INPUT };
     let (mut runs, mut suspects) = (Vec::new(), Set::default());
     while runs.len() < count && coverage.effort <= EFFORT {
@@ -96,17 +97,37 @@ fn race_on(judge: &Judge<'_>, input: Input, coverage: &mut Coverage) -> Option<R
 /// `None` if the run meets an error, such as an overflow.
 fn random_run(judge: &Judge<'_>, input: &Input, coverage: &mut Coverage) -> Option<Run> {
     let mut simulator = judge.start(input);
-    let (mut scheduler, mut steps) = (Scheduler::new(&simulator, coverage.runs as u64), Vec::new());
+    let (mut scheduler, mut steps) = (Scheduler::new(&simulator, coverage.runs as u64, Faults::default()), Vec::new());
     while steps.len() < STEPS_FOR_EACH_NODE * judge.network.nodes.len()
         && coverage.effort <= EFFORT
         && let Some(step) = scheduler.next(&simulator)
     {
         simulator.step(&step).ok()?;
-        coverage.effort += 1 + step.deliver.len();
+        coverage.effort += 1 + step.messages.len();
         steps.push(step);
     }
     coverage.runs += 1;
     Some(Run { steps, outputs: simulator.outputs().into_iter().collect() })
+}
+
+/// One seeded run, if it sends a value that does not fit its message. The proofs say nothing about such runs.
+pub fn misfit(network: &Network, data: &Data, budget: &Budget) -> Option<Box<FailedRun>> {
+    let mut relations = programs(network).flat_map(|(_, program)| &program.relations);
+    relations.find(|each| each.kind == Kind::Message && each.columns.iter().any(|column| column.type_ != Type::Any))?;
+    let mut start = Simulator::new(network, data, budget);
+    let (mut simulator, mut steps) = (start.clone(), Vec::new());
+    let mut scheduler = Scheduler::new(&simulator, 0, Faults::default());
+    while steps.len() < STEPS_FOR_EACH_NODE * network.nodes.len() {
+        let step = scheduler.next(&simulator)?;
+        let outcome = simulator.step(&step);
+        steps.push(step);
+        match outcome {
+            Ok(_) => {}
+            Err(Failure::Node(_, NodeError::Misfit(_))) => return start.play(&steps).err(),
+            Err(_) => return None,
+        }
+    }
+    None
 }
 
 /// The values that the rules and tables mention, and the neighbours of ints that are compared.

@@ -39,7 +39,7 @@ pub fn shrink(judge: &Judge<'_>, witness: Witness) -> Witness {
 }
 
 fn size(witness: &Witness) -> usize {
-    witness.runs.iter().flatten().map(|step| 1 + step.deliver.len()).chain(witness.input.iter().map(Vec::len)).sum()
+    witness.runs.iter().flatten().map(|step| 1 + step.messages.len()).chain(witness.input.iter().map(Vec::len)).sum()
 }
 
 impl Shrinker<'_> {
@@ -73,7 +73,7 @@ impl Shrinker<'_> {
 
     fn take_single_copies(&mut self, run: usize) {
         let mut candidate = self.witness.clone();
-        candidate.runs[run].iter_mut().flat_map(|step| &mut step.deliver).for_each(|(_, copies)| *copies = 1);
+        candidate.runs[run].iter_mut().flat_map(|step| &mut step.messages).for_each(|(_, copies)| *copies = 1);
         if candidate.runs != self.witness.runs {
             self.attempt(candidate, &[run]);
         }
@@ -88,9 +88,9 @@ impl Shrinker<'_> {
     }
 
     fn drop_deliveries(&mut self, run: usize) {
-        self.thin(&[run], self.witness.runs[run].iter().map(|step| step.deliver.len()).sum(), |whole, is_kept| {
+        self.thin(&[run], self.witness.runs[run].iter().map(|step| step.messages.len()).sum(), |whole, is_kept| {
             let mut candidate = whole.clone();
-            retain_marked(candidate.runs[run].iter_mut().map(|step| &mut step.deliver), is_kept);
+            retain_marked(candidate.runs[run].iter_mut().map(|step| &mut step.messages), is_kept);
             candidate
         });
     }
@@ -116,7 +116,7 @@ impl Shrinker<'_> {
             }
         };
         let delivered =
-            candidate.runs.iter_mut().flatten().flat_map(|Step { deliver, .. }| deliver).map(|(message, _)| message);
+            candidate.runs.iter_mut().flatten().flat_map(|Step { messages, .. }| messages).map(|(message, _)| message);
         for Fact { values, .. } in
             [&mut candidate.fact].into_iter().chain(candidate.input.iter_mut().flatten()).chain(delivered)
         {

@@ -9,11 +9,11 @@ use super::decide::Proof;
 use super::search::Coverage;
 use super::witness::Loss;
 use super::{Argument, Doubt, Inputs, Race, Report, Verdict};
-use crate::diagnostic::{Place, Sources, counted};
+use crate::diagnostic::{Sources, counted};
 use crate::network::diagram::{self, Panel};
 use crate::network::runs::Arrival;
-use crate::network::simulate::Event;
-use crate::network::{Fact, Input, listed, schedule};
+use crate::network::simulate::{Event, numbered};
+use crate::network::{Fact, Input, listed, quote, schedule};
 use crate::program::{Network, Node, Type};
 use crate::value::Value;
 
@@ -21,7 +21,7 @@ use crate::value::Value;
 const MOST_BREACHES: usize = 5;
 
 const MONOTONE: &str = "\
-No output depends on a negated message, memory or output, or on anything else that more facts could make false.
+No output depends on anything that more messages, memory or outputs could make false.
 So after any run, the steps of any other can be taken again, and they output at least as much.";
 
 struct Teller<'a> {
@@ -65,11 +65,59 @@ impl Report {
 }
 
 impl Race {
-    pub fn draw(&self, network: &Network) -> String {
+    pub fn draw(&self, network: &Network, sources: &Sources) -> String {
         let fact = format!("{}::{}", network.name(self.node), self.fact);
-        let producing = Panel { title: format!("This run outputs {fact}"), events: &self.producing };
-        let blocking = Panel { title: format!("After this run, {fact} can never come"), events: &self.blocking };
-        diagram::draw(network, &[producing, blocking])
+        let outputs_it = |event: &Event| event.step.node == self.node && event.outputs.contains(&self.fact);
+        let producing = Panel {
+            title: format!("This run outputs {fact}"),
+            events: &self.producing,
+            culprit: self.producing.iter().position(outputs_it),
+            notes: Vec::new(),
+        };
+        let blocking = Panel {
+            title: format!("After this run, {fact} can never come"),
+            events: &self.blocking,
+            culprit: self.blame.as_ref().map(|blame| blame.step - 1),
+            notes: self.reasons(network, sources),
+        };
+        diagram::draw(network, &self.input, &[producing, blocking])
+    }
+
+    /// Lines that say why the fact cannot come after the second run.
+    fn reasons(&self, network: &Network, sources: &Sources) -> Vec<String> {
+        let mut lines = match (&self.blame, self.loss) {
+            (Some(blame), _) => blame.lines(network, sources),
+            (None, Loss::Underivable) => vec!["No rule can derive it from what the nodes can still receive.".into()],
+            (None, Loss::Unreachable { .. }) => {
+                let program = &network.nodes[self.node.0].program;
+                let output = program.find(&self.fact.name, self.fact.values.len());
+                let rules = program.rules.iter().filter(|rule| rule.head_atom().map(|head| head.relation) == output);
+                let locations = listed(rules.map(|rule| sources.location(rule.place())));
+                vec![format!("No rule for it ({locations}) can output it after the second run.")]
+            }
+        };
+        if let Loss::Unreachable { states } = self.loss {
+            let states = counted(states, "state");
+            lines.push(format!("From there the nodes can reach {states} at most, and none has the fact."));
+        }
+        lines
+    }
+}
+
+impl Blame {
+    fn lines(&self, network: &Network, sources: &Sources) -> Vec<String> {
+        let Blame { node, rule, negation, fact, step } = self;
+        let how = match negation {
+            Some(place) => {
+                format!("`{}` holds. The second adds {fact} at step {step}, for good", quote(sources, *place))
+            }
+            None => format!("{fact} is in memory. The second deletes that at step {step}"),
+        };
+        vec![
+            format!("The race is in this rule of {} ({}):", network.name(*node), sources.location(*rule)),
+            format!("  {}.", quote(sources, *rule)),
+            format!("The first run uses it while {how}."),
+        ]
     }
 }
 
@@ -87,10 +135,21 @@ impl Teller<'_> {
         if self.report.inputs == Inputs::All { "on every input" } else { "on the given input" }
     }
 
+    fn outputs(&self) -> String {
+        listed(self.network.output_names())
+    }
+
     fn verdict(&mut self) -> fmt::Result {
         match &self.report.verdict {
+            Verdict::Consistent(_) if self.network.output_names().is_empty() => {
+                writeln!(self.text, "The network has no output, so there is nothing that could differ.")
+            }
             Verdict::Consistent(Argument::Monotone) => {
-                writeln!(self.text, "Proved on every input, by monotonicity.\n{MONOTONE}")
+                writeln!(self.text, "Proved on every input, by monotonicity, for {}.\n{MONOTONE}", self.outputs())
+            }
+            Verdict::Consistent(Argument::AllRuns { states }) => {
+                let (scope, states) = (self.scope(), counted(*states, "state"));
+                writeln!(self.text, "Proved {scope}, by exploring all runs ({states}), for {}.", self.outputs())
             }
             Verdict::Consistent(Argument::NoRace(proofs)) => {
                 writeln!(self.text, "Proved {}, by the decision procedure for simple networks.", self.scope())?;
@@ -105,6 +164,11 @@ impl Teller<'_> {
                 self.proofs(proofs)
             }
             Verdict::Unknown(Doubt::NoRaceFound(coverage)) => self.coverage(coverage),
+            Verdict::Unknown(Doubt::Misfit(input, failed)) => {
+                writeln!(self.text, "The rules have a race, but on its input a message does not fit its type.\n")?;
+                self.input(input)?;
+                writeln!(self.text, "Then {}", failed.describe(self.network, self.sources))
+            }
             Verdict::Unknown(Doubt::Unconfirmed) => {
                 writeln!(
                     self.text,
@@ -130,15 +194,22 @@ impl Teller<'_> {
         Ok(())
     }
 
-    fn coverage(&mut self, Coverage { inputs, values, runs, suspect, exceeded, .. }: &Coverage) -> fmt::Result {
+    fn coverage(&mut self, Coverage { inputs, values, runs, suspect, exceeded, states, .. }: &Coverage) -> fmt::Result {
         let tried = match self.report.inputs {
             Inputs::All => {
                 format!("{} with up to {} besides constants", counted(*inputs, "input"), counted(*values, "value"))
             }
             Inputs::Given => "the given input".to_string(),
         };
-        writeln!(self.text, "Monotonicity does not prove it consistent, and no race was proved.")?;
+        writeln!(
+            self.text,
+            "Monotonicity does not prove it consistent, and no race was proved for {}.",
+            self.outputs()
+        )?;
         writeln!(self.text, "The search took {} on {tried}.", counted(*runs, "random run"))?;
+        if let Some(states) = states {
+            writeln!(self.text, "Exploring all runs covered {} without an answer.", counted(*states, "state"))?;
+        }
         if let Some((node, fact)) = suspect {
             let node = self.network.name(*node);
             writeln!(
@@ -149,20 +220,25 @@ impl Teller<'_> {
         exceeded.iter().try_for_each(|exceeded| writeln!(self.text, "It ended early: {exceeded}."))
     }
 
-    fn race(&mut self, race: &Race) -> fmt::Result {
-        let fact = format!("{}::{}", self.network.name(race.node), race.fact);
-        writeln!(self.text, "Whether {fact} comes out depends on the order of steps.\n")?;
+    fn input(&mut self, input: &Input) -> fmt::Result {
         if self.report.inputs == Inputs::Given {
             writeln!(self.text, "Take the given input.")?;
-        } else if race.input.iter().all(Vec::is_empty) {
+        } else if input.iter().all(Vec::is_empty) {
             writeln!(self.text, "Take the empty input.")?;
         } else {
             writeln!(self.text, "Take this input:")?;
-            for (node, facts) in self.network.nodes.iter().zip(&race.input).filter(|(_, facts)| !facts.is_empty()) {
+            for (node, facts) in self.network.nodes.iter().zip(input).filter(|(_, facts)| !facts.is_empty()) {
                 let facts: Vec<String> = facts.iter().map(|fact| format!("{}::{fact}.", node.name)).collect();
                 writeln!(self.text, "  {}", facts.join(" "))?;
             }
         }
+        Ok(())
+    }
+
+    fn race(&mut self, race: &Race) -> fmt::Result {
+        let fact = format!("{}::{}", self.network.name(race.node), race.fact);
+        writeln!(self.text, "Whether {fact} comes out depends on the order of steps.\n")?;
+        self.input(&race.input)?;
         if self.report.inputs == Inputs::All && has_typed_null(self.network, &race.input) {
             writeln!(
                 self.text,
@@ -172,76 +248,27 @@ impl Teller<'_> {
         self.run("This run outputs it:", &race.producing)?;
         self.run("After this run, it can never come:", &race.blocking)?;
         self.text.push('\n');
-        match (&race.blame, race.loss) {
-            (Some(blame), _) => self.blame(blame)?,
-            (None, Loss::Underivable) => {
-                writeln!(self.text, "No rule can derive it from what the nodes can still receive.")?
-            }
-            (None, Loss::Unreachable { .. }) => self.rules_of(race)?,
-        }
-        match race.loss {
-            Loss::Unreachable { states } => {
-                writeln!(
-                    self.text,
-                    "From there the nodes can reach {} at most, and none has the fact.",
-                    counted(states, "state")
-                )
-            }
-            Loss::Underivable => Ok(()),
-        }
+        race.reasons(self.network, self.sources).iter().try_for_each(|line| writeln!(self.text, "{line}"))
     }
 
     fn run(&mut self, title: &str, events: &[Event]) -> fmt::Result {
-        writeln!(self.text, "\n{title}")?;
-        let width = events.len().to_string().len();
-        for (position, event) in events.iter().enumerate() {
-            writeln!(self.text, "  {:>width$}. {}", position + 1, event.describe(self.network))?;
-        }
-        Ok(())
-    }
-
-    fn quote(&self, place: Place) -> String {
-        self.sources.snippet(place).lines().map(str::trim).collect::<Vec<_>>().join(" ")
-    }
-
-    fn blame(&mut self, Blame { node, rule, negation, fact, step }: &Blame) -> fmt::Result {
-        let (node, location) = (self.network.name(*node), self.sources.location(*rule));
-        writeln!(self.text, "The race is in this rule of {node} ({location}):\n  {}.", self.quote(*rule))?;
-        match negation {
-            Some(place) => {
-                let literal = self.quote(*place);
-                writeln!(
-                    self.text,
-                    "The first run uses it while `{literal}` holds. The second adds {fact} at step {step}, for good."
-                )
-            }
-            None => writeln!(
-                self.text,
-                "The first run uses it while {fact} is in memory. The second deletes that at step {step}."
-            ),
-        }
-    }
-
-    fn rules_of(&mut self, race: &Race) -> fmt::Result {
-        let program = &self.network.nodes[race.node.0].program;
-        let output = program.find(&race.fact.name, race.fact.values.len());
-        let rules = program.rules.iter().filter(|rule| rule.head_atom().map(|head| head.relation) == output);
-        let locations = listed(rules.map(|rule| self.sources.location(rule.place())));
-        writeln!(self.text, "No rule for it ({locations}) can output it after the second run.")
+        write!(self.text, "\n{title}\n{}", numbered(events, self.network))
     }
 
     fn breaches(&mut self) -> fmt::Result {
         let breaches = &self.report.breaches;
-        if !breaches.is_empty() {
+        if self.report.is_unfolded {
+            writeln!(self.text, "\nThe network is simple once `or` and plain rules are unfolded, but not as written:")?;
+        } else if !breaches.is_empty() {
             writeln!(self.text, "\nThe network is not simple, so the decision procedure does not apply:")?;
         }
-        for exceeded in breaches.iter().take(MOST_BREACHES) {
+        for breach in breaches.iter().take(MOST_BREACHES) {
             writeln!(
                 self.text,
                 "  {}: {} [{}]",
-                self.sources.location(exceeded.place),
-                exceeded.message,
-                exceeded.code.name()
+                self.sources.location(breach.place),
+                breach.message,
+                breach.code.name()
             )?;
         }
         if breaches.len() > MOST_BREACHES {

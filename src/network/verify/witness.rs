@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::blame::{self, Blame};
-use super::{Inputs, explore, shrink};
+use super::{Inputs, apart, shrink};
 use crate::network::flat::{Flat, Role};
 use crate::network::simulate::{Event, Simulator, Step};
 use crate::network::world::World;
@@ -27,7 +27,7 @@ pub const BLOCKING: usize = 1;
 pub enum Loss {
     /// No rule derives it, even from everything that any rule could still derive.
     Underivable,
-    /// It is in none of these states, which are all that the nodes can reach even if no message is ever used up.
+    /// It is in none of these states, which cover all that the nodes can reach.
     Unreachable { states: usize },
 }
 
@@ -55,7 +55,7 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub fn new(network: &'a Network, flat: &'a Flat, data: &Data, inputs: Inputs, is_simple: bool) -> Judge<'a> {
         let blank = Simulator::new(network, &Data { input: Vec::new(), streams: data.streams.clone() }, &flat.budget);
-        Judge { network, flat, inputs, blank, exploration: Cell::new(if is_simple { 0 } else { explore::ALL_STEPS }) }
+        Judge { network, flat, inputs, blank, exploration: Cell::new(if is_simple { 0 } else { apart::ALL_STEPS }) }
     }
 
     pub fn start(&self, input: &Input) -> Simulator {
@@ -67,8 +67,8 @@ impl<'a> Judge<'a> {
         let (mut simulator, mut taken) = (self.start(input), steps.to_vec());
         for step in &mut taken {
             let buffer = simulator.buffer(step.node);
-            step.deliver.iter_mut().for_each(|(message, copies)| *copies = buffer.count(message).min(*copies));
-            step.deliver.retain(|(_, copies)| *copies > 0);
+            step.messages.iter_mut().for_each(|(message, copies)| *copies = buffer.count(message).min(*copies));
+            step.messages.retain(|(_, copies)| *copies > 0);
             simulator.step(step).ok()?;
         }
         Some((simulator, taken))
@@ -91,7 +91,7 @@ impl<'a> Judge<'a> {
         if hope.is_some_and(|hope| !hope.table(goal).contains(&witness.fact.values)) {
             return Some(Loss::Underivable);
         }
-        explore::states_without(simulator, witness.node, &witness.fact, &self.exploration, &self.flat.budget)
+        apart::states_without(simulator, witness.node, &witness.fact, &self.exploration, &self.flat.budget)
             .map(|states| Loss::Unreachable { states })
     }
 
@@ -103,7 +103,7 @@ impl<'a> Judge<'a> {
         for node in simulator.node_ids() {
             if flat.relation_ids().any(|id| is_relevant[id.0] && flat[id].node == node && flat[id].kind == Kind::Memory)
             {
-                world.give_all(node, &simulator.node(node).memory()?);
+                world.give_all(node, &simulator.node(node).memory());
             }
             world.give_all(node, &simulator.node(node).facts(Kind::Output));
             world.give_all(node, simulator.buffer(node).iter().map(|(message, _)| message));
@@ -115,25 +115,29 @@ impl<'a> Judge<'a> {
     /// The race, made small as far as time allows; `None` if the witness is not one.
     pub fn report(&self, mut witness: Witness) -> Option<Race> {
         witness.runs[BLOCKING] = self.confirm(&witness, BLOCKING)?;
-        let race = self.record(&witness)?;
+        let race = self.record(&witness, None)?;
         self.exploration.set(
-            self.exploration.get().max(explore::ALL_STEPS * usize::from(matches!(race.loss, Loss::Unreachable { .. }))),
+            self.exploration.get().max(apart::ALL_STEPS * usize::from(matches!(race.loss, Loss::Unreachable { .. }))),
         );
         let small = shrink::shrink(self, witness);
-        self.exploration.set(explore::ALL_STEPS);
-        Some(self.record(&small).unwrap_or(race))
+        self.exploration.set(apart::ALL_STEPS);
+        Some(self.record(&small, None).unwrap_or(race))
+    }
+
+    /// The same for a witness whose second run is known to lead only to so many `states`, none of them with the fact.
+    pub fn report_doomed(&self, witness: Witness, states: usize) -> Option<Race> {
+        self.report(witness.clone()).or_else(|| self.record(&witness, Some(Loss::Unreachable { states })))
     }
 
     /// Takes both runs exactly as they are written.
-    fn record(&self, witness: &Witness) -> Option<Race> {
+    fn record(&self, witness: &Witness, known: Option<Loss>) -> Option<Race> {
         let play = |steps: &[Step]| {
             let mut simulator = self.start(&witness.input);
-            let events: Option<Vec<Event>> = steps.iter().map(|step| simulator.record(step).ok()).collect();
-            Some((events?, simulator))
+            Some((simulator.play(steps).ok()?, simulator))
         };
         let ((producing, _), (blocking, blocked)) = (play(&witness.runs[PRODUCING])?, play(&witness.runs[BLOCKING])?);
         producing.iter().find(|event| event.step.node == witness.node && event.outputs.contains(&witness.fact))?;
-        let (loss, mut input) = (self.loss(witness, &blocked)?, witness.input.clone());
+        let (loss, mut input) = (known.or_else(|| self.loss(witness, &blocked))?, witness.input.clone());
         for facts in &mut input {
             facts.sort();
             facts.dedup();

@@ -1,8 +1,8 @@
 //! Proves that a fact can no longer be output, whatever the nodes' rules, if the nodes can reach only a few states.
 //!
-//! Buffers are unbounded, so the runs cannot be listed. Instead a message that is in a buffer, or that any reachable
-//! state sends, is taken to be there for good. Each node can then be explored alone, with every subset of its messages
-//! in every state. That covers all real runs.
+//! A message that is in a buffer, or that any reachable state sends, is taken to be there for good. Each node can then be
+//! explored apart from the others, with every subset of its messages in every state. That covers all real runs, and is
+//! cheap enough to repeat for each input and each attempt to make a witness smaller.
 
 use std::cell::Cell;
 
