@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::common::Folder;
 use crate::exhaustive::Space;
 use crate::generate::{self, Language};
-use crate::naive::{self, Facts, Literal, Network, Run};
+use crate::naive::{self, Atom, Effect, Facts, Literal, Network, Run};
 
 pub fn seeds(usual: u64) -> impl Iterator<Item = Rng> {
     (0..std::env::var("TIDELOG_SEEDS").map_or(usual, |count| count.parse().unwrap())).map(Rng::with_seed)
@@ -128,6 +128,37 @@ fn verify_agrees_with_a_search_of_all_runs_on_small_inputs() {
         proofs += usize::from(overall == "consistent");
     }
     assert!(races >= 8 && proofs >= 8, "{races} races and {proofs} proofs are too few to tell");
+}
+
+/// The same network, with each body behind a plain rule and each negated atom behind another.
+fn with_helpers(network: &Network) -> String {
+    let (mut calling, mut helpers) = (network.clone(), String::new());
+    for (number, rule) in calling.rules.iter_mut().enumerate() {
+        let node = network.nodes[rule.node];
+        for (position, literal) in rule.body.iter_mut().enumerate() {
+            if let Literal::Atom(atom, false) = literal {
+                let helper = Atom { name: format!("absent{number}_{position}"), terms: atom.terms.clone() };
+                helpers += &format!("node {node} {{ {helper} :- {atom} or ({atom}, k != q). }}\n");
+                *atom = helper;
+            }
+        }
+        let addressee = if let Effect::Send(to) = &rule.effect { Some(to.clone()) } else { None };
+        let helper =
+            Atom { name: format!("body{number}"), terms: rule.head.terms.iter().cloned().chain(addressee).collect() };
+        helpers += &format!("node {node} {{ {helper}{} }}\n", rule.ending());
+        rule.body = vec![Literal::Atom(helper, true)];
+    }
+    format!("{calling}{helpers}")
+}
+
+#[test]
+fn plain_rules_change_no_verdict() {
+    for mut random in seeds(40) {
+        let network = generate::network(Language::Simple, &mut random);
+        let text = with_helpers(&network);
+        let expected = verdict(&folder_with(&network), &network, "", &mut random);
+        assert_eq!(verdict(&Folder::with(&[("net.tdn", &text)]), &network, "", &mut random), expected, "{text}");
+    }
 }
 
 #[test]

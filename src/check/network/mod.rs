@@ -11,7 +11,7 @@ use super::expand::{Expanded, Instance};
 use super::link::{self, NodeNames};
 use super::settings::Settings;
 use crate::diagnostic::{Code, Diagnostic, Place, Span};
-use crate::program::{Kind, Network, Node, Program, Reference};
+use crate::program::{Network, Node, Program, Reference};
 use crate::syntax::ast::{Name, Prefix, Rule, Statement};
 
 pub fn link(expanded: &Expanded, settings: &Settings, is_for_editor: bool, report: &mut Report) -> Network {
@@ -88,12 +88,6 @@ pub fn link(expanded: &Expanded, settings: &Settings, is_for_editor: bool, repor
         for fact in program.facts.iter().filter(|fact| fact.tick.is_some_and(|tick| tick < 0)) {
             let error = Diagnostic::new(Code::KindConflict, fact.place, "this fact comes before the node's first step");
             report.diagnostics.push(error.help("each node counts its own steps from 0"));
-        }
-        for fact in
-            program.facts.iter().filter(|fact| fact.tick.is_some() && program[fact.relation].kind == Kind::Table)
-        {
-            let error = Diagnostic::new(Code::KindConflict, fact.place, "in a network, a `table` cannot change");
-            report.diagnostics.push(error.help("declare a `stream`, and keep its facts with `insert` and `delete`"));
         }
         network.nodes.push(Node { name: name.clone(), program, twin: None });
     }

@@ -92,8 +92,6 @@ fn check_relations(program: &Program, found: &mut Vec<Diagnostic>) {
     for relation in &program.relations {
         if relation.kind == Kind::Stream {
             found.push(not_conjunctive(relation.place, "a `stream`", "declare it as an `input`"));
-        } else if relation.kind == Kind::Table {
-            found.push(not_conjunctive(relation.place, "a `table`", "declare it as an `input`"));
         } else if let Some(extreme) = relation.keeps {
             found.push(not_conjunctive(
                 relation.place,

@@ -95,7 +95,6 @@ fn judge_claims(faults: Faults, network: &Network, sources: &Sources, data: &Dat
         _ if report.is_violated() => Exit::Negative,
         _ if report.holds() => Exit::Success,
         Some(exceeded @ LimitExceeded::Memory(_)) => {
-            print(&printable(&report.tell(network, sources)))?;
             return Err(Stop::Error(format!("{exceeded} while exploring all runs")));
         }
         _ => Exit::Undecided,
