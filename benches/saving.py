@@ -4,10 +4,14 @@ Each line is a figure and its goal. The exit code is 1 if one is missed.
 """
 
 import argparse
+import os
 import shlex
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from compiled.contests import PEER_OF, inputs_of, tidelog_command
@@ -19,7 +23,7 @@ STREAMS = [name for name, peer in PEER_OF.items() if peer == "differential"]
 # The numbers of `seq` are rows, a thousand in each tick, whose keys never return.
 NEW_KEYS = 'stream hit(key = #concat("k", n)) at n / 1000.'
 STATES = {
-    "memory": "insert seen(K) :- hit(K). again(K) :- hit(K), seen(K). #show again/1.",
+    "memory": "insert seen(K) :- hit(K). again(K) :- hit(K), seen(K).",
     "a window": "again(K) :- hit(K), @(now - 1) [range 100000] some hit(K).",
 }
 
@@ -36,16 +40,18 @@ def checkpoints(name: str, state: Path, settings: Settings) -> bool:
     lines = timing.run([plain], inputs, settings)[1][0].splitlines()
     plain += ["--until", lines[-1].split()[0]]
     saving = [*plain, "--state", str(state), "--checkpoint-every", "1s"]
-    seconds: list[list[float]] = [[], []]
+    costs: list[list[timing.Cost]] = [[], []]
     for _ in range(settings.runs):
-        for command, times in zip((plain, saving), seconds, strict=True):
+        for command, seen in zip((plain, saving), costs, strict=True):
             shutil.rmtree(state, ignore_errors=True)
             cost, printed = timing.run([command], inputs, settings)
-            if not times and sorted(printed[0].splitlines()) != sorted(lines):
+            if not seen and sorted(printed[0].splitlines()) != sorted(lines):
                 sys.exit(f"`{shlex.join(command)}` prints other lines")
-            times.append(cost.wall_seconds)
-    without, with_state = map(min, seconds)
-    return at_most(f"{name}: time with checkpoints ({without:.2f} s, {with_state:.2f} s)", with_state / without, 1.15)
+            seen.append(cost)
+    without, saved = map(timing.lowest, costs)
+    what = f"{name}: time ({without.wall_seconds:.2f} s, {saved.wall_seconds:.2f} s"
+    what += f"; CPU {saved.cpu_seconds / without.cpu_seconds:.2f} times)"
+    return at_most(what, saved.wall_seconds / without.wall_seconds, 1.15)
 
 
 def counting(rules: str, rows: int, state: Path, settings: Settings) -> tuple[Command, timing.Cost]:
@@ -57,13 +63,25 @@ def counting(rules: str, rows: int, state: Path, settings: Settings) -> tuple[Co
     return command, timing.run([["/bin/sh", "-c", pipeline]], state.parent, settings)[0]
 
 
+def time_to_first_line(command: Command, folder: Path) -> timing.Cost:
+    """Kills the run there, so that it does not save."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as child:
+        if not (child.stdout and child.stdout.readline()):
+            sys.exit(f"`{shlex.join(command)}` prints nothing")
+        seconds = time.perf_counter() - start
+        os.kill(child.pid, signal.SIGKILL)
+        usage = os.wait4(child.pid, 0)[2]
+    return timing.Cost(seconds, usage.ru_utime + usage.ru_stime)
+
+
 def resuming(kind: str, state: Path, settings: Settings) -> bool:
-    """The time is that of a whole run, which loads the state, evaluates a tick and saves again."""
     millions = 2
-    command, _ = counting(STATES[kind], millions * 10**6, state, settings)
-    commands = [[*command, "--until", str(millions * 1000 + run)] for run in range(settings.runs)]
-    seconds = min(timing.run([command], state.parent, settings)[0].wall_seconds for command in commands)
-    return at_most(f"resume: seconds for each million facts of {kind}", seconds / millions, 1)
+    command, _ = counting(f"{STATES[kind]} beat(now). #show again/1. #show beat/1.", millions * 10**6, state, settings)
+    command += ["--until", str(millions * 1000)]
+    cost = timing.lowest([time_to_first_line(command, state.parent) for _ in range(settings.runs)])
+    what = f"resume: seconds for each million facts of {kind} (CPU {cost.cpu_seconds / millions:.2f})"
+    return at_most(what, cost.wall_seconds / millions, 1)
 
 
 def growth(state: Path, settings: Settings) -> bool:
