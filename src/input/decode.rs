@@ -22,7 +22,7 @@ const FOREIGN: [(&[u8], &str); 9] = [
     (b"\x28\xb5\x2f\xfd", "it is packed with zstd; pipe it through `zstdcat`"),
     (b"\xfd7zX", "it is packed with xz; pipe it through `xzcat`"),
     (b"BZh91AY&", "it is packed with bzip2; pipe it through `bzcat`"),
-    (b"PAR1\x15", "it is a Parquet file; export it as CSV"),
+    (b"PAR1\x15", "it is Parquet, which only `--input` reads, from a finished file that is not gzipped"),
     (b"SQLite format 3\0", "it is an SQLite database; export a table as CSV"),
     (b"\xff\xfe\0\0", "it is in UTF-32; save it as UTF-8"),
     (b"\0\0\xfe\xff", "it is in UTF-32; save it as UTF-8"),

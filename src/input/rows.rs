@@ -105,7 +105,61 @@ impl Parser {
     }
 }
 
-pub struct Rows {
+pub enum Rows {
+    Text(Box<TextRows>),
+    #[cfg(feature = "arrow")]
+    Typed(super::table::TypedRows),
+}
+
+impl Rows {
+    pub fn open(job: &Job, pass: Pass) -> Result<Rows, Error> {
+        #[cfg(feature = "arrow")]
+        if let Some(rows) = super::table::TypedRows::open(job, pass)? {
+            return Ok(Rows::Typed(rows));
+        }
+        Ok(Rows::Text(Box::new(TextRows::open(job, pass)?)))
+    }
+
+    /// Where the last read of an extent stopped; after a bad row, that is at the row. `None` if the text could not be
+    /// read, or has no header yet.
+    pub fn bookmark(&self) -> Option<Bookmark> {
+        match self {
+            Rows::Text(rows) => rows.bookmark(),
+            #[cfg(feature = "arrow")]
+            Rows::Typed(_) => None,
+        }
+    }
+
+    /// Whether it is known by now to have changes to a `table`, and not only its first contents.
+    pub fn has_changes(&self) -> bool {
+        match self {
+            Rows::Text(rows) => rows.has_changes(),
+            #[cfg(feature = "arrow")]
+            Rows::Typed(rows) => rows.has_changes,
+        }
+    }
+
+    /// Whether reading the rows again costs less than keeping them.
+    pub fn is_quick(&self) -> bool {
+        match self {
+            Rows::Text(rows) => rows.is_quick(),
+            #[cfg(feature = "arrow")]
+            Rows::Typed(rows) => rows.is_quick(),
+        }
+    }
+
+    /// Replaces the rows of `block` by the next ones, if need be after waiting once for more text. Returns whether there
+    /// may be more. After an error, the block has the rows before it.
+    pub fn read(&mut self, block: &mut Block, notes: &mut Notes) -> Result<bool, Error> {
+        match self {
+            Rows::Text(rows) => rows.read(block, notes),
+            #[cfg(feature = "arrow")]
+            Rows::Typed(rows) => rows.read(block, notes),
+        }
+    }
+}
+
+pub struct TextRows {
     setup: Arc<Setup>,
     text: Text,
     parser: Parser,
@@ -119,8 +173,8 @@ pub struct Rows {
     is_skipping: bool,
 }
 
-impl Rows {
-    pub fn open(job: &Job, pass: Pass) -> Result<Rows, Error> {
+impl TextRows {
+    fn open(job: &Job, pass: Pass) -> Result<TextRows, Error> {
         let mut text = Text::open(&job.source, &job.setup.options)?;
         let mut parser = match &job.content {
             Content::Facts => Parser::Facts(Box::new(FactParser::new(job, pass))),
@@ -140,7 +194,7 @@ impl Rows {
                 parser.set_carry(&parser.carry().following(earlier, extent.is_streamed));
             }
         }
-        Ok(Rows {
+        Ok(TextRows {
             setup: job.setup.clone(),
             text,
             needs_text: matches!(parser, Parser::Facts(_)),
@@ -152,9 +206,7 @@ impl Rows {
         })
     }
 
-    /// Where the last read of an extent stopped; after a bad row, that is at the row. `None` if the text could not be
-    /// read, or has no header yet.
-    pub fn bookmark(&self) -> Option<Bookmark> {
+    fn bookmark(&self) -> Option<Bookmark> {
         let text = &self.text;
         (self.is_at_bookmark && text.source.extent.is_some() && !matches!(self.parser, Parser::Empty)).then(|| {
             Bookmark {
@@ -167,13 +219,11 @@ impl Rows {
         })
     }
 
-    /// Whether it is known by now to have changes to a `table`, and not only its first contents.
-    pub fn has_changes(&self) -> bool {
+    fn has_changes(&self) -> bool {
         matches!(&self.parser, Parser::Table(parser) if parser.has_changes())
     }
 
-    /// Whether reading the rows again costs less than keeping them.
-    pub fn is_quick(&self) -> bool {
+    fn is_quick(&self) -> bool {
         match &self.parser {
             Parser::Facts(_) => true,
             Parser::Table(parser) => parser.is_quick(),
@@ -181,9 +231,7 @@ impl Rows {
         }
     }
 
-    /// Replaces the rows of `block` by the next ones, if need be after waiting once for more text. Returns whether there
-    /// may be more. After an error, the block has the rows before it.
-    pub fn read(&mut self, block: &mut Block, notes: &mut Notes) -> Result<bool, Error> {
+    fn read(&mut self, block: &mut Block, notes: &mut Notes) -> Result<bool, Error> {
         block.clear();
         block.keeps_lines = self.setup.keeps_lines;
         self.is_at_bookmark = false;

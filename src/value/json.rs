@@ -44,7 +44,7 @@ fn find_within<'a>(json: &'a str, path: &str, depth: usize) -> Option<&'a str> {
 }
 
 /// The digits of the `7` or `[7]` that starts a path, and what follows.
-fn index(path: &str) -> Option<(&str, &str)> {
+pub fn index(path: &str) -> Option<(&str, &str)> {
     let (digits, rest) = match path.strip_prefix('[') {
         Some(inside) => inside.split_once(']')?,
         None => path.split_at(path.find(['.', '[']).unwrap_or(path.len())),

@@ -9,6 +9,7 @@ mod limits;
 mod logs;
 mod order;
 mod output;
+mod parquet;
 mod pipes;
 mod tables;
 

@@ -33,7 +33,7 @@ struct Flags {
     /// Facts files, or `-` for standard input
     #[arg(value_name = "INPUT")]
     facts: Vec<PathBuf>,
-    /// Read a table (CSV, TSV or JSON Lines, also gzipped); FILE may be `-` or a glob
+    /// Read a table (CSV, TSV or JSON Lines, also gzipped, or Parquet); FILE may be `-` or a glob
     #[arg(long, value_name = "REL=FILE", value_parser = assignment, help_heading = "Input")]
     input: Vec<(String, String)>,
     /// Read a raw log: each line is a row with the one column `line`

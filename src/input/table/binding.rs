@@ -117,7 +117,8 @@ impl Binding {
         let mut demand = options.pushdown.demand(target.relation);
         let mut cells = Cells::new(job.setup.clone());
         cells.has_decimal_commas = matches!(layout.format, Format::Delimited(dialect) if dialect.separator != b',');
-        cells.marks = if layout.format == Format::Json { Marks::of_json() } else { Marks::default() };
+        cells.marks =
+            if matches!(layout.format, Format::Json | Format::Typed) { Marks::of_json() } else { Marks::default() };
         cells.marks.trusts_points = layout.format == Format::Log;
 
         // They know nothing of `--null`. A reader that keeps every line is in no hurry, and tests compare the two.
@@ -379,6 +380,13 @@ impl Binding {
                 _ => String::new(),
             };
             self.remark_counts.entry((at, remark)).or_insert_with(|| (0, example())).0 += 1;
+        }
+    }
+
+    /// For rows that a fast path has added.
+    pub fn count_nulls(&mut self, column: usize, count: u64) {
+        if count > 0 {
+            self.remark_counts.entry((column, Remark::Null)).or_default().0 += count;
         }
     }
 

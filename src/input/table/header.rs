@@ -52,6 +52,7 @@ pub enum Format {
     Delimited(Dialect),
     Json,
     Log,
+    Typed,
 }
 
 /// Whether two names differ only in case, and in spaces or hyphens for `_`.
@@ -73,6 +74,11 @@ pub fn is_same_name(one: &str, other: &str) -> bool {
 impl Layout {
     fn new(format: Format, names: Vec<String>, line: u64) -> Layout {
         Layout { format, names, line, has_header: false, warning: None, matchers: Vec::new() }
+    }
+
+    /// A table whose columns have types. Its cells are spelled as in JSON, but all rows have the same.
+    pub fn of_typed(names: Vec<String>) -> Layout {
+        Layout::new(Format::Typed, names, 1)
     }
 
     /// A raw log, which some relations read with a `match`.
@@ -315,6 +321,7 @@ impl Layout {
                 let error = error(format!("there is no column `{name}`; {}", self.describe()));
                 Err(match nearest(name, self.names.iter().map(String::as_str)) {
                     Some(near) => error.help(format!("if it is `{near}`, declare `{name} = #column(\"{near}\")`")),
+                    None if self.format == Format::Typed => error.help(format!("declare `{name} = #column(\"…\")`")),
                     None => error.help(format!(
                         "declare `{name} = #column(\"…\")`, or pass `--no-header` if there is no header"
                     )),
@@ -327,7 +334,8 @@ impl Layout {
         const MOST: usize = 30;
         let names: Vec<_> =
             self.names.iter().filter(|name| !name.is_empty()).take(MOST).map(|name| quoted(name)).collect();
-        format!("the header has {}{}", names.join(", "), if self.names.len() > MOST { ", …" } else { "" })
+        let holder = if self.format == Format::Typed { "table" } else { "header" };
+        format!("the {holder} has {}{}", names.join(", "), if self.names.len() > MOST { ", …" } else { "" })
     }
 }
 

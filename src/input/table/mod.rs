@@ -1,4 +1,4 @@
-//! Tables and logs: CSV and its relatives, JSON Lines, and raw lines.
+//! Tables and logs: CSV and its relatives, JSON Lines, raw lines and, in `typed`, Parquet.
 //!
 //! `header` finds the layout, `delimited` and `json` cut a row into a `record`, and a `binding` makes a fact of that
 //! as a declaration says, with `cells` and `times` for single values and `terms` for the rest. `parser` runs them over
@@ -25,6 +25,8 @@ mod shortcut;
 mod terms;
 mod times;
 mod timing;
+#[cfg(feature = "arrow")]
+mod typed;
 mod usual;
 
 use std::path::Path;
@@ -32,6 +34,8 @@ use std::sync::Arc;
 
 pub(super) use parser::{Carry, TableParser};
 pub(super) use patterns::Patterns;
+#[cfg(feature = "arrow")]
+pub(super) use typed::TypedRows;
 
 use super::job::{Content, Job, Setup, TableKind, Target};
 use super::rows::{Pass, Rows};

@@ -151,7 +151,7 @@ impl TableParser {
             splitter: match layout.format {
                 Format::Delimited(dialect) => Splitter::Delimited(Grid::new(dialect, layout.names.len())),
                 Format::Json => Splitter::Json(JsonScanner::new(&layout.names)),
-                Format::Log => Splitter::Log,
+                Format::Log | Format::Typed => Splitter::Log,
             },
             spans: vec![Span::MISSING; layout.names.len()],
             bindings,

@@ -40,6 +40,11 @@ impl Shortcut {
         }
     }
 
+    pub fn cell(self) -> Option<usize> {
+        use Shortcut::{Any, Float, Int, Text, UnreadText};
+        if let Int(cell) | Float(cell) | Text(cell) | Any(cell) | UnreadText(cell) = self { Some(cell) } else { None }
+    }
+
     /// The value of the column for the row with that `number`, if it can be had. `span` finds a cell in `text`.
     #[inline(always)]
     pub fn word(

@@ -132,6 +132,11 @@ impl Times {
         }
     }
 
+    /// A time has been read in another way, and lies in no hour that the zone repeats.
+    pub fn leave_repeated_hour(&mut self, site: SiteId) {
+        (self.sites[site.0].tick, self.sites[site.0].instant) = (None, None);
+    }
+
     /// The tick of a time, with a clock.
     #[inline(always)]
     pub fn read(&mut self, site: SiteId, text: &str) -> Read<Tick> {
