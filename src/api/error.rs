@@ -48,7 +48,7 @@ impl From<Cause> for ErrorKind {
 }
 
 impl Error {
-    pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         Error { kind, message: message.into(), diagnostics: Vec::new(), finished: Vec::new() }
     }
 

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::{Diagnostic, Error, ErrorKind};
 use crate::check::{self, Checked, Database, Unit};
-use crate::diagnostic::Sources;
+use crate::diagnostic::{FileId, Sources};
 use crate::input::read_text;
 use crate::program;
 use crate::reasoner::{self, Compiled, Timeline};
@@ -22,6 +22,7 @@ pub struct Program(Arc<Parts>);
 struct Parts {
     checked: program::Program,
     sources: Sources,
+    constants: Vec<(String, String)>,
     compiled: Compiled,
     warnings: Vec<Diagnostic>,
 }
@@ -65,7 +66,7 @@ impl Program {
         };
         Timeline::check_facts(&checked).map_err(|message| Error::new(ErrorKind::Program, message))?;
         let compiled = Compiled::new(&checked, &reasoner::Options { explore: true, saves: true, ..Default::default() });
-        Ok(Program(Arc::new(Parts { checked, sources, compiled, warnings })))
+        Ok(Program(Arc::new(Parts { checked, sources, constants: options.constants, compiled, warnings })))
     }
 
     /// What `tidelog check` warns of.
@@ -84,12 +85,23 @@ impl Program {
         self.checked().clock.as_ref()?.start_of(tick)?.try_into().ok()
     }
 
-    pub(super) fn checked(&self) -> &program::Program {
+    pub(crate) fn checked(&self) -> &program::Program {
         &self.0.checked
     }
 
-    pub(super) fn sources(&self) -> &Sources {
+    pub(crate) fn sources(&self) -> &Sources {
         &self.0.sources
+    }
+
+    /// Checks the same text, includes and constants with other options.
+    pub(crate) fn check_again(&self, options: check::Options) -> Checked {
+        let (sources, root) = (self.sources(), FileId::default());
+        let read = |path: &Path| {
+            let file = sources.ids().find(|&file| Path::new(sources.name(file)) == path);
+            file.map_or_else(|| read_text(path), |file| Ok(sources.text(file).into()))
+        };
+        let options = check::Options { constants: self.0.constants.clone(), ..options };
+        check::check(&mut Database::default(), Path::new(sources.name(root)), sources.text(root), &options, &read)
     }
 
     pub(super) fn compiled(&self) -> &Compiled {

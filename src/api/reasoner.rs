@@ -39,6 +39,14 @@ impl Limits {
         Limits { timeout: Some(timeout), ..self }
     }
 
+    /// For a budget that serves one call, which starts now.
+    pub(crate) fn impose_on(&self, budget: &Budget) {
+        budget.set_max_memory(self.max_memory);
+        if let Some(timeout) = self.timeout {
+            budget.set_timeout(timeout);
+        }
+    }
+
     fn budget(&self) -> Budget {
         let budget = Budget::default();
         budget.set_max_memory(self.max_memory);
@@ -48,7 +56,7 @@ impl Limits {
 
 /// Stops one [`Reasoner`] from another thread.
 #[derive(Clone, Debug)]
-pub struct Canceller(Budget);
+pub struct Canceller(pub(crate) Budget);
 
 impl Canceller {
     /// Makes the call that is evaluating, and all later ones, fail with [`ErrorKind::Cancelled`].

@@ -28,6 +28,13 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// For work that shares its process with other work.
+    pub fn for_library(&self) -> crate::api::Limits {
+        let limits = crate::api::Limits::default();
+        let limits = self.max_memory.map_or(limits, |bytes| limits.max_memory(bytes));
+        self.timeout.map_or(limits, |timeout| limits.timeout(timeout))
+    }
+
     /// Starts the clock. Call it before the program is checked. Only analyses have a default.
     pub fn apply(&self, default_timeout: Option<Duration>) {
         IS_ANALYSIS.store(default_timeout.is_some(), Relaxed);

@@ -12,12 +12,15 @@ mod running;
 mod words;
 mod workbench;
 
+use std::cell::RefCell;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 pub use allocator::CountingAllocator;
 use clap::{Parser, Subcommand};
 pub(crate) use limits::budget;
+pub use running::embedded;
 
 use crate::diagnostic::printable;
 
@@ -82,14 +85,19 @@ impl From<io::Error> for Stop {
 type Outcome = Result<Exit, Stop>;
 
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    ExitCode::from(run(std::env::args_os()))
+}
+
+/// Runs the one command of this process, and returns its exit code. The first argument is the command's own name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = Arguments::parse_from(arguments).command;
     limits::apply_defaults();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(command));
     let outcome = match worker {
         Ok(worker) => worker.join().unwrap_or(Err(Stop::Reported)),
         Err(error) => Err(Stop::Error(format!("cannot start: {error}"))),
     };
-    ExitCode::from(outcome.unwrap_or_else(report) as u8)
+    outcome.unwrap_or_else(report) as u8
 }
 
 fn dispatch(command: Command) -> Outcome {
@@ -115,11 +123,26 @@ fn report(stop: Stop) -> Exit {
     exit
 }
 
+thread_local! {
+    static OVERHEARD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Does some work, and returns what it has told on this thread instead of printing that.
+fn overhear<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    OVERHEARD.set(Some(Vec::new()));
+    (work(), OVERHEARD.take().unwrap_or_default())
+}
+
 /// Writes to standard error. If that is closed, there is nobody left to tell.
 fn tell(text: &str) {
+    if OVERHEARD.with_borrow_mut(|heard| heard.as_mut().map(|heard| heard.push(text.into()))).is_some() {
+        return;
+    }
     let _ = io::Write::write_all(&mut blocking::Blocking(io::stderr()), text.as_bytes());
 }
 
 fn stderr_has_colour() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    OVERHEARD.with_borrow(Option::is_none)
+        && io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -171,7 +171,7 @@ pub fn jobs(program: &Program, requests: &[Request], mut setup: Setup) -> Result
             inputs.push((facts_source(path)?, Content::Facts));
             continue;
         }
-        let sources = Source::matching(request.path())?;
+        let sources = table_sources(request.path(), &setup.options)?;
         let Some((kind, relation)) = table_of(program, request)? else { continue };
         for source in sources {
             let target = Target { relation, lane: lane(inputs.len()), earlier_inputs: inputs_of[relation.index()] };
@@ -208,6 +208,15 @@ pub fn add_job(jobs: &mut Vec<Job>, job: Job) -> Result<(), Error> {
     }
     jobs.push(job);
     Ok(())
+}
+
+#[cfg_attr(not(feature = "arrow"), allow(unused_variables))]
+fn table_sources(path: &Path, options: &Options) -> Result<Vec<Source>, Error> {
+    #[cfg(feature = "arrow")]
+    if let Some(name) = path.to_str().filter(|&name| options.frames.contains_key(name)) {
+        return Ok(vec![Source::absent(name)]);
+    }
+    Source::matching(path)
 }
 
 /// Lane 0 is for the program's own facts.

@@ -53,6 +53,8 @@ pub use notes::{Notes, Tally};
 pub use options::{Late, Options, Policy, Quotes, Request, Saving, TimeUnit};
 pub use pushdown::{Demand, Pushdown, Test};
 pub use source::Progress;
+#[cfg(feature = "arrow")]
+pub use table::Frame;
 pub use table::read_table;
 pub use tracking::{Saved, named_files};
 

@@ -59,6 +59,9 @@ pub struct Options {
     pub chunk_bytes: usize,
     /// How many threads parse files, the caller's included; `None` for one on each core. It changes no result.
     pub threads: Option<usize>,
+    /// The tables in memory. A request names one in the place of a file.
+    #[cfg(feature = "arrow")]
+    pub frames: std::collections::BTreeMap<String, super::Frame>,
 }
 
 impl Default for Options {
@@ -82,6 +85,8 @@ impl Default for Options {
             evaluator: None,
             chunk_bytes: 64 << 10,
             threads: None,
+            #[cfg(feature = "arrow")]
+            frames: Default::default(),
         }
     }
 }

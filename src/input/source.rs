@@ -77,7 +77,7 @@ impl Source {
         }
     }
 
-    /// Stands for a file that is no longer there, in messages about its rows.
+    /// Stands for a file that is no longer there, or for a table in memory, in messages about its rows.
     pub fn absent(name: &str) -> Source {
         Source { name: name.into(), length: Some(0), ..Source::default() }
     }

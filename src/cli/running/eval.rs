@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use super::drive::Driver;
-use super::inputs::{note, tick_argument};
+use super::inputs::{Inputs, note, tick_argument};
 use super::progress::Bar;
 use super::session::{Common, Session};
 use crate::budget::LimitExceeded;
@@ -40,7 +40,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let explore = consequences.is_some() || arguments.models != 1;
     let mut reasoner = session.reasoner(&Options { explore, ..Options::default() });
     reasoner.accept_best_so_far(OVERTIME);
-    let tick = advance(arguments, &session, &mut reasoner)?;
+    let tick = advance(arguments.at.as_deref(), &arguments.common.inputs, &session, &mut reasoner)?;
     let mut out = BufWriter::with_capacity(64 << 10, stdout());
     if !reasoner.has_answer() {
         writeln!(out, "% no answer")?;
@@ -122,9 +122,14 @@ impl<W: Write> Listing<'_, W> {
 }
 
 /// Takes the reasoner to the tick that is asked for, and returns that.
-fn advance(arguments: &Arguments, session: &Session, reasoner: &mut Reasoner) -> Result<Tick, Stop> {
-    let (program, inputs) = (&session.program, &arguments.common.inputs);
-    let at = arguments.at.as_ref().map(|at| tick_argument("--at", at, program)).transpose()?;
+pub(super) fn advance(
+    at: Option<&str>,
+    inputs: &Inputs,
+    session: &Session,
+    reasoner: &mut Reasoner,
+) -> Result<Tick, Stop> {
+    let program = &session.program;
+    let at = at.map(|at| tick_argument("--at", at, program)).transpose()?;
     let mut input = inputs.open(program, reasoner, inputs.options(false), None)?;
     let bar = Bar::start(&input.progress);
     let last =

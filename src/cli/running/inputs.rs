@@ -1,5 +1,6 @@
 //! The arguments that name the inputs of a program and say how to read them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -7,11 +8,12 @@ use clap::{ArgMatches, Args, FromArgMatches};
 use encoding_rs::Encoding;
 
 use crate::block::Arrival;
+use crate::budget::Budget;
 use crate::cli::load::assignment;
 use crate::cli::reading::default_options;
 use crate::cli::{Stop, tell};
 use crate::diagnostic::printable;
-use crate::input::{self, Demand, Input, Late, Policy, Pushdown, Quotes, Request, Saved, Test, TimeUnit};
+use crate::input::{self, Demand, Frame, Input, Late, Policy, Pushdown, Quotes, Request, Saved, Test, TimeUnit};
 use crate::program::Program;
 use crate::reasoner::{Reasoner, Selection};
 use crate::value::{MAX_TICK, Tick, dates, show_tick};
@@ -144,6 +146,11 @@ impl FromArgMatches for Inputs {
 impl Inputs {
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty()
+    }
+
+    /// Has them read within a budget other than that of the process, and with tables that are in memory.
+    pub fn lend(&mut self, budget: &Budget, frames: BTreeMap<String, Frame>) {
+        (self.options.budget, self.options.frames) = (budget.clone(), frames);
     }
 
     pub fn into_parts(self) -> (Vec<Request>, input::Options) {

@@ -2,6 +2,7 @@
 
 mod choices;
 mod drive;
+pub mod embedded;
 mod eval;
 pub(super) mod inputs;
 mod keeper;

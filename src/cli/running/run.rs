@@ -279,7 +279,7 @@ fn warn_of_growth(Session { program, sources }: &Session) {
 }
 
 /// Tells how to complete the `tumble`, `each` and calendar blocks in which the input ends.
-fn note_open_blocks(session: &Session, last: Tick) {
+pub(super) fn note_open_blocks(session: &Session, last: Tick) {
     let mut ends = std::collections::BTreeSet::new();
     for formula in session.program.rules.iter().flat_map(Rule::premises) {
         formula.visit(&mut |part| {

@@ -2,7 +2,7 @@
 
 mod repl;
 mod test;
-mod why;
+pub(super) mod why;
 
 use super::Outcome;
 

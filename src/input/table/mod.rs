@@ -35,6 +35,8 @@ use std::sync::Arc;
 pub(super) use parser::{Carry, TableParser};
 pub(super) use patterns::Patterns;
 #[cfg(feature = "arrow")]
+pub use typed::Frame;
+#[cfg(feature = "arrow")]
 pub(super) use typed::TypedRows;
 
 use super::job::{Content, Job, Setup, TableKind, Target};

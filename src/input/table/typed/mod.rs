@@ -5,6 +5,7 @@
 //! takes plain columns straight to words. `path` finds the values inside structs, lists and maps.
 
 mod flat;
+mod frame;
 mod parquet;
 mod parser;
 mod path;
@@ -16,6 +17,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use arrow_array::ArrayRef;
 use arrow_schema::Fields;
 
+pub use self::frame::Frame;
 use self::parquet::ParquetFile;
 use self::parser::TypedParser;
 use self::path::Path;
@@ -60,9 +62,15 @@ impl TypedRows {
         let (Content::Table { kind: TableKind::Columns, .. }, [target]) = (&job.content, job.targets()) else {
             return Ok(None);
         };
-        let Some(file) = ParquetFile::open(&job.source)? else { return Ok(None) };
-        let parser = TypedParser::new(Arc::new(file), job, *target, pass)?;
         let options = &job.setup.options;
+        let table: Arc<dyn Columns> = if let Some(frame) = options.frames.get(&*job.source.name) {
+            Arc::new(frame.clone())
+        } else if let Some(file) = ParquetFile::open(&job.source)? {
+            Arc::new(file)
+        } else {
+            return Ok(None);
+        };
+        let parser = TypedParser::new(table, job, *target, pass)?;
         Ok(Some(TypedRows {
             is_quick: parser.is_quick(),
             has_changes: parser.has_changes(),
