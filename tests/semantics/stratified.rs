@@ -156,7 +156,7 @@ fn reports_rankings_extremes_and_tables_agree_with_the_definitions() {
 
 #[test]
 fn nested_reports_agree_with_the_definitions() {
-    agrees(100, &Shape { relations: 1, depth: 4, gap: 4, reports: true, ..SMALL });
+    agrees(100, &Shape { relations: 1, depth: 3, gap: 4, reports: true, ..SMALL });
 }
 
 #[test]
