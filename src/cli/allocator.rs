@@ -17,6 +17,16 @@ pub fn set_limit(bytes: usize, available: usize) {
     CEILING.store(bytes.saturating_mul(3).saturating_add(32 << 20).min(available.max(bytes)), Relaxed);
 }
 
+/// Has large blocks go back to the system when they are freed. Left to itself, glibc learns to keep them, and the holes
+/// that each checkpoint leaves would add up in a long run.
+pub fn return_large_blocks() {
+    // SAFETY: `mallopt` only changes a setting, under the allocator's lock.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20)
+    };
+}
+
 #[cold]
 fn give_up() -> ! {
     super::limits::end_at_once(LimitExceeded::Memory(LIMIT.load(Relaxed)))

@@ -12,7 +12,7 @@ use super::progress::Bar;
 use super::session::{Common, Session};
 use super::watcher::{CONFLICTS_TOLD, Watcher};
 use super::{signals, status};
-use crate::cli::{Exit, Outcome, Stop, budget, tell};
+use crate::cli::{Exit, Outcome, Stop, allocator, budget, tell};
 use crate::diagnostic::printable;
 use crate::files;
 use crate::input::{self, Saving};
@@ -113,6 +113,9 @@ impl Arguments {
 pub fn run(arguments: &Arguments) -> Outcome {
     if arguments.follow {
         signals::ignore_hangups();
+    }
+    if arguments.state.is_some() {
+        allocator::return_large_blocks();
     }
     status::start(arguments.status_every)?;
     signals::deferred(arguments.state.is_some(), || run_until_stopped(arguments))
