@@ -3,8 +3,12 @@
 //! Only the reasoner's thread can turn text into words, so a block carries text as bytes, already hashed.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use smallvec::SmallVec;
 
 use crate::program::RelationId;
 pub use crate::store::Word;
@@ -18,7 +22,7 @@ pub const BACKGROUND: Tick = Tick::MIN;
 const PREFETCH_DISTANCE: usize = 12;
 
 /// A value that needs the interner. Its cell has a placeholder with its index.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 enum Pending {
     Short { text: ShortText, hash: u32 },
     Text { start: u32, end: u32, hash: u32 },
@@ -34,7 +38,7 @@ pub enum View<'a> {
 }
 
 /// What the rows of a run share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Label {
     pub tick: Tick,
     /// The place of the input on the command line, which orders the rows of a tick.
@@ -44,7 +48,7 @@ pub struct Label {
 }
 
 /// Rows that follow each other and have one label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Run {
     pub label: Label,
     /// Of the first row.
@@ -66,13 +70,14 @@ pub struct Arrival {
     pub line: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Block {
     pub runs: Vec<Run>,
     cells: Vec<Word>,
     pending: Vec<Pending>,
     /// The texts that are not short.
     text: Vec<u8>,
+    #[serde(with = "crate::value::wire")]
     values: Vec<Value>,
     /// Gives each row a run of its own, and with that its line.
     pub keeps_lines: bool,
@@ -183,6 +188,15 @@ impl Block {
         }
     }
 
+    /// Pushes a word of an engine.
+    #[inline]
+    pub fn push_interned(&mut self, word: Word, interner: &Interner) {
+        match word.as_placeholder() {
+            None => self.cells.push(word),
+            Some(_) => self.push_value(&interner.value(word)),
+        }
+    }
+
     pub fn push_row(&mut self, label: Label, values: &[Value]) {
         let start = self.next_row();
         for value in values {
@@ -243,22 +257,59 @@ impl Block {
     /// Adds a run of `other`.
     #[inline]
     pub fn append(&mut self, other: &Block, run: &Run) {
+        self.append_as(other, run, run.label);
+    }
+
+    #[inline]
+    pub fn append_as(&mut self, other: &Block, run: &Run, label: Label) {
         let start = self.cells.len();
-        for &cell in other.cells_of(run) {
-            match cell.as_placeholder().map(|index| other.pending[index]) {
+        self.copy_cells(other, other.cells_of(run));
+        self.end_run(Run { start, label, ..*run });
+    }
+
+    /// Adds each row of a run to one of some blocks, by the value in a column. Equal values choose alike in any process.
+    pub fn deal(&self, run: &Run, column: usize, label: Label, blocks: &mut [Block]) {
+        let starts: SmallVec<[usize; 8]> = blocks.iter().map(Block::next_row).collect();
+        for row in self.cells_of(run).chunks_exact(run.arity) {
+            let hash = match row[column].as_placeholder().map(|index| &self.pending[index]) {
+                None => row[column].bits(),
+                Some(&(Pending::Short { hash, .. } | Pending::Text { hash, .. })) => hash.into(),
+                Some(&Pending::Value(index)) => FixedState::default().hash_one(&self.values[index as usize]),
+            };
+            // The tables of a worker must not find that all their keys agree in some bits of their own hashes.
+            let mixed = (hash ^ hash >> 29).wrapping_mul(0xD6E8_FEB8_6659_FD93);
+            let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32;
+            blocks[((mixed * blocks.len() as u64) >> 32) as usize].copy_cells(self, row);
+        }
+        for (block, start) in blocks.iter_mut().zip(starts) {
+            block.end_rows(start, (block.cells.len() - start) / run.arity, label, 0);
+        }
+    }
+
+    #[inline(always)]
+    fn copy_cells(&mut self, other: &Block, cells: &[Word]) {
+        for &cell in cells {
+            match cell.as_placeholder().map(|index| &other.pending[index]) {
                 None => self.cells.push(cell),
-                Some(short @ Pending::Short { .. }) => {
+                Some(&short @ Pending::Short { .. }) => {
                     let word = self.placeholder(short);
                     self.cells.push(word);
                 }
-                Some(Pending::Text { start, end, hash }) => {
+                Some(&Pending::Text { start, end, hash }) => {
                     let word = self.long_text_word(&other.text[start as usize..end as usize], hash);
                     self.cells.push(word);
                 }
-                Some(Pending::Value(index)) => self.push_value(&other.values[index as usize]),
+                Some(&Pending::Value(index)) => self.push_value(&other.values[index as usize]),
             }
         }
-        self.end_run(Run { start, ..*run });
+    }
+
+    /// An empty block that can take about as many rows as this one has.
+    pub fn with_same_room(&self) -> Block {
+        let room = |len: usize| (len + len / 4).min(1 << 17);
+        let (cells, pending) =
+            (Vec::with_capacity(room(self.cells.len())), Vec::with_capacity(room(self.pending.len())));
+        Block { cells, pending, ..Block::default() }
     }
 
     /// The rows of `run`, one after the other. They may be put in `buffer`.
@@ -296,6 +347,12 @@ impl Block {
     /// The cells of `run`, one row after the other.
     pub fn views(&self, run: &Run) -> impl Iterator<Item = View<'_>> {
         (run.start..run.start + run.rows * run.arity).map(|cell| self.view(cell))
+    }
+
+    /// The int in a cell, unless it is one of the very largest.
+    #[inline(always)]
+    pub fn int(&self, cell: usize) -> Option<i64> {
+        self.cells[cell].as_int()
     }
 
     #[inline(always)]

@@ -18,7 +18,7 @@ pub const MAX_ROW_BYTES: usize = 16 << 20;
 const NO_DEADLINE: u64 = u64::MAX;
 
 /// Why work had to stop. The limits come with their size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum LimitExceeded {
     Memory(usize),
     Time(Duration),

@@ -52,6 +52,7 @@ mod syntax;
 mod value;
 mod why;
 mod words;
+mod workers;
 
 pub use api::{Canceller, Changes, Diagnostic, Error, ErrorKind, Fact, Limits, Program, Reasoner};
 pub use reasoner::Cost;

@@ -29,7 +29,7 @@ fn control_group_limit() -> Option<usize> {
     groups.lines().filter_map(limit_of).min()
 }
 
-pub use system::{exit_with, peak_memory, prepare_process};
+pub use system::{exit_with, peak_memory, prepare_process, thread_time};
 
 #[cfg(unix)]
 mod system {
@@ -78,6 +78,14 @@ mod system {
         Some(u64::try_from(usage.ru_maxrss).ok()? << if cfg!(target_vendor = "apple") { 0 } else { 10 })
     }
 
+    /// The processor time that the calling thread has used.
+    pub fn thread_time() -> std::time::Duration {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is valid for writing.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
     /// Ends the process with a message, without allocating or taking a lock.
     pub fn exit_with(message: &[u8], code: u8) -> ! {
         // SAFETY: `message` is valid for reading its length.
@@ -99,6 +107,10 @@ mod system {
     }
 
     pub fn prepare_process() {}
+
+    pub fn thread_time() -> std::time::Duration {
+        std::time::Duration::ZERO
+    }
 
     pub fn peak_memory() -> Option<u64> {
         None

@@ -7,7 +7,7 @@ use std::path::Path;
 const BASE: &str = "budget diagnostic files graph machine svg value";
 
 /// Each module, with those that it may use besides. They stand before it, so there is no cycle.
-const LAYERS: [(&str, &str); 18] = [
+const LAYERS: [(&str, &str); 19] = [
     ("syntax", ""),
     ("stdlib", ""),
     ("program", ""),
@@ -18,7 +18,8 @@ const LAYERS: [(&str, &str); 18] = [
     ("solve", "ir store sat"),
     ("engine", "ir store solve"),
     ("block", "program store"),
-    ("reasoner", "program ir store solve engine block"),
+    ("workers", "ir engine block"),
+    ("reasoner", "program ir store solve engine block workers"),
     ("input", "syntax program block"),
     ("output", "program store reasoner"),
     ("state", "program reasoner input output"),

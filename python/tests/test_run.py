@@ -148,3 +148,11 @@ def test_verify_gives_the_verdict(tmp_path: Path) -> None:
     assert tidelog.verify(Path(__file__).parents[2] / "examples/networks/race.tdn")["verdict"] == "inconsistent"
     with pytest.raises(tidelog.Error, match="^cannot read"):
         tidelog.verify(tmp_path / "missing.tdn")
+
+
+def test_several_workers_give_what_one_gives() -> None:
+    program = tidelog.Program.compile("stream hit(who). busy(W, N) :- N = #count { T : [range 3] @T hit(W) }.")
+    rows = [{"time": row // 5, "who": f"user{row % 7}"} for row in range(200)]
+    one, three = (pyarrow.table(program.run({"hit": rows}, sorted=True, workers=count)["busy"]) for count in (1, 3))
+    assert one.num_rows > 100
+    assert three == one

@@ -71,7 +71,7 @@ class Program:
         """Evaluates each tick, as `tidelog run` does.
 
         `inputs` has a table for each relation, `lines` raw logs, and `facts` facts files. The other keywords are flags
-        of the command, such as `show`, `sorted`, `from_`, `bad_rows`, `timeout` and `max_memory`.
+        of the command, such as `show`, `sorted`, `from_`, `workers`, `bad_rows`, `timeout` and `max_memory`.
         """
         with arguments(inputs, lines, facts, {"emit": emit, "until": until, **options}) as call:
             tables, told, notes = self._native.run(*call)

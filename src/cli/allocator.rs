@@ -1,6 +1,7 @@
 //! Counts the bytes that the process holds, and ends it with a message where code that does not poll takes too many.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,6 +11,30 @@ pub static USED: AtomicUsize = AtomicUsize::new(0);
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// Beyond this, the process ends at once.
 static CEILING: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// A thread adds to the count in steps of this size, since all would wait for each other if they shared it at each call.
+const STEP: usize = 16 << 10;
+
+thread_local! {
+    /// What this thread has allocated, less what it has freed, since it last added to the count.
+    static UNCOUNTED: Cell<isize> = const { Cell::new(0) };
+}
+
+/// Counts `growth` more bytes.
+#[inline]
+fn count(growth: isize) {
+    let uncounted = UNCOUNTED.get() + growth;
+    if uncounted.unsigned_abs() < STEP {
+        return UNCOUNTED.set(uncounted);
+    }
+    UNCOUNTED.set(0);
+    // One thread may free what others have not counted yet.
+    let add = |used: usize| Some(used.saturating_add_signed(uncounted));
+    let used = USED.fetch_update(Relaxed, Relaxed, add).unwrap_or_default();
+    if growth > 0 && used.saturating_add_signed(uncounted) > CEILING.load(Relaxed) {
+        give_up();
+    }
+}
 
 /// `available` is what the system allows. A table that doubles may pass the limit before anyone looks, but not that.
 pub fn set_limit(bytes: usize, available: usize) {
@@ -48,12 +73,10 @@ fn advise_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
     block
 }
 
-/// Counts `growth` more bytes, which wraps around for fewer, and makes a block of `size` with `allocate`.
+/// Counts `growth` more bytes, and makes a block of `size` with `allocate`.
 #[inline]
-fn counted(growth: usize, size: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-    if USED.fetch_add(growth, Relaxed).wrapping_add(growth) > CEILING.load(Relaxed) {
-        give_up();
-    }
+fn counted(growth: isize, size: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+    count(growth);
     let block = allocate();
     if block.is_null() {
         give_up();
@@ -64,19 +87,19 @@ fn counted(growth: usize, size: usize, allocate: impl FnOnce() -> *mut u8) -> *m
 // SAFETY: every call is passed on to the system's allocator.
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        counted(layout.size(), layout.size(), || unsafe { System.alloc(layout) })
+        counted(layout.size() as isize, layout.size(), || unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        counted(layout.size(), layout.size(), || unsafe { System.alloc_zeroed(layout) })
+        counted(layout.size() as isize, layout.size(), || unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        USED.fetch_sub(layout.size(), Relaxed);
+        count(-(layout.size() as isize));
         unsafe { System.dealloc(block, layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        counted(size.wrapping_sub(layout.size()), size, || unsafe { System.realloc(block, layout, size) })
+        counted(size as isize - layout.size() as isize, size, || unsafe { System.realloc(block, layout, size) })
     }
 }

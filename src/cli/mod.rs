@@ -3,6 +3,7 @@
 mod allocator;
 mod blocking;
 mod check;
+mod cluster;
 mod editing;
 mod limits;
 mod load;
@@ -111,13 +112,22 @@ fn dispatch(command: Command) -> Outcome {
     }
 }
 
+impl Stop {
+    fn exit(&self) -> Exit {
+        match self {
+            Stop::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Success,
+            Stop::Reported | Stop::Output(_) | Stop::Error(_) => Exit::Error,
+            Stop::Usage(_) => Exit::Usage,
+        }
+    }
+}
+
 fn report(stop: Stop) -> Exit {
-    let (message, exit) = match stop {
-        Stop::Reported => return Exit::Error,
-        Stop::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Success,
-        Stop::Output(error) => (format!("cannot write the output: {error}"), Exit::Error),
-        Stop::Error(message) => (message, Exit::Error),
-        Stop::Usage(message) => (message, Exit::Usage),
+    let exit = stop.exit();
+    let message = match stop {
+        Stop::Output(error) if exit != Exit::Success => format!("cannot write the output: {error}"),
+        Stop::Error(message) | Stop::Usage(message) => message,
+        Stop::Reported | Stop::Output(_) => return exit,
     };
     tell(&format!("error: {}\n", printable(&message)));
     exit

@@ -146,7 +146,8 @@ impl Arrivals {
         }
         if stream.last_tick != Some(tick) {
             (stream.last_tick, stream.last_count, stream.doubling) = (Some(tick), 0, Doubling::default());
-            if self.tick != tick {
+            // What other stages send is older than the facts, and must not start their positions anew.
+            if self.tick < tick {
                 (self.tick, self.position) = (tick, 0);
             }
         }

@@ -6,7 +6,7 @@ use crate::budget::LimitExceeded;
 use crate::diagnostic::{Place, Sources};
 use crate::value::{Clock, Fault, Tick, show_tick};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Cause {
     Fault(Fault),
     Limit(LimitExceeded),
@@ -40,7 +40,7 @@ impl std::fmt::Display for Cause {
 }
 
 /// The engine that returned this must not be used again.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Error {
     pub cause: Cause,
     pub tick: Tick,
@@ -48,7 +48,7 @@ pub struct Error {
 }
 
 /// What the engine was doing at the tick of an error.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Activity {
     Evaluating {
         relation: Arc<str>,
@@ -60,6 +60,19 @@ pub enum Activity {
 }
 
 impl Error {
+    pub fn while_resting(exceeded: LimitExceeded, tick: Tick) -> Error {
+        Error { cause: exceeded.into(), tick, activity: Activity::Resting }
+    }
+
+    /// The last tick whose results are whole.
+    pub fn last_good_tick(&self) -> Tick {
+        if matches!(self.activity, Activity::Resting) { self.tick } else { self.tick - 1 }
+    }
+
+    pub fn rule(&self) -> Option<Place> {
+        if let Activity::Evaluating { rule, .. } = self.activity { rule } else { None }
+    }
+
     pub fn describe(&self, sources: &Sources, clock: Option<&Clock>) -> String {
         let tick = show_tick(self.tick, clock);
         let cause = self.cause;

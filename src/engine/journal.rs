@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::operators::Bounds;
 use super::rules::{Driver, Invocation, Pass, Plans};
 use super::{Cause, Engine, State};
-use crate::ir::{Definition, Demand, Latest, Program, TableId, Timebase, View, Wants};
+use crate::ir::{Demand, Latest, Program, TableId, Timebase, View, Wants};
 use crate::store::{Interner, RowId, RowSet, Word};
 use crate::value::Tick;
 
@@ -186,11 +186,7 @@ impl Engine {
         facts: Range<usize>,
         time: &Timebase,
     ) -> Result<Vec<Witness>, Cause> {
-        let (Definition::Expiring(rule, lifetime) | Definition::Extreme { rule, lifetime, .. }) =
-            &self.program[view.table].definition
-        else {
-            unreachable!("only these are views")
-        };
+        let (rule, lifetime) = &view.defined_by;
         let atom = rule.body[0].as_atom().expect("a view starts with its atom");
         let (arity, width) = (rule.head.len(), journal.width());
         // The rule is given each fact's place in the journal for its position, and gives that back as the last tag.

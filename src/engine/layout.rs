@@ -300,6 +300,7 @@ impl Layout {
         for (id, relation) in (0..).map(RelationId).zip(&program.relations) {
             if let Some(table) = relation.visible {
                 self.sites[table.index()].shows.push(id);
+                self.sites[table.index()].retention = None;
             }
             for table in [relation.content, relation.visible, relation.possible, program.failure].into_iter().flatten()
             {

@@ -199,9 +199,9 @@ impl Engine {
         }
     }
 
-    /// Sets the timeline's first tick, before it is evaluated.
-    pub fn start(&mut self, first: Tick) {
-        (self.state.time.start, self.first, self.last_change, self.reached) = (first, first, first, first);
+    /// Sets the timeline's first tick, and the first to evaluate. They differ where a saved run goes on.
+    pub fn start(&mut self, start: Tick, first: Tick) {
+        (self.state.time.start, self.first, self.last_change, self.reached) = (start, first, first, first - 1);
     }
 
     /// With [`ir::Options::ends_later`]: gives the timeline its last tick, for the ticks that are not yet evaluated.
@@ -320,7 +320,7 @@ impl Engine {
         self.meter.set(self.arrivals.bytes() + journals);
         match (self.evaluated, self.state.check_room_for(0, 0)) {
             (Some(tick), Err(exceeded @ (LimitExceeded::Time(_) | LimitExceeded::Cancelled))) => {
-                Err(Error { cause: exceeded.into(), tick, activity: Activity::Resting })
+                Err(Error::while_resting(exceeded, tick))
             }
             _ => Ok(()),
         }
@@ -391,11 +391,9 @@ impl Engine {
         }
     }
 
-    /// The time spent on each rule, costliest first.
+    /// With [`Engine::profile`]: the time spent on each rule.
     pub fn costs(&self) -> Vec<(Place, Duration)> {
-        let mut costs: Vec<_> = self.costs.iter().flatten().map(|(place, time)| (*place, *time)).collect();
-        costs.sort_by_key(|&(place, time)| (std::cmp::Reverse(time), place));
-        costs
+        self.costs.iter().flatten().map(|(place, time)| (*place, *time)).collect()
     }
 
     /// With [`Engine::profile`]: how many ticks were not jumped over.

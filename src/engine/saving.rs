@@ -79,10 +79,8 @@ impl Engine {
         self.journals[stream].dropped_through = tick;
     }
 
-    /// In place of [`Engine::start`]: the first tick to be evaluated is the one after `reached`.
-    pub fn resume(&mut self, start: Tick, reached: Tick, resumed: Resumed) {
-        (self.state.time.start, self.reached) = (start, reached);
-        (self.first, self.last_change) = (reached + 1, reached + 1);
+    /// Has the first tick give its difference to what a saved run had shown.
+    pub fn resume(&mut self, resumed: Resumed) {
         self.resumed = Some(Box::new(resumed));
     }
 

@@ -32,6 +32,8 @@ pub enum Wants {
 #[derive(Clone, Debug)]
 pub struct View {
     pub table: TableId,
+    /// As that table has them. An engine that leaves the table to workers still needs them for its journal.
+    pub defined_by: (Rule, Lifetime),
     head: Vec<Expr>,
     /// Each with its text.
     tests: Vec<(Literal, String)>,
@@ -228,6 +230,7 @@ impl Program {
 
     fn view(&self, table: TableId, rule: &Rule, mut lifetime: Lifetime, best: Option<(usize, bool)>) -> View {
         let atom = rule.body[0].as_atom().expect("a view starts with its atom");
+        let defined_by = (rule.clone(), lifetime.clone());
         let (mut names, mut equations): (HashMap<Var, Var>, Vec<Literal>) = Default::default();
         for (column, argument) in (0..).map(Var).zip(&atom.arguments) {
             match argument.as_var().map(|variable| *names.entry(variable).or_insert(column)) {
@@ -251,6 +254,6 @@ impl Program {
             rename(&mut limit.base);
         }
         let tests = equations.into_iter().chain(tests).map(|test| (test.clone(), self.literal(&test))).collect();
-        View { table, head, tests, lifetime, tick: Var(self[atom.table].values() as u32), variables, best }
+        View { table, defined_by, head, tests, lifetime, tick: Var(self[atom.table].values() as u32), variables, best }
     }
 }

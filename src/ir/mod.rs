@@ -15,6 +15,7 @@ mod print;
 mod rule;
 mod saved;
 mod selection;
+mod spread;
 mod step;
 mod tidy;
 mod variables;
@@ -27,11 +28,12 @@ pub use moment::{Base, Before, FOREVER, Grid, Moment, Side, Timebase};
 pub use rule::{Atom, Expr, Literal, Rule, Var};
 pub use saved::{Past, PastForm, Saved, Stream, Verdict};
 pub use selection::Selection;
+pub use spread::{Export, Route, Share, Spread, Work, explain};
 pub use step::Step;
 
 use crate::diagnostic::Place;
 use crate::graph;
-pub use crate::program::{ADDED, Extreme, RelationId};
+pub use crate::program::{ADDED, Extreme, REMOVED, RelationId};
 use crate::value::{Aggregator, Clock, Comparison, Tick, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -60,7 +62,7 @@ pub struct Options {
     pub saves: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     pub tables: Vec<Table>,
     /// By [`RelationId`].
@@ -80,6 +82,8 @@ pub struct Program {
     pub clock: Option<Clock>,
     /// How many ticks ahead of the evaluation tick stream facts arrive; `None` if all arrive at once.
     pub look_ahead: Option<Tick>,
+    /// A rule tells by their positions which of two stream facts came first.
+    pub compares_positions: bool,
     /// With [`Options::saves`].
     pub saved: Option<Saved>,
 }
@@ -176,6 +180,8 @@ pub enum Definition {
     Edited {
         initial: TableId,
         changes: TableId,
+        /// The changes are those of a table on several workers, and a row holds while any of them has it.
+        counts_senders: bool,
     },
     /// The source's last column is a tick between the bounds. Gives the other columns where no tick is missing.
     Full {
@@ -484,7 +490,7 @@ impl Definition {
             Definition::GuardedClock { guards, .. } => guards.iter_mut().collect(),
             Definition::Ranking(ranking) => vec![&mut ranking.probes, &mut ranking.items],
             Definition::Least(least) => vec![&mut least.candidates],
-            Definition::Edited { initial, changes } => vec![initial, changes],
+            Definition::Edited { initial, changes, .. } => vec![initial, changes],
             Definition::Top { source, .. }
             | Definition::TemporalFilter(source, _)
             | Definition::Aggregate { source, .. }

@@ -176,7 +176,7 @@ impl Program {
             Definition::Least(least) => {
                 format!("the rows of {} that are admitted as the {}", label(&least.candidates), least.extreme.name())
             }
-            Definition::Edited { initial, changes } => format!("{}, changed by {}", label(initial), label(changes)),
+            Definition::Edited { initial, changes, .. } => format!("{}, changed by {}", label(initial), label(changes)),
             Definition::Given => "given facts".into(),
             Definition::Arrivals => "arrivals, with tick and position".into(),
             Definition::Last => "the last tick".into(),

@@ -7,7 +7,7 @@ use super::{Demand, RelationId, TableId};
 use crate::diagnostic::Place;
 use crate::value::Tick;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Saved {
     /// By [`RelationId`]: its canonical name.
     pub names: Vec<Arc<str>>,
@@ -21,7 +21,7 @@ pub struct Saved {
 }
 
 /// A stream, or the changes to a table.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Stream {
     pub relation: RelationId,
     pub declaration: String,
@@ -29,7 +29,7 @@ pub struct Stream {
 }
 
 /// The earlier ticks of a recorded relation, of memory or of a table.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Past {
     pub relation: RelationId,
     /// How many ticks back rules read it; `None` if there is no bound.

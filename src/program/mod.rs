@@ -21,7 +21,7 @@ pub use term::{Scope, Term, VariableId};
 use crate::diagnostic::{Origin, Place, Span};
 use crate::value::{Clock, Comparison, Tick, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct RelationId(pub u32);
 
 impl RelationId {

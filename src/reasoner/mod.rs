@@ -9,6 +9,7 @@ mod gaps;
 mod restore;
 mod save;
 mod snapshot;
+mod spread;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -19,18 +20,21 @@ pub use compiled::Compiled;
 pub use gaps::Gap;
 pub use restore::{Gaps, RestoreError};
 pub use snapshot::Snapshot;
+pub use spread::Spread;
+use spread::Workers;
 pub use timeline::Timeline;
 
 use crate::block::{BACKGROUND, Block, Run};
 use crate::budget::Budget;
-use crate::diagnostic::Place;
+
 use crate::engine::Engine;
 pub use crate::engine::{Activity, Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
-pub use crate::ir::{Options, Selection};
+pub use crate::ir::{Options, Selection, explain as placements};
 use crate::program::RelationId;
 pub use crate::solve::{Cost, Effort};
 use crate::store::{Interner, Word};
 use crate::value::{MAX_TICK, Tick, Value};
+pub use crate::workers::{Crew, Link};
 
 /// The watermark once the input has ended.
 const ENDED: Tick = Tick::MAX;
@@ -39,6 +43,9 @@ const ENDED: Tick = Tick::MAX;
 pub struct Reasoner {
     compiled: Compiled,
     engine: Engine,
+    workers: Workers,
+    /// The engine knows where the timeline starts.
+    has_started: bool,
     timeline: Timeline,
     watermark: Tick,
     watermark_before_end: Tick,
@@ -55,9 +62,15 @@ pub struct Reasoner {
 
 impl Reasoner {
     pub fn new(compiled: &Compiled, budget: &Budget) -> Reasoner {
+        Reasoner::with_engine(compiled, Engine::new(compiled.tables.clone(), budget), Workers::default())
+    }
+
+    fn with_engine(compiled: &Compiled, engine: Engine, workers: Workers) -> Reasoner {
         let mut reasoner = Reasoner {
             compiled: compiled.clone(),
-            engine: Engine::new(compiled.tables.clone(), budget),
+            engine,
+            workers,
+            has_started: false,
             timeline: compiled.timeline,
             watermark: BACKGROUND,
             watermark_before_end: BACKGROUND,
@@ -76,7 +89,7 @@ impl Reasoner {
         self.engine.set_budget(budget);
     }
 
-    /// Makes it collect [`Reasoner::costs`].
+    /// Makes it collect the costs of [`Reasoner::work_done`].
     pub fn profile(&mut self) {
         self.engine.profile();
     }
@@ -122,7 +135,15 @@ impl Reasoner {
         self.words.extend(values.iter().map(|value| interner.word(value)));
         let tick = tick.unwrap_or(BACKGROUND);
         debug_assert!(self.is_open(tick), "a row for a tick that has been evaluated");
-        take_words(&mut self.engine, relation, tick, &self.words, 1);
+        let words = std::mem::take(&mut self.words);
+        self.take_row(relation, tick, &words);
+        self.words = words;
+    }
+
+    fn take_row(&mut self, relation: RelationId, tick: Tick, row: &[Word]) {
+        if self.share_row(relation, tick, row) {
+            take_words(&mut self.engine, relation, tick, row, 1);
+        }
     }
 
     /// Puts a tick on the timeline, as a row would that has only a time.
@@ -167,7 +188,9 @@ impl Reasoner {
 
     #[inline(always)]
     fn take_run(&mut self, block: &Block, run: &Run) {
-        if let Some(relation) = run.label.relation {
+        if let Some(relation) = run.label.relation
+            && self.share_run(relation, block, run)
+        {
             debug_assert!(self.is_open(run.label.tick), "a row for a tick that has been evaluated");
             let words = block.words(run, self.engine.interner_mut(), &mut self.words);
             take_words(&mut self.engine, relation, run.label.tick, words, run.rows);
@@ -206,29 +229,43 @@ impl Reasoner {
 
     /// Whether it evaluates many ticks at once. Which those are then decides the order of the changes within a tick.
     pub fn takes_blocks(&self) -> bool {
-        self.engine.takes_blocks()
+        self.engine.takes_blocks() || self.workers.team.is_some()
     }
 
     #[inline]
     fn advance(
         &mut self,
         through: Tick,
-        advance: impl FnOnce(&mut Engine, Tick) -> Result<Option<Tick>, Error>,
+        advance: impl Fn(&mut Engine, Tick) -> Result<Option<Tick>, Error>,
     ) -> Result<Option<Tick>, Error> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
         let Some(complete) = self.complete() else { return Ok(None) };
         let through = through.min(complete);
-        if self.reached.is_none() {
-            if through < self.timeline.first() {
+        let first = self.timeline.first();
+        if !self.has_started {
+            if through < first {
                 return Ok(None);
             }
-            self.engine.start(self.timeline.first());
+            self.start(first, first);
         }
-        let evaluated = advance(&mut self.engine, through).inspect_err(|error| self.failure = Some(error.clone()))?;
-        self.reached = self.reached.max(Some(evaluated.unwrap_or(through)));
+        let outcome = match self.workers.team {
+            None => advance(&mut self.engine, through).map(|evaluated| (evaluated, evaluated.unwrap_or(through))),
+            Some(_) => self.advance_with_team(through, advance),
+        };
+        let (evaluated, reached) = outcome.inspect_err(|error| self.failure = Some(error.clone()))?;
+        self.reached = self.reached.max(Some(reached).filter(|&reached| reached >= first));
         Ok(evaluated)
+    }
+
+    /// `first` is the first tick to evaluate.
+    fn start(&mut self, start: Tick, first: Tick) {
+        self.has_started = true;
+        self.engine.start(start, first);
+        if let Some(team) = &mut self.workers.team {
+            team.start_at(start, first);
+        }
     }
 
     /// Takes all steps up to `through`.
@@ -325,11 +362,6 @@ impl Reasoner {
     /// What all searches so far have cost; `None` for a program that needs none.
     pub fn search_effort(&self) -> Option<Effort> {
         self.engine.search_effort()
-    }
-
-    /// The time spent on each rule, costliest first.
-    pub fn costs(&self) -> Vec<(Place, Duration)> {
-        self.engine.costs()
     }
 
     /// With [`Reasoner::profile`]: how many ticks were not jumped over.

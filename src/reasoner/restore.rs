@@ -41,7 +41,8 @@ impl Reasoner {
         if let Some((first, reached)) = snapshot.evaluated {
             restoring.state(reached)?;
             let shown = restoring.shown()?;
-            self.engine.resume(first, reached, Resumed { has_answer: snapshot.has_answer, shown });
+            self.start(first, reached + 1);
+            self.engine.resume(Resumed { has_answer: snapshot.has_answer, shown });
             self.reached = Some(reached);
         }
         if let Some(watermark) = snapshot.watermark {
@@ -106,7 +107,7 @@ impl Restoring<'_> {
         arrivals.sort();
         for ((tick, _), stream, fact) in arrivals {
             let (relation, width, words) = &streams[stream];
-            self.reasoner.engine.push(*relation, tick, &words[fact * width..][..width - 2], 1);
+            self.reasoner.take_row(*relation, tick, &words[fact * width..][..width - 2]);
         }
         Ok(())
     }
@@ -170,7 +171,9 @@ impl Restoring<'_> {
         let mut shown = Vec::new();
         for (relation, tables) in (0..).map(RelationId).zip(&program.relations) {
             let mut set = RowSet::new(tables.visible.map_or(0, |table| program[table].arity));
-            if let (Some(table), Some(rows)) = (tables.visible, snapshot.shown.get(self.name(relation))) {
+            // One that stands in for a relation which is no longer shown may be the second of its name.
+            let name = self.name(relation).trim_end_matches("#1");
+            if let (Some(table), Some(rows)) = (tables.visible, snapshot.shown.get(name)) {
                 for row in split(&self.words(rows, table)?, rows) {
                     set.insert(row);
                 }

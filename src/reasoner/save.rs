@@ -81,7 +81,8 @@ impl Reasoner {
                     snapshot.chosen.insert(name(relation), encoder.rows(program[table].arity, engine.carried(table)));
                 }
                 if let Some(table) = tables.visible {
-                    snapshot.shown.insert(name(relation), encoder.rows(program[table].arity, engine.facts(relation)));
+                    let name = name(relation).trim_end_matches("#1").into();
+                    snapshot.shown.insert(name, encoder.rows(program[table].arity, engine.facts(relation)));
                 }
             }
             for past in &saved.pasts {

@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::ir::Kept;
+use crate::program::{Kind, Program, Relation, RelationId, Shown};
 use crate::store::{Interner, Word};
 use crate::value::{MAX_TICK, Tick, Value};
 
@@ -102,6 +103,21 @@ impl Snapshot {
     /// The last tick that had been evaluated.
     pub fn reached(&self) -> Option<Tick> {
         self.evaluated.map(|(_, reached)| reached)
+    }
+
+    /// Has a program show an empty relation for each that it lacks of those with facts that were shown. The first tick after
+    /// a restart then takes those back.
+    pub fn show_what_is_gone(&self, program: &mut Program) {
+        for (name, rows) in self.shown.iter().filter(|(_, rows)| rows.count > 0) {
+            let name = name.rsplit_once('/').map_or(&name[..], |(name, _)| name);
+            let is_it = |shown: &Shown| &*program[shown.relation].name == name && shown.columns.len() == rows.width;
+            if !program.shown.iter().any(is_it) {
+                let empty = Relation::new(name.into(), rows.width, Kind::Undefined, Default::default());
+                let relation = RelationId(program.relations.len() as u32);
+                program.shown.push(Shown { relation, columns: empty.columns.clone() });
+                program.relations.push(empty);
+            }
+        }
     }
 
     /// What restoring relies on.

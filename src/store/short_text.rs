@@ -1,7 +1,7 @@
 //! Text of up to 15 bytes in two machine words, which are copied, hashed and compared without a loop or a branch.
 
 /// The bytes, padded with zeros, and then the length.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct ShortText([u8; 16]);
 
 const LONGEST: usize = 15;

@@ -10,6 +10,7 @@ pub mod dates;
 mod function;
 pub mod json;
 mod print;
+pub mod wire;
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -66,7 +67,7 @@ pub struct Compound {
 }
 
 /// Why a computation stops the run. A term that merely has no result is not a fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Fault {
     Overflow,
     TooDeep,

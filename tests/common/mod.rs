@@ -52,6 +52,15 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tidelog"));
         command.args(arguments).current_dir(self.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Tests that were started in the background would hand on that SIGINT is ignored.
+        #[cfg(unix)]
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
         command
     }
 

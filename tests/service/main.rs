@@ -1,9 +1,10 @@
-//! `tidelog run` as a service: output files, followed files, live input, saved state and crashes.
+//! `tidelog run` as a service: output files, followed files, live input, saved state, crashes and clusters.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod broker;
+mod cluster;
 mod crashes;
 mod cuts;
 mod follow;

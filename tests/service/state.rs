@@ -131,3 +131,13 @@ fn the_library_and_the_command_go_on_from_each_other() {
 
     assert_eq!(folder.run("run p.lars known --state s --until 9").stdout, "@5 -seen(a).\n@6 -seen(b).\n");
 }
+
+#[test]
+fn the_facts_of_a_relation_that_is_no_longer_shown_are_taken_back() {
+    let rules = "stream hit(who). a(W) :- [range 9] some hit(W). b(W) :- a(W). c(W) :- a(W).";
+    let folder = Folder::with(&[("p.lars", rules)]);
+    folder.feed("run p.lars - --state state", "@1 hit(ann).\n@2.\n");
+    folder.write("p.lars", rules.replace("c(W) :- a(W).", "#show a."));
+    assert_eq!(folder.feed("run p.lars - --state state --sorted", "@3.\n").stdout, "@2 -b(ann).\n@2 -c(ann).\n");
+    assert_eq!(folder.feed("run p.lars - --state state --until 11", "").stdout, "@11 -a(ann).\n");
+}

@@ -36,6 +36,11 @@ known(X) :- [past] some reply(X).
     stream  look-back       look-ahead        memory
     ask     120 ticks (2h)  0 ticks           window
     reply   no bound        90 ticks (90min)  values
+
+    rule      workers
+    p.lars:3  one worker: the program needs the solver
+    p.lars:4  one worker: the program needs the solver
+    p.lars:5  one worker: the program needs the solver
     ");
 }
 
@@ -87,7 +92,7 @@ fn each_failed_axiom_comes_with_words() {
 
 #[test]
 fn the_json_has_bounds_and_axioms() {
-    assert_snapshot!(analyze("stream s(letter).\nout(X) :- @(now-1) s(X).", "--alphabet a,b --format json"), @r#"{"look_back":1,"look_ahead":0,"memory":"window","blame":{"look_back":{"file":"p.lars","line":2,"column":11,"text":"@(now-1) s(X)"},"look_ahead":null,"memory":null},"solver":false,"solver_rules":[],"streams":{"s":{"look_back":1,"look_ahead":0,"memory":"window","blame":{"look_back":{"file":"p.lars","line":2,"column":11,"text":"@(now-1) s(X)"},"look_ahead":null,"memory":null}}},"axioms":{"monotone":true,"infinite_to_infinite":true,"filter":true,"time_invariant_filter":false,"distributive":false,"synchronous":false,"no_dilation":true,"window":2,"factor":2,"tumbling":null,"states":3}}"#);
+    assert_snapshot!(analyze("stream s(letter).\nout(X) :- @(now-1) s(X).", "--alphabet a,b --format json"), @r#"{"look_back":1,"look_ahead":0,"memory":"window","blame":{"look_back":{"file":"p.lars","line":2,"column":11,"text":"@(now-1) s(X)"},"look_ahead":null,"memory":null},"solver":false,"solver_rules":[],"streams":{"s":{"look_back":1,"look_ahead":0,"memory":"window","blame":{"look_back":{"file":"p.lars","line":2,"column":11,"text":"@(now-1) s(X)"},"look_ahead":null,"memory":null}}},"workers":[{"rule":{"file":"p.lars","line":2,"column":1,"text":"out(X) :- @(now-1) s(X)"},"spread_by":["X"],"one_worker":null}],"axioms":{"monotone":true,"infinite_to_infinite":true,"filter":true,"time_invariant_filter":false,"distributive":false,"synchronous":false,"no_dilation":true,"window":2,"factor":2,"tumbling":null,"states":3}}"#);
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod session;
 mod signals;
 mod status;
 mod watcher;
+mod workers;
 
 use super::{Outcome, Stop};
 

@@ -11,7 +11,9 @@ use super::outputs::Outputs;
 use super::progress::Bar;
 use super::session::{Common, Session};
 use super::watcher::{CONFLICTS_TOLD, Watcher};
+use super::workers::Workers;
 use super::{signals, status};
+use crate::cli::cluster::Setup;
 use crate::cli::{Exit, Outcome, Stop, allocator, budget, tell};
 use crate::diagnostic::printable;
 use crate::files;
@@ -21,7 +23,7 @@ use crate::output::plot::Plot;
 use crate::output::report::{Emit, Order, Report, Style};
 use crate::output::{Format, Printer};
 use crate::program::{Kind, Program, Rule, Shape, Window};
-use crate::reasoner::{Options, Reasoner};
+use crate::reasoner::Reasoner;
 use crate::state::{Folder, State};
 use crate::value::Tick;
 
@@ -80,6 +82,8 @@ pub struct Arguments {
     /// Print a line of JSON about the run's health on standard error so often, as SIGUSR1 does at any time
     #[arg(long, value_name = "TIME", value_parser = interval, help_heading = "Service")]
     status_every: Option<Duration>,
+    #[command(flatten)]
+    workers: Workers,
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -88,7 +92,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     seconds.or_else(|| span()?.try_into().ok()).ok_or("expected a length of time, such as 500ms, 10s, 5min or 1h")
 }
 
-fn interval(text: &str) -> Result<Duration, &'static str> {
+pub fn interval(text: &str) -> Result<Duration, &'static str> {
     Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or("expected a length of time above 0")
 }
 
@@ -118,12 +122,18 @@ pub fn run(arguments: &Arguments) -> Outcome {
         allocator::return_large_blocks();
     }
     status::start(arguments.status_every)?;
-    signals::deferred(arguments.state.is_some(), || run_until_stopped(arguments))
+    let outcome = if arguments.workers.only_serves() {
+        arguments.workers.serve(&arguments.common, arguments.stats)
+    } else {
+        signals::deferred(arguments.state.is_some(), || run_until_stopped(arguments))
+    };
+    arguments.workers.dismiss(&outcome);
+    outcome
 }
 
 fn run_until_stopped(arguments: &Arguments) -> Outcome {
     let started = Instant::now();
-    let session = arguments.common.load()?;
+    let mut session = arguments.common.load()?;
     let (program, inputs, consequences) = (&session.program, &arguments.common.inputs, arguments.common.consequences());
     let tick = |flag, text: &Option<String>| text.as_ref().map(|text| tick_argument(flag, text, program)).transpose();
     let (from, until) = (tick("--from", &arguments.from)?, tick("--until", &arguments.until)?);
@@ -132,13 +142,16 @@ fn run_until_stopped(arguments: &Arguments) -> Outcome {
 
     let folder = arguments.state.as_deref().map(Folder::open).transpose()?;
     let mut state = folder.as_ref().map(State::load).transpose()?.flatten();
+    // A table of CSV has no place for other relations, and the processes of a cluster must have one program.
+    if let Some(state) = state.as_ref().filter(|_| arguments.format != Format::Csv && !arguments.workers.is_cluster()) {
+        state.snapshot.show_what_is_gone(&mut session.program);
+    }
+    let program = &session.program;
     let outputs =
         Outputs::open(&arguments.output, arguments.format, &session, &inputs.paths(), arguments.plot.as_deref())?;
-    let options = Options { explore: consequences.is_some(), saves: folder.is_some(), ..Options::default() };
-    let mut reasoner = session.reasoner(&options);
-    if arguments.stats {
-        reasoner.profile();
-    }
+    let (show, explore) = (arguments.common.show.clone(), consequences.is_some());
+    let setup = Setup { show, explore, saves: folder.is_some(), stats: arguments.stats };
+    let mut reasoner = arguments.workers.reasoner(&arguments.common, &session, setup)?;
     let restore =
         |state: &State, reasoner: &mut Reasoner| keeper::restore(state, reasoner, &session, arguments.accept_gaps);
     // Where it can, a state is refused before anything has been taken out of a pipe.
@@ -232,7 +245,7 @@ fn run_until_stopped(arguments: &Arguments) -> Outcome {
         let ticks = format!("{} ({} evaluated)", i128::from(last) + 1 - i128::from(first), reasoner.evaluated_ticks());
         tell(&printable(&statistics(
             &session,
-            &reasoner,
+            &mut reasoner,
             input.rows + program.facts.iter().filter(|fact| fact.tick.is_some()).count() as u64,
             &ticks,
             started.elapsed(),
@@ -304,7 +317,7 @@ pub(super) fn note_open_blocks(session: &Session, last: Tick) {
     }
 }
 
-fn statistics(session: &Session, reasoner: &Reasoner, rows: u64, ticks: &str, elapsed: Duration) -> String {
+fn statistics(session: &Session, reasoner: &mut Reasoner, rows: u64, ticks: &str, elapsed: Duration) -> String {
     const RULES: usize = 5;
     let seconds = elapsed.as_secs_f64();
     let mut text = format!("rows         {rows}\nticks        {ticks}\ntime         {seconds:.3} s\n");
@@ -315,8 +328,12 @@ fn statistics(session: &Session, reasoner: &Reasoner, rows: u64, ticks: &str, el
     if let Some(effort) = reasoner.search_effort() {
         text += &format!("solver       {:.3} s, {} conflicts\n", effort.time.as_secs_f64(), effort.conflicts);
     }
+    let (times, costs) = reasoner.work_done();
+    for (worker, time) in times.iter().enumerate() {
+        text += &format!("worker {worker}  {:.3} s\n", time.as_secs_f64());
+    }
     text += "costliest rules\n";
-    for (rule, cost) in reasoner.costs().into_iter().take(RULES) {
+    for (rule, cost) in costs.into_iter().take(RULES) {
         let start = session.sources.snippet(rule).lines().next().unwrap_or("");
         let start = &start[..start.floor_char_boundary(80)];
         text += &format!("  {:>8.3} s  {}  {start}\n", cost.as_secs_f64(), session.sources.location(rule));

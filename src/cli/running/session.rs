@@ -19,7 +19,7 @@ pub struct Common {
     pub inputs: Inputs,
     /// Show this relation (NAME or NAME/ARITY) instead of those that the program shows
     #[arg(long, value_name = "REL", allow_hyphen_values = true, help_heading = "Output")]
-    show: Vec<String>,
+    pub show: Vec<String>,
     /// Show what holds in every answer
     #[arg(long, conflicts_with = "brave", help_heading = "Output")]
     cautious: bool,
@@ -27,7 +27,7 @@ pub struct Common {
     #[arg(long, help_heading = "Output")]
     brave: bool,
     #[command(flatten)]
-    constants: load::Constants,
+    pub constants: load::Constants,
     #[command(flatten)]
     limits: Limits,
 }
@@ -35,7 +35,11 @@ pub struct Common {
 impl Common {
     pub fn load(&self) -> Result<Session, Stop> {
         self.limits.apply(None);
-        let options = crate::check::Options { show: self.show.clone(), ..self.constants.options() };
+        self.load_showing(&self.show)
+    }
+
+    pub fn load_showing(&self, show: &[String]) -> Result<Session, Stop> {
+        let options = crate::check::Options { show: show.to_vec(), ..self.constants.options() };
         let (program, sources) = load::program(&self.program, &options)?;
         Timeline::check_facts(&program).map_err(Stop::Error)?;
         Ok(Session { program, sources })

@@ -59,7 +59,8 @@ pub fn run(arguments: &Arguments) -> Ending {
         }
         Format::Text => {
             let axioms = classified.as_ref().map(|(axioms, query)| report::axioms_text(axioms, query));
-            report::bounds_text(&program, &sources, &bounds) + &axioms.unwrap_or_default()
+            report::bounds_text(&program, &sources, &bounds)
+                + &axioms.unwrap_or_else(|| report::workers_text(&program, &sources))
         }
     };
     stdout().write_all(text.as_bytes())?;

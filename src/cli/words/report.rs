@@ -5,6 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::diagnostic::{Place, Sources, counted, printable};
 use crate::program::Program;
+use crate::reasoner::placements;
 use crate::words::axioms::{Axioms, Flaw, Property};
 use crate::words::bounds::{Blame, Bounds, Costs, Distance, Memory};
 use crate::words::transducer::Transducer;
@@ -54,6 +55,10 @@ pub fn json(program: &Program, sources: &Sources, bounds: &Bounds, axioms: Optio
     report["solver_rules"] = bounds.solver_rules.iter().copied().map(place).collect();
     report["streams"] =
         Json::Object(bounds.streams.iter().map(|(id, own)| (program[*id].name.to_string(), costs(own))).collect());
+    let placements = placements(program).into_iter();
+    report["workers"] = placements
+        .map(|own| json!({ "rule": place(own.rule), "spread_by": own.keys, "one_worker": own.alone }))
+        .collect();
     if let Some(axioms) = axioms {
         let value = |property: Result<Option<usize>, _>, is_number| {
             if is_number { json!(property.ok()) } else { json!(property.is_ok()) }
@@ -104,6 +109,22 @@ pub fn bounds_text(program: &Program, sources: &Sources, bounds: &Bounds) -> Str
         text += &format!("\n{}", columns(&rows));
     }
     text
+}
+
+/// For each rule: how `run --workers` divides its work.
+pub fn workers_text(program: &Program, sources: &Sources) -> String {
+    let mut rows = vec![["rule", "workers"].map(String::from)];
+    for placement in placements(program) {
+        let keys: Vec<String> = placement.keys.iter().map(|key| format!("`{key}`")).collect();
+        let verdict = match (keys.join(", then "), placement.alone) {
+            (keys, None) if keys.is_empty() => "nothing to divide".into(),
+            (keys, None) => format!("spread by {keys}"),
+            (keys, Some(reason)) if keys.is_empty() => format!("one worker: {reason}"),
+            (keys, Some(reason)) => format!("spread by {keys}, then one worker: {reason}"),
+        };
+        rows.push([sources.location(placement.rule), verdict]);
+    }
+    if rows.len() == 1 { String::new() } else { format!("\n{}", columns(&rows)) }
 }
 
 /// So many ticks of the program's clock, in the largest unit that divides them and in parentheses.

@@ -196,7 +196,7 @@ fn copied(program: &Program, table: TableId) -> Vec<(TableId, usize)> {
             vec![(source, arity)]
         }
         Definition::Least(ref least) => vec![(least.candidates, arity)],
-        Definition::Edited { initial, changes } => vec![(initial, arity), (changes, arity)],
+        Definition::Edited { initial, changes, .. } => vec![(initial, arity), (changes, arity)],
         Definition::Aggregate { source, keys, aggregator, .. } => {
             vec![(source, keys + usize::from(picks_a_term(aggregator)))]
         }

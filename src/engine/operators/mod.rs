@@ -141,7 +141,7 @@ impl Node {
             Definition::Ranking(ranking) => Node::Ranking(Ranking::new(ranking).into()),
             &Definition::Top { keys, count, extreme, .. } => Node::Top(Top::new(keys, count, extreme).into()),
             Definition::Least(least) => Node::Least(Least::new(least, table.arity).into()),
-            Definition::Edited { .. } => Node::Edited(Edited::default()),
+            Definition::Edited { counts_senders, .. } => Node::Edited(Edited::new(*counts_senders)),
             Definition::Full { from, to, .. } => Node::Full(Full::new(table.arity, from, to).into()),
             Definition::Coalesce(_) => Node::Coalesce(Coalesce::new(table.values()).into()),
             Definition::History { shift, .. } => Node::History(History::new(*shift).into()),

@@ -75,7 +75,8 @@ impl Lowering<'_> {
                 // A change has its sign as one more value.
                 let changes = self.new_table(Definition::Arrivals, arity + 3);
                 (tables.first_contents, tables.entry) = (Some(initial), Some(changes));
-                tables.content = Some(self.new_table(Definition::Edited { initial, changes }, arity));
+                tables.content =
+                    Some(self.new_table(Definition::Edited { initial, changes, counts_senders: false }, arity));
             }
             Kind::Memory | Kind::Output => {
                 let initial = self.new_table(Definition::Given, arity);

@@ -66,6 +66,7 @@ impl Lowering<'_> {
             self.out.relations[stream.index()].is_counted = true;
         }
         let is_direct = !outer.filters.iter().any(|other| streams.iter().any(|&stream| other.counts(stream)));
+        self.out.compares_positions |= !is_direct;
         // An end without a least distance is `None`, which is less than all others and so wins.
         let least_distance = |until: &Moment| if *until == outer.at { reference.earliest() } else { until.earliest() };
         let earliest = frame.to.iter().map(least_distance).min().flatten();

@@ -4,6 +4,7 @@
 //! nulls, ties and overflows. `tests/semantics` holds the language against its definitions.
 
 mod saving;
+mod workers;
 
 use std::collections::BTreeSet;
 
@@ -139,8 +140,7 @@ type Outcome = (BTreeSet<(Tick, bool, Vec<Value>)>, Option<Tick>);
 
 /// Runs the same random stream whatever `cuts` is. With that, it goes in blocks of random sizes, and leaves out what the
 /// program has not selected.
-fn run(program: &Program, compiled: &Compiled, seed: u64, mut cuts: Option<Rng>) -> Outcome {
-    let mut reasoner = Reasoner::new(compiled, &Budget::default());
+fn run(program: &Program, mut reasoner: Reasoner, seed: u64, mut cuts: Option<Rng>) -> Outcome {
     if let Some(cuts) = &mut cuts {
         reasoner.engine.limit_blocks([1, 2, 1000][cuts.usize(..3)]);
     }
@@ -176,6 +176,7 @@ fn run(program: &Program, compiled: &Compiled, seed: u64, mut cuts: Option<Rng>)
         if tick < 60 && cuts.as_mut().is_some_and(|cuts| cuts.u8(..25) > 0) {
             continue;
         }
+        reasoner.let_workers_lag(tick < 60 && tick % 4 != 0);
         loop {
             match if cuts.is_some() { reasoner.step_in_blocks(tick) } else { reasoner.step(tick) } {
                 Ok(None) => break,
@@ -199,9 +200,13 @@ fn blocks_and_fast_operators_change_no_result() {
         accepted += 1;
         let plain = Compiled::new(&program, &Options { fingerprints: true, ..Options::default() });
         let fast = Compiled::new(&program, &Options::default());
-        let expected = run(&program, &plain, seed, None);
-        assert_eq!(run(&program, &plain, seed, Some(Rng::with_seed(!seed))), expected, "seed {seed}: {rule}\n{plain}");
-        let mut found = run(&program, &fast, seed, Some(Rng::with_seed(!seed)));
+        let expected = run(&program, workers::reasoner(&plain, 1), seed, None);
+        assert_eq!(
+            run(&program, workers::reasoner(&plain, 1), seed, Some(Rng::with_seed(!seed))),
+            expected,
+            "seed {seed}: {rule}\n{plain}"
+        );
+        let mut found = run(&program, workers::reasoner(&fast, 1), seed, Some(Rng::with_seed(!seed)));
         // A test of `now` that has become a limit is exact where its arithmetic would have overflowed.
         if let Some(failed) =
             expected.1.filter(|&failed| rule.contains("now") && found.1.is_none_or(|own| own > failed))

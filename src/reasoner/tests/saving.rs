@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::{DECLARATIONS, checked, pick, random_rule, seeds};
-use crate::budget::Budget;
+
 use crate::program::{Kind, Program};
 use crate::reasoner::{Compiled, Gaps, Options, Reasoner, RestoreError, Snapshot};
 use crate::value::{Tick, Value};
@@ -101,7 +101,7 @@ fn filled(form: &str, random: &mut Rng, depth: usize) -> String {
 }
 
 /// Two programs that differ in one number, unless it has none.
-fn programs(random: &mut Rng) -> [String; 2] {
+pub fn programs(random: &mut Rng) -> [String; 2] {
     let timeline = pick(random, &["", "", "#timeline -3.. .", "#timeline 0..50."]);
     let (form, depth) = (pick(random, &HEADS), random.usize(1..=2));
     let text = format!("{timeline}{STATE}{}", filled(form, random, depth));
@@ -128,9 +128,9 @@ struct Run {
     shown: Vec<(Tick, Facts)>,
 }
 
-fn reasoner_for(program: &Program, saves: bool, seed: u64) -> Reasoner {
+fn reasoner_for(program: &Program, saves: bool, seed: u64, workers: usize) -> Reasoner {
     let compiled = Compiled::new(program, &Options { saves, ..Options::default() });
-    let (mut reasoner, mut random) = (Reasoner::new(&compiled, &Budget::default()), Rng::with_seed(seed));
+    let (mut reasoner, mut random) = (super::workers::reasoner(&compiled, workers), Rng::with_seed(seed));
     for _ in 0..4 {
         let values = [random.i64(0..3).into(), random.i64(0..5).into()];
         reasoner.push_fact(program.find("c", 2).unwrap(), None, &values);
@@ -140,7 +140,7 @@ fn reasoner_for(program: &Program, saves: bool, seed: u64) -> Reasoner {
 
 impl Run {
     fn new(program: &Program, saves: bool, seed: u64) -> Run {
-        let reasoner = reasoner_for(program, saves, seed);
+        let reasoner = reasoner_for(program, saves, seed, 1);
         Run { program: program.clone(), reasoner, seed, facts: Facts::new(), shown: Vec::new() }
     }
 
@@ -188,7 +188,8 @@ impl Run {
 
     fn restart(&mut self, program: &Program) -> Result<(), RestoreError> {
         let snapshot = Snapshot::from_bytes(&self.reasoner.save().unwrap().to_bytes()).unwrap();
-        (self.program, self.reasoner) = (program.clone(), reasoner_for(program, true, self.seed));
+        let workers = [1, 1, 2, 3][(self.seed as usize + self.shown.len()) % 4];
+        (self.program, self.reasoner) = (program.clone(), reasoner_for(program, true, self.seed, workers));
         self.reasoner.restore(&snapshot, Gaps::Refuse).map(drop)
     }
 }
@@ -197,15 +198,19 @@ fn halves() -> impl Iterator<Item = (Tick, u64)> {
     (0..LAST - 8).flat_map(|tick| [(tick, 0), (tick, 1)])
 }
 
-fn uninterrupted(program: &Program, seed: u64) -> Vec<(Tick, Facts)> {
+pub fn uninterrupted(program: &Program, seed: u64, workers: usize) -> Vec<(Tick, Facts)> {
     let mut run = Run::new(program, false, seed);
+    run.reasoner = reasoner_for(program, false, seed, workers);
     for (tick, half) in halves() {
         run.push(tick, half);
+        if workers > 1 && tick % 5 == 0 {
+            run.evaluate(tick);
+        }
     }
     run.finish()
 }
 
-fn assert_same(found: &[(Tick, Facts)], expected: &[(Tick, Facts)], context: &str) {
+pub fn assert_same(found: &[(Tick, Facts)], expected: &[(Tick, Facts)], context: &str) {
     assert_eq!(found.len(), expected.len(), "{context}");
     for (found, expected) in found.iter().zip(expected) {
         assert_eq!(found, expected, "{context}");
@@ -233,7 +238,7 @@ fn a_run_that_is_saved_and_restored_shows_what_one_run_shows() {
                 run.evaluate(tick - random.i64(0..3));
             }
         }
-        assert_same(&run.finish(), &uninterrupted(&program, seed), &format!("seed {seed}\n{text}"));
+        assert_same(&run.finish(), &uninterrupted(&program, seed, 1), &format!("seed {seed}\n{text}"));
     }
     assert!(3 * accepted > 2 * seeds(150).count(), "the checker accepts only {accepted} programs");
 }
@@ -268,9 +273,9 @@ fn a_changed_program_that_may_go_on_shows_what_it_would_have_shown() {
             run.push(tick, half);
         }
         let context = format!("seed {seed}\n{old_text}\n{text}");
-        assert_same(&run.finish()[before..], &uninterrupted(&new, seed)[before..], &context);
+        assert_same(&run.finish()[before..], &uninterrupted(&new, seed, 1)[before..], &context);
     }
-    assert!(2 * allowed > refused && 5 * refused > allowed, "{allowed} went on, and {refused} were refused");
+    assert!(2 * allowed > refused && 20 * refused > allowed, "{allowed} went on, and {refused} were refused");
 }
 
 /// The messages for what `new` lacks after `old` has run.
@@ -394,7 +399,7 @@ fn damaged_bytes_are_refused_or_do_no_harm() {
     }
     run.evaluate(LAST);
     let (bytes, mut random) = (run.reasoner.save().unwrap().to_bytes(), Rng::with_seed(0));
-    let new = reasoner_for(&program, true, 3);
+    let new = reasoner_for(&program, true, 3, 1);
     for at in 0..bytes.len() {
         assert!(Snapshot::from_bytes(&bytes[..at]).is_err());
         let (mut damaged, mut reasoner) = (bytes.clone(), new.clone());

@@ -15,7 +15,7 @@ use super::drive::Driver;
 use super::inputs::{Inputs, note, note_ignored_rows, tick_argument};
 use super::progress::Bar;
 use super::session::Session;
-use super::{eval, run};
+use super::{eval, run, workers};
 use crate::api::{self, Canceller, Error, ErrorKind, Fact, Program};
 use crate::budget::Budget;
 use crate::check::{self, Unit};
@@ -51,6 +51,8 @@ struct RunFlags {
     until: Option<String>,
     #[arg(long)]
     show: Vec<String>,
+    #[arg(long, value_parser = workers::count, default_value = "auto")]
+    workers: workers::Count,
 }
 
 #[derive(Args)]
@@ -162,12 +164,12 @@ impl Call {
 
     /// What `run` prints, as a table for each shown relation.
     pub fn run(&self) -> Told<Vec<(String, RecordBatch)>> {
-        self.perform(|RunFlags { emit, sorted, from, until, show }, inputs| {
+        self.perform(|RunFlags { emit, sorted, from, until, show, workers }, inputs| {
             let session = &self.session(show)?;
             let program = &session.program;
             let tick = |flag, text: Option<String>| text.map(|text| tick_argument(flag, &text, program)).transpose();
             let (from, until) = (tick("--from", from)?, tick("--until", until)?);
-            let reasoner = &mut Reasoner::new(&Compiled::new(program, &Options::default()), &self.budget);
+            let reasoner = &mut workers.reasoner(&Compiled::new(program, &Options::default()), false, &self.budget)?;
             let mut input = inputs.open(program, reasoner, inputs.options(false), None)?;
             let (mut collector, bar) = (Collector::new(session, emit, from, &self.budget), Bar::start(&input.progress));
             let last = Driver { session, reasoner, observer: &mut collector, bar: &bar, is_live: false }
