@@ -11,13 +11,17 @@ use hashbrown::HashMap;
 use crate::store::RowId;
 use crate::value::Tick;
 
+/// The ticks of out-of-order rows mostly lie within a short stretch, so as many of their lists need no hash table.
+const WHEEL: usize = 64;
+
 /// A row is never taken out early: whoever takes it checks that it is still due.
 #[derive(Clone, Default)]
 pub struct Agenda {
     queue: VecDeque<RowId>,
     /// The ticks of the queue, ascending, each with its number of rows.
     runs: VecDeque<(Tick, usize)>,
-    /// The rows that would have been out of order, by their tick.
+    /// The rows that would have been out of order, by their tick: in its slot of a timing wheel, unless that was taken.
+    wheel: Vec<(Tick, Vec<RowId>)>,
     lists: HashMap<Tick, Vec<RowId>>,
     list_ticks: BinaryHeap<Reverse<Tick>>,
     spare_lists: Vec<Vec<RowId>>,
@@ -34,7 +38,23 @@ impl Agenda {
         self.queue.push_back(row);
     }
 
+    #[inline]
     fn push_out_of_order(&mut self, tick: Tick, row: RowId) {
+        match self.wheel.get_mut(tick as usize % WHEEL) {
+            Some((own, list)) if *own == tick && !list.is_empty() => list.push(row),
+            _ => self.push_to_other_list(tick, row),
+        }
+    }
+
+    fn push_to_other_list(&mut self, tick: Tick, row: RowId) {
+        self.wheel.resize(WHEEL, (0, Vec::new()));
+        let (own, list) = &mut self.wheel[tick as usize % WHEEL];
+        if list.is_empty() && !self.lists.contains_key(&tick) {
+            *own = tick;
+            list.push(row);
+            self.list_ticks.push(Reverse(tick));
+            return;
+        }
         let list = self.lists.entry(tick).or_insert_with(|| {
             self.list_ticks.push(Reverse(tick));
             self.spare_lists.pop().unwrap_or_default()
@@ -66,15 +86,16 @@ impl Agenda {
     /// Moves the earliest list, which is due before all of the queue, to the front of that.
     fn queue_first_list(&mut self) {
         let Reverse(tick) = self.list_ticks.pop().expect("a list is due");
-        let mut list = self.lists.remove(&tick).expect("each tick has a list");
-        self.runs.push_front((tick, list.len()));
+        let mut hashed = self.lists.remove(&tick);
+        let list = hashed.as_mut().unwrap_or(&mut self.wheel[tick as usize % WHEEL].1);
+        let count = list.len();
+        self.runs.push_front((tick, count));
         while let Some(row) = list.pop() {
             self.queue.push_front(row);
         }
         // A long list would waste its capacity on the short ones that reuse it.
-        if list.capacity() <= 16 {
-            self.spare_lists.push(list);
-        }
+        list.shrink_to(16.max(4 * count).min(1 << 12));
+        self.spare_lists.extend(hashed.filter(|list| list.capacity() <= 16));
     }
 }
 
@@ -97,7 +118,7 @@ mod tests {
         let (mut agenda, mut model) = (Agenda::default(), Vec::new());
         for now in 0..2000 {
             for row in 0..random.u32(..4) {
-                let tick = now + if random.bool() { 20 } else { random.i64(1..20) };
+                let tick = now + if random.bool() { 200 } else { random.i64(1..200) };
                 agenda.push(tick, row);
                 model.push((tick, row));
             }

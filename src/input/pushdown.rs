@@ -2,6 +2,7 @@
 //!
 //! It changes no error and no note, and a dropped row still moves the clock.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use crate::block::{Block, View, Word};
@@ -54,13 +55,7 @@ impl Demand {
         for tests in readers {
             let mut passing = rows & !wanted;
             for test in tests {
-                let mut left = passing;
-                while left != 0 {
-                    let row = left.trailing_zeros() as usize;
-                    left &= left - 1;
-                    // Without a branch, which would be mispredicted.
-                    passing ^= u64::from(!test.holds(block.view(start + row * arity + test.column))) << row;
-                }
+                passing = test.passing(block, start + test.column, arity, passing);
             }
             wanted |= passing;
         }
@@ -84,6 +79,36 @@ impl Demand {
 }
 
 impl Test {
+    /// Those of some `rows` that pass, where the cell of row n is n times `arity` cells after `first`. The loops have no
+    /// branch on the outcome, which would be mispredicted.
+    #[inline]
+    fn passing(&self, block: &Block, first: usize, arity: usize, rows: u64) -> u64 {
+        let (mut passing, mut left) = (0, rows);
+        if let Value::Int(constant) = self.constant {
+            let (mut less, mut equal, mut ints) = (0, 0, 0);
+            for row in (0..(u64::BITS - rows.leading_zeros()) as usize).rev() {
+                let int = block.int(first + row * arity);
+                less = less << 1 | u64::from(int.unwrap_or(0) < constant);
+                equal = equal << 1 | u64::from(int == Some(constant));
+                ints = ints << 1 | u64::from(int.is_some());
+            }
+            for (order, ordered) in
+                [(Ordering::Less, less), (Ordering::Equal, equal), (Ordering::Greater, !(less | equal))]
+            {
+                if self.comparison.accepts(order) {
+                    passing |= ordered & ints & rows;
+                }
+            }
+            left &= !ints;
+        }
+        while left != 0 {
+            let row = left.trailing_zeros() as usize;
+            left &= left - 1;
+            passing |= u64::from(self.holds(block.view(first + row * arity))) << row;
+        }
+        passing
+    }
+
     #[inline(always)]
     fn holds(&self, cell: View<'_>) -> bool {
         match (cell, &self.constant) {

@@ -116,11 +116,10 @@ impl UsualLines<'_> {
                 let Some(span) = grid.span(bytes, row, column) else { break };
                 let Some(tick) = shortcut::tick(bytes, span, site, &mut binding.cells) else { break };
                 label.tick = tick;
-                let (most, written) = (rows, short_cell(bytes, Some(span)));
+                let (most, written) = (rows, ShortCell::new(bytes, span));
                 rows = 1;
-                while rows < most
-                    && written.is_some()
-                    && short_cell(bytes, grid.span(bytes, row + rows, column)) == written
+                while let Some(written) = written.filter(|_| rows < most)
+                    && grid.span(bytes, row + rows, column).is_some_and(|span| written.is_at(bytes, span))
                 {
                     rows += 1;
                 }
@@ -236,12 +235,31 @@ impl Cells<'_> {
     }
 }
 
-/// A cell of 1 to 15 bytes as one number, which no other cell has.
-#[inline(always)]
-fn short_cell(bytes: &[u8], span: Option<Span>) -> Option<u128> {
-    let Span { start, end, .. } = span.filter(|span| (1..16).contains(&(span.end - span.start)))?;
-    let padded = u128::from_le_bytes(*bytes[start..].first_chunk()?);
-    Some(padded << (8 * (16 - (end - start))) | (end - start) as u128)
+/// A cell of 1 to 16 bytes, in a form that is quick to compare.
+#[derive(Clone, Copy)]
+struct ShortCell {
+    length: usize,
+    /// With the bytes after it, and which bits are its own.
+    padded: u128,
+    mask: u128,
+}
+
+impl ShortCell {
+    #[inline(always)]
+    fn new(bytes: &[u8], Span { start, end, .. }: Span) -> Option<ShortCell> {
+        let length = Some(end - start).filter(|length| (1..=16).contains(length))?;
+        Some(ShortCell {
+            length,
+            padded: u128::from_le_bytes(*bytes[start..].first_chunk()?),
+            mask: u128::MAX >> (128 - 8 * length),
+        })
+    }
+
+    #[inline(always)]
+    fn is_at(&self, bytes: &[u8], Span { start, end, .. }: Span) -> bool {
+        let has_its_bytes = |padded: &[u8; 16]| (u128::from_le_bytes(*padded) ^ self.padded) & self.mask == 0;
+        end - start == self.length && bytes[start..].first_chunk().is_some_and(has_its_bytes)
+    }
 }
 
 #[inline(always)]
