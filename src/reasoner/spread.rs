@@ -50,9 +50,10 @@ impl Spread {
 
     /// How many workers pay on a machine with so many cores. With streams, half of those are left for reading and printing.
     pub fn worthwhile_workers(&self, cores: usize) -> usize {
+        let is_all_background = self.compiled.tables.constant_tables().into_iter().all(|is_constant| is_constant);
         match self.stages.work {
             Work { obstacles: 1.., .. } => 1,
-            Work { fixpoints: 1.., .. } => cores,
+            Work { fixpoints: 1.., moved: 0, .. } if is_all_background => cores,
             // A run that saves waits for its workers each time that it could take a checkpoint.
             _ if self.compiled.tables.saved.is_some() => 1,
             Work { heavy: 1.., .. } => (cores / 2).clamp(1, MOST_FOR_STREAMS),

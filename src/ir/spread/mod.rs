@@ -85,6 +85,8 @@ pub struct Spread {
 pub struct Work {
     /// Recursions over background that are spread.
     pub fixpoints: usize,
+    /// Tables of background that are spread, and whose rows must then move or are shown.
+    pub moved: usize,
     /// Aggregates, `rows` windows and joins of windows that are spread. They put each row in an index, and take it out.
     pub heavy: usize,
     /// Tables that one worker has to evaluate alone, or whose changes go to other workers.

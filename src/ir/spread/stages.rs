@@ -148,6 +148,7 @@ impl Cutter<'_> {
         let (is_constant, stage) = (self.keys.is_constant[source.index()], &mut self.stages[from.stage]);
         let relation = add_relation(&mut stage.program, Relation { visible: Some(from.table), ..Relation::default() });
         let is_from_first = from.share == Share::All && route.share != Share::Any;
+        self.work.moved += usize::from(is_constant && !is_tagged && from.share != Share::First);
         stage.exports.resize(relation.index(), None);
         stage.exports.push(Some(Export { route, is_constant, is_from_first, is_tagged }));
     }
