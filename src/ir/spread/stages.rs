@@ -27,9 +27,11 @@ struct Cutter<'a> {
     whole: &'a Program,
     keys: &'a Keys<'a>,
     stages: Vec<Stage>,
-    /// These two are by table of the whole program.
+    /// These three are by table of the whole program.
     placed: Vec<Option<Placed>>,
     entries: Vec<(Vec<Route>, bool)>,
+    /// It follows from aggregates without keys alone, and so has few rows.
+    is_summary: Vec<bool>,
     /// The tables that stand for one of the whole program, by how and in which stage it was needed.
     fetched: HashMap<(TableId, Share, usize), TableId>,
     /// The tables that have the facts of a relation, and the arrivals that a `rows` window counts.
@@ -46,6 +48,7 @@ pub fn cut(whole: &Program, keys: &Keys<'_>) -> (Spread, Notes) {
         stages: Vec::new(),
         placed: vec![None; whole.tables.len()],
         entries: vec![(Vec::new(), whole.saved.is_some()); whole.tables.len()],
+        is_summary: vec![false; whole.tables.len()],
         fetched: HashMap::new(),
         contents: whole.relations.iter().filter_map(|relation| relation.content).collect(),
         counted: whole
@@ -59,6 +62,11 @@ pub fn cut(whole: &Program, keys: &Keys<'_>) -> (Spread, Notes) {
     };
     for (members, is_cyclic) in &keys.components {
         let members: Vec<TableId> = members.iter().copied().filter(|&table| !keys.is_own_clock(table)).collect();
+        for &table in &members {
+            let follows =
+                !whole.is_entry(table) && whole.sources(table).iter().all(|source| cutter.is_summary[source.index()]);
+            cutter.is_summary[table.index()] = follows || keys.choices[table.index()] == Choice::InParts;
+        }
         match members.first().map(|first| &keys.choices[first.index()]) {
             None | Some(Choice::WithReader | Choice::View(_) | Choice::Front(_)) => {}
             Some(Choice::InParts) => cutter.place_in_parts(members[0]),
@@ -148,7 +156,7 @@ impl Cutter<'_> {
         let (is_constant, stage) = (self.keys.is_constant[source.index()], &mut self.stages[from.stage]);
         let relation = add_relation(&mut stage.program, Relation { visible: Some(from.table), ..Relation::default() });
         let is_from_first = from.share == Share::All && route.share != Share::Any;
-        self.work.moved += usize::from(is_constant && !is_tagged && from.share != Share::First);
+        self.work.moved += usize::from(is_constant && !self.is_summary[source.index()]);
         stage.exports.resize(relation.index(), None);
         stage.exports.push(Some(Export { route, is_constant, is_from_first, is_tagged }));
     }
