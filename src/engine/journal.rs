@@ -4,6 +4,7 @@
 //! it drops those that no window reaches any more, which is cheap. If many are left, and before each save, it *thins*
 //! them to what [`Demand`] asks for.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::operators::Bounds;
@@ -13,9 +14,9 @@ use crate::ir::{Demand, Latest, Program, TableId, Timebase, View, Wants};
 use crate::store::{Interner, RowId, RowSet, Word};
 use crate::value::Tick;
 
-/// A stream's journal is trimmed when it has doubled and grown by so many words,
+/// A stream's journal is trimmed when it has grown by so many words,
 const TRIM_WORDS: usize = if cfg!(test) { 4 } else { 1 << 15 };
-/// and likewise thinned.
+/// and thinned when it has doubled and grown by so many.
 const THIN_WORDS: usize = if cfg!(test) { 16 } else { 1 << 20 };
 /// How many facts a view's rule is given at a time.
 const BATCH: usize = 2048;
@@ -28,7 +29,7 @@ pub struct Journal {
     /// The column of the tick, which the position follows.
     tick_column: usize,
     /// Rows of the arrivals, in their order.
-    pub words: Vec<Word>,
+    pub words: VecDeque<Word>,
     /// The latest tick of which a fact is missing.
     pub dropped_through: Option<Tick>,
     /// How many words were left after the last trimming, and after the last thinning.
@@ -50,7 +51,7 @@ impl Journal {
         let journal = |table| Journal {
             table,
             tick_column: program[table].values(),
-            words: Vec::new(),
+            words: VecDeque::new(),
             dropped_through: None,
             trimmed: 0,
             thinned: 0,
@@ -62,16 +63,17 @@ impl Journal {
         self.tick_column + 2
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.words.len() / self.width()
     }
 
-    fn row(&self, fact: usize) -> &[Word] {
-        &self.words[fact * self.width()..][..self.width()]
+    /// Only while it is being thinned, or after that, when its words lie in one piece.
+    pub fn rows(&self, facts: Range<usize>) -> &[Word] {
+        &self.words.as_slices().0[facts.start * self.width()..facts.end * self.width()]
     }
 
     fn tick(&self, fact: usize) -> Tick {
-        self.row(fact)[self.tick_column].tick()
+        self.words[fact * self.width() + self.tick_column].tick()
     }
 
     /// How many facts lie before the tick.
@@ -89,7 +91,7 @@ impl Journal {
     }
 
     fn is_due(&self) -> bool {
-        self.words.len() > 2 * self.trimmed + TRIM_WORDS
+        self.words.len() > self.trimmed + TRIM_WORDS
     }
 
     fn drop_before(&mut self, tick: Tick) {
@@ -104,10 +106,11 @@ impl Journal {
     fn retain(&mut self, is_needed: &[bool]) {
         let Some(last_dropped) = is_needed.iter().rposition(|is_needed| !is_needed) else { return };
         self.dropped_through = self.dropped_through.max(Some(self.tick(last_dropped)));
-        let (width, mut kept) = (self.width(), 0);
-        for fact in 0..self.len() {
+        let (width, count, mut kept) = (self.width(), self.len(), 0);
+        let words = self.words.make_contiguous();
+        for fact in 0..count {
             if is_needed.get(fact).is_none_or(|&is_needed| is_needed) {
-                self.words.copy_within(fact * width..(fact + 1) * width, kept * width);
+                words.copy_within(fact * width..(fact + 1) * width, kept * width);
                 kept += 1;
             }
         }
@@ -120,7 +123,7 @@ impl Journal {
         let by: Vec<u32> = latest.by.iter().map(|&column| column as u32).collect();
         let (mut partitions, mut counts) = (RowSet::new(by.len()), Vec::new());
         for fact in (facts.start..after_cut).rev() {
-            let partition = partitions.insert_part(self.row(fact), &by) as usize;
+            let partition = partitions.insert_part(self.rows(fact..fact + 1), &by) as usize;
             counts.resize(partitions.len(), 0);
             if counts[partition] < latest.count {
                 counts[partition] += 1;
@@ -151,6 +154,7 @@ impl Engine {
         // Facts of the ticks to come are all kept, since the next program may read others of them.
         journal.drop_before(demands.iter().map(|demand| demand.earliest(&time)).fold(time.now, Tick::min));
         if is_thorough || journal.words.len() > 2 * journal.thinned + THIN_WORDS {
+            journal.words.make_contiguous();
             // Where a limit stops the thinning, more facts are kept than need be.
             if let Ok(is_needed) = self.needed_facts(journal, demands, &time) {
                 journal.retain(&is_needed);
@@ -216,7 +220,7 @@ impl Engine {
         let outcome = facts.clone().step_by(BATCH).try_for_each(|first| {
             let count = BATCH.min(facts.end - first);
             batch.clear();
-            batch.extend_from_slice(&journal.words[first * width..][..count * width]);
+            batch.extend_from_slice(journal.rows(first..first + count));
             for (fact, row) in (first..).zip(batch.chunks_exact_mut(width)) {
                 row[width - 1] = Word::small(fact as i64);
             }

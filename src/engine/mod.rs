@@ -303,7 +303,9 @@ impl Engine {
             }
             self.arrivals.visit_words(visit);
             for journal in &self.journals {
-                visit(&journal.words);
+                let (front, back) = journal.words.as_slices();
+                visit(front);
+                visit(back);
             }
             for shown in self.resumed.iter().flat_map(|resumed| &resumed.shown) {
                 visit(shown.words());
@@ -316,7 +318,7 @@ impl Engine {
 
     /// Checks the limits between ticks. Memory is left to the rules, which can say what is growing.
     fn check_time(&mut self) -> Result<(), Error> {
-        let journals: usize = self.journals.iter().map(|journal| size_of_val(&journal.words[..])).sum();
+        let journals: usize = self.journals.iter().map(|journal| journal.words.len() * size_of::<Word>()).sum();
         self.meter.set(self.arrivals.bytes() + journals);
         match (self.evaluated, self.state.check_room_for(0, 0)) {
             (Some(tick), Err(exceeded @ (LimitExceeded::Time(_) | LimitExceeded::Cancelled))) => {
@@ -338,7 +340,7 @@ impl Engine {
         self.arrivals.hand_over(through, &mut self.state.tables, &mut self.schedule.unsettled);
         for journal in &mut self.journals {
             if self.schedule.unsettled[known..].contains(&journal.table) {
-                journal.words.extend_from_slice(self.state.tables[journal.table.index()].rows.words());
+                journal.words.extend(self.state.tables[journal.table.index()].rows.words());
             }
         }
     }

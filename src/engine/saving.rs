@@ -26,12 +26,12 @@ pub fn all_rows(rows: &RowSet) -> impl Iterator<Item = &[Word]> {
 
 impl Engine {
     /// The facts of one of [`crate::ir::Saved::streams`] that the ticks to come need, each with its tick and position, in the order of arrival.
-    /// Also the latest tick of which a fact is missing.
+    /// Also the latest tick of which a fact is missing. The journals must just have been thinned.
     pub fn journal(&self, stream: usize) -> (impl Iterator<Item = &[Word]>, Option<Tick>) {
         let journal = &self.journals[stream];
         let waiting = self.arrivals.streams[journal.table.index()].as_ref().expect("each stream is kept").waiting();
         let width = self.program[journal.table].arity;
-        (journal.words.chunks_exact(width).chain(waiting.chunks_exact(width)), journal.dropped_through)
+        (journal.rows(0..journal.len()).chunks_exact(width).chain(waiting.chunks_exact(width)), journal.dropped_through)
     }
 
     /// What a table that carries state leaves to the next tick. Before the first tick, that is what it starts from.
