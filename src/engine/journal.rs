@@ -90,8 +90,8 @@ impl Journal {
         low
     }
 
-    fn is_due(&self) -> bool {
-        self.words.len() > self.trimmed + TRIM_WORDS
+    fn is_due(&self, slack: usize) -> bool {
+        self.words.len() > self.trimmed + TRIM_WORDS.min(slack)
     }
 
     fn drop_before(&mut self, tick: Tick) {
@@ -137,23 +137,30 @@ impl Engine {
     /// Drops facts that the ticks after those reached do not need: all such, or only where that is worth its time.
     #[inline]
     pub fn trim_journals(&mut self, is_thorough: bool) {
-        if self.evaluated.is_none() || !(is_thorough || self.journals.iter().any(Journal::is_due)) {
+        if self.evaluated.is_none()
+            || !(is_thorough || self.journals.iter().any(|journal| journal.is_due(self.slack())))
+        {
             return;
         }
         let (program, mut journals) = (self.program.clone(), std::mem::take(&mut self.journals));
         for (journal, stream) in journals.iter_mut().zip(&program.saved().streams) {
-            if is_thorough || journal.is_due() {
+            if is_thorough || journal.is_due(self.slack()) {
                 self.trim(journal, &stream.demands, is_thorough);
             }
         }
         self.journals = journals;
     }
 
+    /// The most words by which a journal may grow unchecked. That must not be much of the memory, however little that is.
+    fn slack(&self) -> usize {
+        self.meter.budget().max_memory() / 32 / size_of::<Word>()
+    }
+
     fn trim(&mut self, journal: &mut Journal, demands: &[Demand], is_thorough: bool) {
         let time = Timebase { now: self.reached + 1, ..self.state.time.clone() };
         // Facts of the ticks to come are all kept, since the next program may read others of them.
         journal.drop_before(demands.iter().map(|demand| demand.earliest(&time)).fold(time.now, Tick::min));
-        if is_thorough || journal.words.len() > 2 * journal.thinned + THIN_WORDS {
+        if is_thorough || journal.words.len() > 2 * journal.thinned + THIN_WORDS.min(self.slack()) {
             journal.words.make_contiguous();
             // Where a limit stops the thinning, more facts are kept than need be.
             if let Ok(is_needed) = self.needed_facts(journal, demands, &time) {
