@@ -56,6 +56,8 @@ def contest_on(inputs: Path, name: str, settings: Settings) -> Contest:
     else:
         commands["peer"] = [peer_command(PEER_OF[name], name, inputs, settings.work)]
         commands["floor"] = [peer_command("floor", name, inputs, settings.work)]
+        if PEER_OF[name] == "differential":
+            commands["two workers"] = [[*commands["peer"][0], "2"]]
 
     def check(_instance: int, output: str, reference: str) -> None:
         outputs.check(name, inputs, output, reference)

@@ -34,7 +34,7 @@ class Contest:
 
     folder: Path
     commands: dict[str, list[Command]]
-    """By role: `tidelog`, `peer` and perhaps `floor`."""
+    """By role: `tidelog`, `peer` and perhaps `floor` and the peer with `two workers`."""
     check: Callable[[int, str, str], None]
     """Takes the number of an instance, an output and the peer's output. Raises Wrong unless they say the same."""
     rows: int | None = None

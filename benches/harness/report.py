@@ -11,7 +11,7 @@ Means = dict[str, dict[str, float]]
 
 def header() -> str:
     costs = "".join(f" | {role + ' wall':>12} {'CPU':>7} {'MB':>5}" for role in ("tidelog", "peer"))
-    return f"{'workload':<10} {'group':<9} {'peer':<12}{costs} | peer/tidelog | tidelog/floor"
+    return f"{'workload':<10} {'group':<9} {'peer':<12}{costs} | peer/tidelog | tidelog/floor | two workers/tidelog"
 
 
 def line(result: Result) -> str:

@@ -38,7 +38,7 @@ class Result:
         """Of wall times."""
         return {
             f"{a}/{b}": self.costs[a].wall_seconds / self.costs[b].wall_seconds
-            for a, b in (("peer", "tidelog"), ("tidelog", "floor"))
+            for a, b in (("peer", "tidelog"), ("tidelog", "floor"), ("two workers", "tidelog"))
             if a in self.costs and b in self.costs
         }
 

@@ -1,6 +1,7 @@
 """`Reasoner`, values and limits."""
 
 import _thread
+import signal
 import threading
 from collections.abc import Callable
 from datetime import datetime, timezone
@@ -89,6 +90,8 @@ def test_the_ticks_before_an_error_are_not_lost() -> None:
 )
 def test_ctrl_c_stops_an_evaluation_while_other_threads_run(call: Callable[[tidelog.Program], object]) -> None:
     program = tidelog.Program.compile(ENDLESS + " @0 go.")
+    # Tests that were started in the background would ignore it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         call(program)
