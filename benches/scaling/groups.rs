@@ -113,7 +113,7 @@ fn order(bench: &mut Bench) {
         format!("{index},k{},{}", index % 100, random.u32(..1_000_000_000))
     });
     for (name, rule) in RULES {
-        let rules = format!("v(X) :- [range W] some u(_, X). {rule} #show q/1.");
+        let rules = format!("v(X) :- [range W] some u(_, X). {rule} #show q/1. #allow unused-relation.");
         bench.slower(name, [200, 20_000].map(|width| windowed("u", &rules, width, "")), 3.0);
     }
 }
