@@ -8,8 +8,22 @@ use hashbrown::HashSet;
 use indexmap::IndexMap;
 
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::program::{Atom, Extreme, Formula, Polarity, Program, RelationId, Rule, Shape, Term, VariableId};
+use crate::program::{Atom, Extreme, Formula, Polarity, Program, Relation, RelationId, Rule, Shape, Term, VariableId};
 use crate::value::{Comparison, Function, Operator};
+
+/// `graph::components` takes the least label afterwards anyway, so it can do without its `#least` where the solver decides
+/// its edges.
+pub fn relax_components(program: &mut Program) {
+    let is_label = |relation: &Relation| relation.is_private() && relation.written_name() == "component_label";
+    if program.relations.iter().any(is_label) {
+        let is_open = program.open_relations();
+        for (relation, is_open) in program.relations.iter_mut().zip(is_open) {
+            if is_open && is_label(relation) {
+                relation.keeps = None;
+            }
+        }
+    }
+}
 
 /// The relations must have their strata.
 pub fn check(program: &Program, diagnostics: &mut Vec<Diagnostic>) {

@@ -86,3 +86,13 @@ fn their_memory_does_not_grow_with_the_rows_of_a_key() {
     let session = format!("closed(1,0,2999,9000,{sum})");
     assert!(reasoner.facts().unwrap().iter().any(|fact| fact.to_string() == session));
 }
+
+#[test]
+fn the_edges_of_components_may_be_chosen() {
+    let rules = "edge(1, 2; 3, 4). { edge(2, 3) }. use graph::components(edge, part). :- not part(4, 1). #show part/2.";
+    let mut reasoner = Reasoner::new(&Program::compile(rules).unwrap());
+    reasoner.advance(0).unwrap();
+    let mut parts: Vec<String> = reasoner.facts().unwrap().iter().map(ToString::to_string).collect();
+    parts.sort();
+    assert_eq!(parts, ["part(1,1)", "part(2,1)", "part(3,1)", "part(4,1)"]);
+}
