@@ -3,7 +3,6 @@
 Each line is a figure and its goal. The exit code is 1 if one is missed.
 """
 
-import argparse
 import os
 import shlex
 import shutil
@@ -16,8 +15,8 @@ from pathlib import Path
 
 from compiled.contests import PEER_OF, inputs_of, tidelog_command
 from harness import timing
+from harness.arguments import names_and_settings
 from harness.model import Command, Settings
-from harness.setup import REPOSITORY, release_build
 
 STREAMS = [name for name, peer in PEER_OF.items() if peer == "differential"]
 # The numbers of `seq` are rows, a thousand in each tick, whose keys never return.
@@ -97,23 +96,11 @@ def growth(state: Path, settings: Settings) -> bool:
 
 
 def main() -> int:
-    names = [*STREAMS, "resume", "growth"]
-    parser = argparse.ArgumentParser("benches/python.sh -m saving", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {' '.join(names)}")
-    parser.add_argument("--tidelog", type=Path, help="what to time (default: a release build of this checkout)")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows of the streaming workloads")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each command (default: 3)")
-    args = parser.parse_args()
-    if unknown := set(args.names).difference(names):
-        parser.error(f"no such name: {', '.join(sorted(unknown))}")
-    tidelog = (args.tidelog or release_build(REPOSITORY, REPOSITORY / "target") / "tidelog").resolve()
-    work = REPOSITORY / "target" / "benches"
-    work.mkdir(parents=True, exist_ok=True)
-    settings = Settings(tidelog, None, work, work, seed=1, scale=args.scale, runs=args.runs, cap_seconds=3600)
+    names, settings = names_and_settings("saving", __doc__, [*STREAMS, "resume", "growth"], runs=3)
     met = []
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
+    with tempfile.TemporaryDirectory(dir=settings.work) as scratch:
         state = Path(scratch, "state")
-        for name in args.names or names:
+        for name in names:
             if name == "resume":
                 met += [resuming(kind, state, settings) for kind in STATES]
             else:

@@ -1,6 +1,5 @@
 """What workers gain: `benches/python.sh -m workers [NAME...]`. docs/scaling.md has the method."""
 
-import argparse
 import re
 import socket
 import subprocess
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from compiled.contests import inputs_of, tidelog_command
 from harness import timing
+from harness.arguments import names_and_settings
 from harness.model import Command, Settings
-from harness.setup import REPOSITORY, release_build
 
 NAMES = ["join", "burst", "trams", "closure", "silent", "steady", "reach"]
 
@@ -59,22 +58,11 @@ def memory_share(command: Command, processes: int, inputs: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("benches/python.sh -m workers", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {' '.join(NAMES)}")
-    parser.add_argument("--tidelog", type=Path, help="what to time (default: a release build of this checkout)")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows")
-    parser.add_argument("--runs", type=int, default=5, help="runs of each command (default: 5)")
-    args = parser.parse_args()
-    if unknown := set(args.names).difference(NAMES):
-        parser.error(f"no such name: {', '.join(sorted(unknown))}")
-    tidelog = (args.tidelog or release_build(REPOSITORY, REPOSITORY / "target") / "tidelog").resolve()
-    work = REPOSITORY / "target" / "benches"
-    work.mkdir(parents=True, exist_ok=True)
-    settings = Settings(tidelog, None, work, work, seed=1, scale=args.scale, runs=args.runs, cap_seconds=3600)
+    names, settings = names_and_settings("workers", __doc__, NAMES, runs=5)
     print("workload  one worker  two, times as fast  auto  busiest of 4  of 8")
-    for name in args.names or NAMES:
-        inputs = inputs_of(name, work, settings.seed, settings.scale)
-        command = tidelog_command(tidelog, name, inputs)
+    for name in names:
+        inputs = inputs_of(name, settings.work, settings.seed, settings.scale)
+        command = tidelog_command(settings.tidelog, name, inputs)
         one, two, auto = seconds(command, inputs, settings)
         alone, of_four, of_eight = (busiest(command, workers, inputs) for workers in (1, 4, 8))
         speed = f"{one:8.2f} s  {one / two:18.2f}  {one / auto:4.2f}"
