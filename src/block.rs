@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use crate::program::RelationId;
 pub use crate::store::Word;
-use crate::store::{Interner, ShortText};
+use crate::store::{Interner, ShortText, with_arity};
 use crate::value::{Tick, Value};
 
 /// The tick of facts that hold at all times. It puts them before all others.
@@ -20,6 +20,12 @@ pub const BACKGROUND: Tick = Tick::MIN;
 
 /// How many texts ahead of the one that is interned the interner's memory is fetched.
 const PREFETCH_DISTANCE: usize = 12;
+
+/// One column of some rows, while they are converted.
+pub type Column = [Word; COLUMN_ROWS];
+/// A bit for each of those rows.
+pub type RowMask = u64;
+pub const COLUMN_ROWS: usize = RowMask::BITS as usize;
 
 /// A value that needs the interner. Its cell has a placeholder with its index.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
@@ -115,7 +121,7 @@ impl Block {
     /// The placeholder for a part of `text`, to be put in a cell.
     #[inline(always)]
     pub fn text_word(&mut self, text: &str, part: Range<usize>) -> Word {
-        match ShortText::of_first(&text.as_bytes()[part.start..], part.len()) {
+        match ShortText::of_first(&text.as_bytes()[part.start..], part.end - part.start) {
             Some(text) => self.placeholder(Pending::Short { text, hash: text.hash() }),
             None => self.long_text_word(text[part.clone()].as_bytes(), Interner::hash_text(&text[part])),
         }
@@ -152,28 +158,28 @@ impl Block {
         self.cells.push(word);
     }
 
-    /// Adds cells that are yet to be [set](Block::set), and returns the first. Not all need become part of a row.
-    pub fn add_cells(&mut self, count: usize) -> usize {
-        self.cells.resize(self.cells.len() + count, Word::NULL);
-        self.cells.len() - count
+    /// Adds the cells of some rows, one row after the other, and returns the first. Not all need become part of a run.
+    pub fn push_columns(&mut self, columns: &[Column], rows: RowMask) -> usize {
+        let (start, count, arity) = (self.cells.len(), rows.count_ones() as usize, columns.len());
+        self.cells.resize(start + count * arity, Word::NULL);
+        with_arity!(arity, self.transpose(columns, rows, start));
+        start
+    }
+
+    #[inline(always)]
+    fn transpose(&mut self, columns: &[Column], mut rows: RowMask, start: usize, arity: usize) {
+        for cells in self.cells[start..].chunks_exact_mut(arity.max(1)) {
+            let row = rows.trailing_zeros() as usize % COLUMN_ROWS;
+            rows &= rows.wrapping_sub(1);
+            for (cell, column) in cells.iter_mut().zip(&columns[..arity]) {
+                *cell = column[row];
+            }
+        }
     }
 
     #[inline(always)]
     pub fn set(&mut self, cell: usize, word: Word) {
         self.cells[cell] = word;
-    }
-
-    /// Of the rows of `arity` cells from `start` on, keeps those whose bit is set in `kept`. They must be the last cells.
-    pub fn retain_rows(&mut self, start: usize, arity: usize, mut kept: u64) {
-        let mut to = start;
-        while kept != 0 {
-            let from = start + kept.trailing_zeros() as usize * arity;
-            for column in 0..arity {
-                self.cells[to + column] = self.cells[from + column];
-            }
-            (to, kept) = (to + arity, kept & (kept - 1));
-        }
-        self.cells.truncate(to);
     }
 
     pub fn push_value(&mut self, value: &Value) {
@@ -346,18 +352,17 @@ impl Block {
 
     /// The cells of `run`, one row after the other.
     pub fn views(&self, run: &Run) -> impl Iterator<Item = View<'_>> {
-        (run.start..run.start + run.rows * run.arity).map(|cell| self.view(cell))
-    }
-
-    /// The int in a cell, unless it is one of the very largest.
-    #[inline(always)]
-    pub fn int(&self, cell: usize) -> Option<i64> {
-        self.cells[cell].as_int()
+        self.cells_of(run).iter().map(|&word| self.view(word))
     }
 
     #[inline(always)]
-    pub fn view(&self, cell: usize) -> View<'_> {
-        let word = self.cells[cell];
+    pub fn cell(&self, cell: usize) -> Word {
+        self.cells[cell]
+    }
+
+    /// What a word or a placeholder of this block stands for.
+    #[inline(always)]
+    pub fn view(&self, word: Word) -> View<'_> {
         if let Some(int) = word.as_int() {
             return View::Int(int);
         }

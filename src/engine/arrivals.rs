@@ -44,8 +44,16 @@ impl Stream {
     /// Returns how many of the rows were new. The first of those gets `position`.
     #[inline(always)]
     fn append(&mut self, rows: &[Word], count: usize, tick: Tick, position: i64, values: usize) -> usize {
+        if self.seen.is_none() && count > 1 {
+            let start = self.words.len();
+            self.words.resize(start + count * (values + 2), Word::small(tick));
+            for (at, own) in self.words[start..].chunks_exact_mut(values + 2).enumerate() {
+                own[..values].copy_from_slice(&rows[at * values..][..values]);
+                own[values + 1] = Word::small(position + at as i64);
+            }
+            return count;
+        }
         let mut added = 0;
-        self.words.reserve(count * (values + 2));
         for at in 0..count {
             let row = &rows[at * values..][..values];
             if self.seen.is_none() || self.is_new(row, added) {
@@ -90,10 +98,6 @@ impl Stream {
             let end = self.taken + rows.take_while(|row| row[self.values].tick() <= through).count() * self.width();
             self.spare.extend_from_slice(&self.words[self.taken..end]);
             self.taken = end;
-            if 2 * self.taken >= self.words.len() {
-                self.words.drain(..self.taken);
-                self.taken = 0;
-            }
         }
         table.replace_list(&mut self.spare);
         true
@@ -143,6 +147,9 @@ impl Arrivals {
         let Some(stream) = self.streams[table.index()].as_mut().filter(|_| count > 0) else { return };
         if stream.waiting().is_empty() {
             self.active.push(table);
+        }
+        if stream.taken > 0 && 2 * stream.taken >= stream.words.len() {
+            stream.words.drain(..std::mem::take(&mut stream.taken));
         }
         if stream.last_tick != Some(tick) {
             (stream.last_tick, stream.last_count, stream.doubling) = (Some(tick), 0, Doubling::default());

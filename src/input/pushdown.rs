@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use crate::block::{Block, View, Word};
+use crate::block::{Block, Column, RowMask, View, Word};
 use crate::program::RelationId;
 use crate::value::{Comparison, Value};
 
@@ -48,14 +48,14 @@ impl Demand {
         self.readers.iter().flatten().flatten().any(|test| test.column == column)
     }
 
-    /// Those of some `rows` that a reader wants. Bit n stands for the row that starts n times `arity` cells after `start`.
-    pub(super) fn wanted(&self, block: &Block, start: usize, arity: usize, rows: u64) -> u64 {
+    /// Those of some `rows` that a reader wants.
+    pub(super) fn wanted(&self, block: &Block, columns: &[Column], rows: RowMask) -> RowMask {
         let Some(readers) = &self.readers else { return rows };
         let mut wanted = 0;
         for tests in readers {
             let mut passing = rows & !wanted;
             for test in tests {
-                passing = test.passing(block, start + test.column, arity, passing);
+                passing = test.passing(block, &columns[test.column], passing);
             }
             wanted |= passing;
         }
@@ -66,7 +66,9 @@ impl Demand {
     #[inline(always)]
     pub(super) fn apply(&self, block: &mut Block, start: usize) -> bool {
         if let Some(readers) = &self.readers
-            && !readers.iter().any(|tests| tests.iter().all(|test| test.holds(block.view(start + test.column))))
+            && !readers
+                .iter()
+                .any(|tests| tests.iter().all(|test| test.holds(block.view(block.cell(start + test.column)))))
         {
             block.drop_row(start);
             return false;
@@ -79,18 +81,17 @@ impl Demand {
 }
 
 impl Test {
-    /// Those of some `rows` that pass, where the cell of row n is n times `arity` cells after `first`. The loops have no
-    /// branch on the outcome, which would be mispredicted.
+    /// Those of some `rows` that pass. The loops have no branch on the outcome, which would be mispredicted.
     #[inline]
-    fn passing(&self, block: &Block, first: usize, arity: usize, rows: u64) -> u64 {
+    fn passing(&self, block: &Block, column: &Column, rows: RowMask) -> RowMask {
         let (mut passing, mut left) = (0, rows);
         if let Value::Int(constant) = self.constant {
             let (mut less, mut equal, mut ints) = (0, 0, 0);
-            for row in (0..(u64::BITS - rows.leading_zeros()) as usize).rev() {
-                let int = block.int(first + row * arity);
-                less = less << 1 | u64::from(int.unwrap_or(0) < constant);
-                equal = equal << 1 | u64::from(int == Some(constant));
-                ints = ints << 1 | u64::from(int.is_some());
+            for word in column[..(RowMask::BITS - rows.leading_zeros()) as usize].iter().rev() {
+                // Where the word is no int, these two bits are not looked at.
+                less = less << 1 | u64::from(word.tick() < constant);
+                equal = equal << 1 | u64::from(word.tick() == constant);
+                ints = ints << 1 | u64::from(word.as_int().is_some());
             }
             for (order, ordered) in
                 [(Ordering::Less, less), (Ordering::Equal, equal), (Ordering::Greater, !(less | equal))]
@@ -104,7 +105,7 @@ impl Test {
         while left != 0 {
             let row = left.trailing_zeros() as usize;
             left &= left - 1;
-            passing |= u64::from(self.holds(block.view(first + row * arity))) << row;
+            passing |= u64::from(self.holds(block.view(column[row]))) << row;
         }
         passing
     }

@@ -77,19 +77,32 @@ impl Interner {
         self.remember_short(text, hash, at)
     }
 
-    /// `at` is the empty entry for the text. A full table starts again, empty and twice as large.
+    /// `at` is the empty entry for the text.
     #[inline(never)]
     fn remember_short(&mut self, text: &ShortText, hash: u32, at: usize) -> Word {
         let word = self.hashed_text(text.as_bytes(), hash);
         // A small table is kept sparse, which spares mispredicted branches.
         let sparseness = if self.short.len() <= 1 << 15 { 4 } else { 2 };
         if self.short_len * sparseness >= self.short.len() {
-            (self.short, self.short_len) = (vec![Short::default(); (self.short.len() * 2).max(16)], 0);
+            self.grow_short();
         } else if let Some(slot) = word.interner_slot() {
             self.short[at] = Short { text: *text, tag: slot as u32 + 1 };
             self.short_len += 1;
         }
         word
+    }
+
+    fn grow_short(&mut self) {
+        let size = (self.short.len() * 2).max(16);
+        for entry in std::mem::replace(&mut self.short, vec![Short::default(); size]) {
+            if entry.tag > 0 {
+                let mut at = entry.text.hash() as usize & (size - 1);
+                while self.short[at].tag > 0 {
+                    at = (at + 1) & (size - 1);
+                }
+                self.short[at] = entry;
+            }
+        }
     }
 
     /// The word for a text, which must be UTF-8, and its hash.

@@ -1,5 +1,7 @@
 //! A set of rows of one arity, each with an id that stays its own until it is removed.
 
+use std::collections::VecDeque;
+
 use super::Word;
 use super::slots::{Key, Slots, prefetch};
 
@@ -44,7 +46,8 @@ pub struct RowSet {
     /// The row of a free id is all null, so that it keeps nothing in the interner alive.
     words: Vec<Word>,
     slots: Slots<()>,
-    free: Vec<RowId>,
+    /// Ids are used again in the order in which they were freed, so the rows of a window lie in the order of their age.
+    free: VecDeque<RowId>,
     /// One more than the highest id so far.
     extent: usize,
 }
@@ -214,7 +217,7 @@ impl RowSet {
 
     #[inline(always)]
     fn allocate(&mut self, row: impl ExactSizeIterator<Item = Word>) -> RowId {
-        match self.free.pop() {
+        match self.free.pop_front() {
             Some(id) => {
                 let own = &mut self.words[id as usize * row.len()..][..row.len()];
                 for (own, word) in own.iter_mut().zip(row) {
@@ -240,7 +243,7 @@ impl RowSet {
             return;
         }
         with_arity!(self.arity, self.remove_batches(ids));
-        self.free.extend(ids.iter().rev());
+        self.free.extend(ids);
     }
 
     #[inline(always)]

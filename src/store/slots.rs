@@ -2,6 +2,9 @@
 //!
 //! It is not `hashbrown`, because joins spend their time waiting for memory. Here the slot of a key can be fetched
 //! ahead, and a key of small ints and text is packed into the slot itself, so that finding it touches no row.
+//!
+//! The words of interned text are numbered from 0, and so are the ints in many a column. While such keys fill enough of
+//! their range, the table is *direct*: the number is the place, and nothing is hashed or probed.
 
 use super::{RowId, Word};
 
@@ -52,6 +55,12 @@ impl Key {
         }
     }
 
+    /// Its place in a direct table. That is huge for a key of another kind.
+    #[inline(always)]
+    fn number(self, kind: u64) -> usize {
+        (self.0 ^ kind).rotate_right(1).try_into().unwrap_or(usize::MAX)
+    }
+
     /// Whether equal keys mean equal words.
     #[inline(always)]
     pub fn is_exact(self) -> bool {
@@ -82,8 +91,11 @@ impl<T: Copy> Slot<T> {
 
 #[derive(Clone)]
 pub struct Slots<T: Copy> {
-    /// A power of two of them. A key's home is given by the top bits of its hash, so that growing writes in order.
+    /// Unless it is direct, there is a power of two of them, and a key's home is given by the top bits of its hash, so
+    /// that growing writes in order.
     slots: Vec<Slot<T>>,
+    /// If it is direct: the lowest bit of all its keys, which tells text from ints.
+    direct: Option<u64>,
     shift: u32,
     len: usize,
     capacity: usize,
@@ -100,9 +112,19 @@ pub fn prefetch<T>(items: &[T], at: usize) {
     let _ = (items, at);
 }
 
+/// How many keys fit in so many hashed slots. Small tables are kept sparse, which spares mispredicted branches; large ones
+/// denser, which spares memory.
+fn capacity_of(size: usize) -> usize {
+    match size {
+        ..=0x2000 => (size / 4).max(2),
+        0x2001..=0x10_0000 => size / 2,
+        _ => size / 4 * 3,
+    }
+}
+
 impl<T: Copy + Default> Default for Slots<T> {
     fn default() -> Self {
-        Slots { slots: vec![Slot::default(); 2], shift: 63, len: 0, capacity: 1 }
+        Slots { slots: vec![Slot::default(); 2], direct: None, shift: 63, len: 0, capacity: 1 }
     }
 }
 
@@ -121,14 +143,19 @@ impl<T: Copy + Default> Slots<T> {
 
     #[inline(always)]
     fn home(&self, key: Key) -> usize {
-        (mix(key.0).wrapping_mul(0xd6e8_feb8_6659_fd93) >> self.shift) as usize
+        match self.direct {
+            Some(kind) => key.number(kind),
+            None => (mix(key.0).wrapping_mul(0xd6e8_feb8_6659_fd93) >> self.shift) as usize,
+        }
     }
 
     #[inline(always)]
     pub fn prefetch(&self, key: Key) {
         let home = self.home(key);
         prefetch(&self.slots, home);
-        prefetch(&self.slots, home + 2);
+        if self.direct.is_none() {
+            prefetch(&self.slots, home + 2);
+        }
     }
 
     /// The position of the slot with this key, or else of the empty one where it would go. Where the key is only a
@@ -136,6 +163,9 @@ impl<T: Copy + Default> Slots<T> {
     #[inline(always)]
     pub fn search(&self, key: Key, is_match: impl Fn(RowId) -> bool) -> Result<usize, usize> {
         let mut at = self.home(key);
+        if self.direct.is_some() {
+            return if self.slots.get(at).is_some_and(|slot| slot.tag != 0) { Ok(at) } else { Err(at) };
+        }
         loop {
             let slot = self.slots[at];
             if slot.tag == 0 {
@@ -151,31 +181,44 @@ impl<T: Copy + Default> Slots<T> {
     /// Fills the empty slot that `search` gave.
     #[inline(always)]
     pub fn fill(&mut self, at: usize, key: Key, row: RowId, extra: T) {
-        self.slots[at] = Slot { key, tag: row + 1, extra };
+        let slot = Slot { key, tag: row + 1, extra };
         self.len += 1;
-        if self.len > self.capacity {
-            self.grow();
+        match self.slots.get_mut(at) {
+            Some(place) if self.len <= self.capacity => *place = slot,
+            _ => self.grow(slot),
         }
     }
 
+    /// Makes the table anew, with one more slot filled.
     #[cold]
-    fn grow(&mut self) {
-        let size = self.slots.len() * 2;
-        // Small tables are kept sparse, which spares mispredicted branches; large ones denser, which spares memory.
-        self.capacity = match size {
-            ..=0x2000 => (size / 4).max(2),
-            0x2001..=0x10_0000 => size / 2,
-            _ => size / 4 * 3,
-        };
-        self.shift -= 1;
-        for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); size]) {
-            if slot.tag != 0 {
-                let mut at = self.home(slot.key);
-                while self.slots[at].tag != 0 {
-                    at = (at + 1) & (size - 1);
-                }
-                self.slots[at] = slot;
+    fn grow(&mut self, new: Slot<T>) {
+        let old = std::mem::take(&mut self.slots);
+        let filled = || old.iter().chain([&new]).filter(|slot| slot.tag != 0);
+        // A small table can afford to be sparser.
+        let (kind, range) = (new.key.0 & 1, 3 * self.len + (6 * self.len).min(1 << 18));
+        let highest =
+            filled().try_fold(0, |highest, slot| Some(slot.key.number(kind).max(highest)).filter(|&it| it < range));
+        let size = match highest {
+            Some(highest) => {
+                self.capacity = highest + highest / 2 + 2;
+                self.capacity
             }
+            None => {
+                let mut size = 4;
+                while capacity_of(size) < self.len + self.len / 4 {
+                    size *= 2;
+                }
+                (self.capacity, self.shift) = (capacity_of(size), u64::BITS - size.ilog2());
+                size
+            }
+        };
+        (self.slots, self.direct) = (vec![Slot::default(); size], highest.map(|_| kind));
+        for slot in filled() {
+            let mut at = self.home(slot.key);
+            while self.slots[at].tag != 0 {
+                at = (at + 1) & (size - 1);
+            }
+            self.slots[at] = *slot;
         }
     }
 
@@ -184,7 +227,7 @@ impl<T: Copy + Default> Slots<T> {
     pub fn remove(&mut self, mut hole: usize) {
         let mask = self.slots.len() - 1;
         let mut at = (hole + 1) & mask;
-        while self.slots[at].tag != 0 {
+        while self.direct.is_none() && self.slots[at].tag != 0 {
             if at.wrapping_sub(self.home(self.slots[at].key)) & mask >= at.wrapping_sub(hole) & mask {
                 self.slots[hole] = self.slots[at];
                 hole = at;

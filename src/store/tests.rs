@@ -43,6 +43,30 @@ fn a_row_set_is_a_set_whose_rows_keep_their_ids() {
 }
 
 #[test]
+fn a_row_set_is_a_set_while_its_keys_are_dense_and_when_they_cease_to_be() {
+    for seed in 0..40 {
+        let (mut random, mut interner) = (Rng::with_seed(seed), Interner::default());
+        let (mut rows, mut model) = (RowSet::new(1), BTreeMap::new());
+        for step in 0..3000 {
+            let number = random.i64(step * (seed as i64 % 3)..3 * step + 5);
+            let value = match (random.u16(..1500), seed % 2) {
+                (0, _) => random_value(&mut random),
+                (_, 0) => Value::Int(number),
+                _ => number.to_string().as_str().into(),
+            };
+            let row = [interner.word(&value)];
+            assert_eq!(rows.find(&row), model.get(&row).copied());
+            if let Some(id) = model.remove(&row) {
+                rows.remove(id);
+            } else {
+                model.insert(row, rows.insert(&row).0);
+            }
+        }
+        assert!(model.iter().all(|(row, &id)| rows.find(row) == Some(id)));
+    }
+}
+
+#[test]
 fn equal_values_and_only_those_have_equal_words_across_collections() {
     let mut random = Rng::with_seed(1);
     let (mut interner, mut model) = (Interner::default(), BTreeMap::new());

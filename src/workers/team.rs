@@ -14,10 +14,11 @@ use crate::engine::{Engine, Error};
 use crate::ir::{Spread, TableId};
 use crate::value::Tick;
 
-/// While more rows are at hand, an order waits for so many, and so many orders may be in flight. Timely would take any
-/// number.
-const ROWS_PER_ORDER: usize = if cfg!(test) { 8 } else { 1 << 14 };
-const MOST_IN_FLIGHT: usize = 6;
+/// While more rows are at hand, an order waits for so many for each worker, since it has a cost for each.
+const ROWS_PER_WORKER: usize = if cfg!(test) { 4 } else { 1 << 13 };
+const MOST_ROWS_PER_ORDER: usize = 1 << 17;
+/// So many orders may be in flight. Timely would take any number.
+const MOST_IN_FLIGHT: usize = 5;
 /// How often a reasoner that waits looks at its limits, which workers in other processes do not share.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -103,7 +104,7 @@ impl Team {
         }
         let may_lag = may_lag && !self.is_behind;
         if self.in_flight.back().is_none_or(|&ordered| ordered < through)
-            && (!may_lag || self.waiting_rows >= ROWS_PER_ORDER)
+            && (!may_lag || self.waiting_rows >= MOST_ROWS_PER_ORDER.min(ROWS_PER_WORKER * self.workers))
         {
             self.order(Order::Evaluate { start: self.start.0, first: self.start.1, through });
             self.in_flight.push_back(through);

@@ -4,13 +4,13 @@
 
 use super::delimited::Dialect;
 use super::record::{Form, Span};
+use crate::block::{COLUMN_ROWS, RowMask};
 use crate::input::Quotes;
 use crate::input::masks::{BLOCK, find, prefix_xor};
 
-/// One bit for each row of a grid.
-pub type RowSet = u64;
+/// Where the cell of each row starts and ends, in one column.
+pub type Bounds = [[u32; 2]; COLUMN_ROWS];
 
-pub const MOST_ROWS: usize = RowSet::BITS as usize;
 const MOST_CELLS: usize = 4096;
 const STRIDE: usize = 2 * BLOCK;
 
@@ -41,7 +41,7 @@ impl Grid {
     /// Indexes up to `wanted` rows from `from` on. The last bytes of the text are left out.
     #[inline(never)]
     pub fn index(&mut self, bytes: &[u8], from: usize, wanted: usize) {
-        let wanted = wanted.min(MOST_ROWS).min(MOST_CELLS.div_ceil(self.width));
+        let wanted = wanted.min(COLUMN_ROWS).min(MOST_CELLS.div_ceil(self.width));
         let enough = wanted * self.width + 1;
         self.starts.resize(self.starts.len().max(enough + STRIDE), 0);
         (self.starts[0], self.has_quotes, self.has_doubled_quotes) = (from as u32, false, false);
@@ -73,12 +73,17 @@ impl Grid {
             after_end = ends >> 63;
             ends &= flaws.wrapping_sub(1) & !flaws;
             lines += (ends & line_ends).count_ones() as usize;
-            for start in &mut self.starts[count..][..STRIDE] {
+            let (groups, _) = self.starts[count..][..STRIDE].as_chunks_mut::<4>();
+            count += ends.count_ones() as usize;
+            // Some starts too many are written, so that the loop mostly ends after the same number of turns.
+            for group in groups {
                 if ends == 0 {
                     break;
                 }
-                *start = at + ends.trailing_zeros();
-                (ends, count) = (ends & (ends - 1), count + 1);
+                for start in group {
+                    *start = at + ends.trailing_zeros();
+                    ends &= ends.wrapping_sub(1);
+                }
             }
             if count >= enough || flaws != 0 {
                 break;
@@ -118,6 +123,30 @@ impl Grid {
         }
         let is_escaped = self.has_doubled_quotes && bytes[start + 1..end - 1].contains(&b'"');
         (!is_escaped).then_some(Span { start: start + 1, end: end - 1, form: Form::Quoted })
+    }
+
+    /// Finds the cells of a column, without their quotes. Returns the rows in which they have a doubled quote instead.
+    #[inline(never)]
+    pub fn column(&self, bytes: &[u8], column: usize, bounds: &mut Bounds) -> RowMask {
+        let (bounds, mut escaped) = (&mut bounds[..self.rows], 0);
+        if self.has_quotes {
+            for (row, bounds) in bounds.iter_mut().enumerate() {
+                match self.span(bytes, row, column) {
+                    Some(span) => *bounds = [span.start as u32, span.end as u32],
+                    None => (*bounds, escaped) = ([0; 2], escaped | 1 << row),
+                }
+            }
+            return escaped;
+        }
+        for (bounds, starts) in bounds.iter_mut().zip(self.starts[column..].windows(2).step_by(self.width)) {
+            *bounds = [starts[0], starts[1] - 1];
+        }
+        if column + 1 == self.width {
+            for [start, end] in bounds {
+                *end -= u32::from(end > start && bytes[*end as usize - 1] == b'\r');
+            }
+        }
+        escaped
     }
 
     #[inline]

@@ -11,6 +11,7 @@ mod backtrack;
 mod binding;
 mod cells;
 mod changes;
+mod columnar;
 mod delimited;
 mod grid;
 mod groups;

@@ -23,7 +23,8 @@ pub fn short_int(text: &str) -> Option<i64> {
 #[inline(always)]
 pub fn digits(bytes: &[u8], from: usize, length: usize) -> Option<i64> {
     let rest = &bytes[from..];
-    if length > 1 && rest[0] == b'0' {
+    // No branch on the length, which would be mispredicted where numbers have one digit or two.
+    if (length > 1) & (rest.first() == Some(&b'0')) {
         return None;
     }
     match length {

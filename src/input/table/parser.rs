@@ -13,7 +13,7 @@ use super::record::{Cut, Record, Span};
 use super::terms::Row;
 use super::times::Memory;
 use super::usual::{UsualLines, split_log};
-use crate::block::Block;
+use crate::block::{Block, Column};
 use crate::budget::MAX_ROW_BYTES;
 use crate::diagnostic::counted;
 use crate::input::job::{Job, TableKind, Target};
@@ -78,6 +78,7 @@ pub struct TableParser {
     splitter: Splitter,
     /// The cells of the line at hand, on the fast path.
     spans: Vec<Span>,
+    columns: Vec<Column>,
     is_quick: bool,
     pass: Pass,
     is_speculative: bool,
@@ -154,6 +155,7 @@ impl TableParser {
                 Format::Log | Format::Typed => Splitter::Log,
             },
             spans: vec![Span::MISSING; layout.names.len()],
+            columns: Vec::new(),
             bindings,
             has_spare_cells: false,
             least_width: layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
@@ -271,6 +273,7 @@ impl TableParser {
             rows_before: self.rows,
             layout: &self.layout,
             spans: &mut self.spans,
+            columns: &mut self.columns,
             unseen_keys: &mut self.unseen_keys,
             binding: &mut self.bindings[0],
             block,

@@ -104,7 +104,13 @@ fn is_tight(bytes: &[u8], span: &Span) -> bool {
     let cell = &bytes[span.start..span.end];
     cell.first().is_some_and(u8::is_ascii_graphic)
         && cell.last().is_some_and(u8::is_ascii_graphic)
-        && !matches!(cell, [b'N', b'A'] | [b'\\', b'N'] | [b'N', _, _] | [b'N', _, _, b'L'])
+        // The first byte comes first, since a branch on the length would be mispredicted.
+        && !(matches!(cell[0], b'N' | b'\\') && may_be_null(cell))
+}
+
+#[inline(never)]
+fn may_be_null(cell: &[u8]) -> bool {
+    matches!(cell, [b'N', b'A'] | [b'\\', b'N'] | [b'N', _, _] | [b'N', _, _, b'L'])
 }
 
 /// Text that is neither padded, nor a number, nor a word that calls for a note.

@@ -4,12 +4,14 @@
 //! column at a time, for the rows of a [`Grid`], as far as its cells have short cuts.
 
 use super::binding::Binding;
-use super::grid::{Grid, MOST_ROWS, RowSet};
+use super::columnar::{Converted, fill, first_rows};
+use super::grid::{Bounds, Grid};
 use super::header::{Format, Layout};
+use super::numbers::Marks;
 use super::record::{Form, Record, Span};
 use super::shortcut::{self, Shortcut};
 use super::terms::Row;
-use crate::block::{Block, Label, Word};
+use crate::block::{Block, COLUMN_ROWS, Column, RowMask};
 
 /// The lines that a text starts with. The methods that take them return how many bytes and rows they were.
 pub struct UsualLines<'a> {
@@ -19,18 +21,11 @@ pub struct UsualLines<'a> {
     pub layout: &'a Layout,
     /// For the cells of one line.
     pub spans: &'a mut [Span],
+    /// For those of a grid.
+    pub columns: &'a mut Vec<Column>,
     pub unseen_keys: &'a mut Vec<usize>,
     pub binding: &'a mut Binding,
     pub block: &'a mut Block,
-}
-
-/// The rows of a grid. The cells of the wanted ones stand in the block, one row after the other.
-#[derive(Default)]
-struct Converted {
-    first_cell: usize,
-    /// Those whose cells all had short cuts, and those that a reader wants.
-    usual: RowSet,
-    wanted: RowSet,
 }
 
 impl UsualLines<'_> {
@@ -76,18 +71,20 @@ impl UsualLines<'_> {
             if taken == 0 || taken < grid.rows {
                 return (at, rows);
             }
-            wanted = MOST_ROWS.min(4 * taken);
+            wanted = COLUMN_ROWS.min(4 * taken);
         }
     }
 
     /// Returns how many of its rows it has taken.
     #[inline(never)]
     fn take_grid(&mut self, grid: &Grid, before: u64) -> usize {
-        let is_columnar = self.binding.is_columnar() && grid.rows > 0;
-        let mut converted = if is_columnar { self.convert(grid, before) } else { Converted::default() };
+        let (mut converted, mut times) = (Converted::default(), [[0; 2]; COLUMN_ROWS]);
+        if self.binding.is_columnar() && grid.rows > 0 {
+            converted = self.convert(grid, &mut times, before);
+        }
         let (bytes, marks, mut row) = (self.text.as_bytes(), self.binding.cells.marks, 0);
         loop {
-            row = self.end_rows(grid, &converted, row, before);
+            row = self.end_rows(&converted, &times, row, before);
             let is_taken = row < grid.rows
                 && grid.spans(bytes, row, self.spans).is_some()
                 && self.take_row(grid.start_of(row)..grid.start_of(row + 1), before + row as u64);
@@ -104,134 +101,95 @@ impl UsualLines<'_> {
 
     /// Makes rows of the converted cells from the `first` row on, and returns the next that needs more care.
     #[inline(never)]
-    fn end_rows(&mut self, grid: &Grid, converted: &Converted, first: usize, before: u64) -> usize {
+    fn end_rows(&mut self, converted: &Converted, times: &Bounds, first: usize, before: u64) -> usize {
         let (binding, block, bytes) = (&mut *self.binding, &mut *self.block, self.text.as_bytes());
-        let (time, site, arity, mut label) =
-            (binding.time_cell(), binding.time_site, binding.columns.len(), binding.label);
-        let (mut row, mut dropped, line) = (first, 0, self.line + before);
-        while row < grid.rows && converted.usual >> row & 1 == 1 {
-            // The rows that follow join this one as long as they are usual too, and have its time.
-            let mut rows = if block.keeps_lines { 1 } else { (converted.usual >> row).trailing_ones() as usize };
-            if let Some(column) = time {
-                let Some(span) = grid.span(bytes, row, column) else { break };
-                let Some(tick) = shortcut::tick(bytes, span, site, &mut binding.cells) else { break };
+        let (has_time, mut row) = (binding.time_cell().is_some(), first);
+        while let mut count @ 1.. = converted.usual_from(row) {
+            let mut label = binding.label;
+            if has_time {
+                let span = span_of(times[row]);
+                let Some(tick) = shortcut::tick(bytes, span, binding.time_site, &mut binding.cells) else { break };
                 label.tick = tick;
-                let (most, written) = (rows, ShortCell::new(bytes, span));
-                rows = 1;
-                while let Some(written) = written.filter(|_| rows < most)
-                    && grid.span(bytes, row + rows, column).is_some_and(|span| written.is_at(bytes, span))
-                {
-                    rows += 1;
-                }
+                // The rows that follow join this one as long as they have its time.
+                let later = &times[row + 1..row + count];
+                let alike = |time: ShortCell| later.iter().take_while(|&&at| time.is_at(bytes, span_of(at))).count();
+                count = 1 + ShortCell::new(bytes, span).map_or(0, alike);
             }
-            let (earlier, later) = (converted.wanted & !(RowSet::MAX << row), converted.wanted >> row);
-            let wanted = (later & RowSet::MAX >> (MOST_ROWS - rows)).count_ones() as usize;
-            // Both runs have the line of the first row. That is the one to name if they are late.
-            if wanted > 0 {
-                let start = converted.first_cell + earlier.count_ones() as usize * arity;
-                block.end_rows_at(start, arity, wanted, label, line + row as u64);
-            }
-            if wanted < rows {
-                block.end_rows_at(0, 0, rows - wanted, Label { relation: None, ..label }, line + row as u64);
-                dropped += (rows - wanted) as u64;
-            }
-            row += rows;
+            converted.end_rows(row, count, label, self.line + before + row as u64, binding, block);
+            row += count;
         }
-        binding.intake.rows += (row - first) as u64;
-        binding.intake.dropped += dropped;
         row
     }
 
-    /// Adds the cells of the wanted rows to the block. Text that no test reads is copied only for the wanted rows.
-    fn convert(&mut self, grid: &Grid, before: u64) -> Converted {
-        let (all, arity) = (RowSet::MAX >> (MOST_ROWS - grid.rows), self.binding.columns.len());
-        let first_cell = self.block.add_cells(grid.rows * arity);
-        let (binding, block) = (&*self.binding, &mut *self.block);
-        let cells = Cells { text: self.text, grid, binding, first_cell, rows_before: self.rows_before + before };
-        let waits = |column: usize| binding.demand.readers.is_some() && !binding.demand.tests(column);
-        let mut usual = all & !cells.header_like(self.layout);
-        for (index, column) in binding.columns.iter().enumerate() {
-            let shortcut = match column.shortcut {
-                Shortcut::Text(cell) if waits(index) => Shortcut::UnreadText(cell),
-                shortcut => shortcut,
-            };
-            usual &= cells.convert(index, shortcut, all, block);
-        }
-        let wanted = binding.demand.wanted(block, first_cell, arity, usual);
-        for (index, column) in binding.columns.iter().enumerate() {
-            if binding.demand.unread.contains(&index) {
-                for row in 0..grid.rows {
-                    block.set(first_cell + row * arity + index, Word::NULL);
-                }
-            } else if matches!(column.shortcut, Shortcut::Text(_)) && waits(index) {
-                cells.convert(index, column.shortcut, wanted, block);
+    /// Adds the cells of the wanted rows to the block, and finds their `times`.
+    fn convert(&mut self, grid: &Grid, times: &mut Bounds, before: u64) -> Converted {
+        let (text, binding, rows_before) = (self.text, &*self.binding, self.rows_before + before);
+        let (mut bounds, mut rows) = ([[0; 2]; COLUMN_ROWS], first_rows(grid.rows));
+        match (binding.time_cell(), binding.needed.first()) {
+            (Some(cell), _) => rows &= !grid.column(text.as_bytes(), cell, times),
+            // Where there is a time, the rows that repeat the header show by having none.
+            (None, Some(&cell)) => {
+                rows &= !grid.column(text.as_bytes(), cell, &mut bounds);
+                rows &= !ending_with(self.layout.names[cell].as_bytes(), text.as_bytes(), &bounds[..grid.rows]);
             }
+            (None, None) => {}
         }
-        if wanted != all {
-            block.retain_rows(first_cell, arity, wanted);
-        }
-        Converted { first_cell, usual, wanted }
+        Converted::new(binding, rows, self.columns, self.block, |shortcut, rows, column, block| {
+            let escaped = shortcut.cell().map_or(0, |cell| grid.column(text.as_bytes(), cell, &mut bounds));
+            let cells = Cells { text, bounds: &bounds, marks: binding.cells.marks, rows_before };
+            cells.convert(shortcut, rows & !escaped, column, block)
+        })
     }
 }
 
-/// The cells of a grid, and where their values go.
+#[inline(always)]
+fn span_of([start, end]: [u32; 2]) -> Span {
+    Span { start: start as usize, end: end as usize, form: Form::Bare }
+}
+
+/// The rows whose cell ends with `name`.
+fn ending_with(name: &[u8], bytes: &[u8], cells: &[[u32; 2]]) -> RowMask {
+    let mut found = 0;
+    for (row, &[start, end]) in cells.iter().enumerate() {
+        let cell = &bytes[start as usize..end as usize];
+        found |= u64::from(cell.last() == name.last() && cell.ends_with(name)) << row;
+    }
+    found
+}
+
+/// One column of a grid.
+#[derive(Clone, Copy)]
 struct Cells<'a> {
     text: &'a str,
-    grid: &'a Grid,
-    binding: &'a Binding,
-    first_cell: usize,
+    bounds: &'a Bounds,
+    marks: Marks,
     rows_before: u64,
 }
 
 impl Cells<'_> {
-    /// The rows that may repeat the header. Where there is a time, they show by having none.
-    fn header_like(&self, layout: &Layout) -> RowSet {
-        let (None, Some(&column)) = (self.binding.time_cell(), self.binding.needed.first()) else { return 0 };
-        let (bytes, name, mut found) = (self.text.as_bytes(), layout.names[column].as_bytes(), 0);
-        for row in 0..self.grid.rows {
-            if self.grid.span(bytes, row, column).is_none_or(|span| {
-                let cell = &bytes[span.start..span.end];
-                cell.last() == name.last() && cell.ends_with(name)
-            }) {
-                found |= 1 << row;
-            }
-        }
-        found
-    }
-
-    /// Converts one column of some rows, and returns those for which the short cut has worked.
+    /// Returns the rows for which the short cut has worked.
     #[inline(never)]
-    fn convert(&self, column: usize, shortcut: Shortcut, rows: RowSet, block: &mut Block) -> RowSet {
+    fn convert(self, shortcut: Shortcut, rows: RowMask, column: &mut Column, block: &mut Block) -> RowMask {
         // Each arm gets a loop of its own, in which the kind of short cut is a constant.
         match shortcut {
-            Shortcut::Int(cell) => self.each(column, Shortcut::Int(cell), rows, block),
-            Shortcut::Text(cell) => self.each(column, Shortcut::Text(cell), rows, block),
-            Shortcut::UnreadText(cell) => self.each(column, Shortcut::UnreadText(cell), rows, block),
-            other => self.each(column, other, rows, block),
+            Shortcut::Int(cell) => self.each(Shortcut::Int(cell), rows, column, block),
+            Shortcut::Text(cell) => self.each(Shortcut::Text(cell), rows, column, block),
+            Shortcut::UnreadText(cell) => self.each(Shortcut::UnreadText(cell), rows, column, block),
+            other => self.each(other, rows, column, block),
         }
     }
 
     #[inline(always)]
-    fn each(&self, column: usize, shortcut: Shortcut, rows: RowSet, block: &mut Block) -> RowSet {
-        let (text, grid, arity, marks) = (self.text, self.grid, self.binding.columns.len(), self.binding.cells.marks);
-        let (first_cell, mut left, mut done) = (self.first_cell + column, rows, rows);
-        while left != 0 {
-            let row = left.trailing_zeros() as usize;
-            left &= left - 1;
-            let number = self.rows_before + row as u64 + 1;
-            match shortcut.word(
-                text,
-                #[inline(always)]
-                |cell| grid.span(text.as_bytes(), row, cell),
-                number,
-                &marks,
-                block,
-            ) {
-                Some(word) => block.set(first_cell + row * arity, word),
-                None => done &= !(1 << row),
-            }
-        }
-        done
+    fn each(self, shortcut: Shortcut, rows: RowMask, column: &mut Column, block: &mut Block) -> RowMask {
+        fill(
+            column,
+            rows,
+            #[inline(always)]
+            |row| {
+                let (span, number) = (span_of(self.bounds[row]), self.rows_before + row as u64 + 1);
+                shortcut.word(self.text, |_| Some(span), number, &self.marks, block)
+            },
+        )
     }
 }
 

@@ -45,6 +45,8 @@ impl Expiring {
             if *last < now {
                 *last = OUTSIDE;
                 out.want(id, false);
+                // Its readers are about to look at it.
+                out.prefetch(id);
             } else if *last < FOREVER {
                 self.agenda.push(*last + 1, id);
             }

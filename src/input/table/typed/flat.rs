@@ -12,8 +12,9 @@ use jiff::SignedDuration;
 use jiff::tz::AmbiguousOffset;
 
 use super::spell::{self, EPOCH};
-use crate::block::{Block, Word};
+use crate::block::{Block, Column, RowMask, Word};
 use crate::input::table::cells::{Cells, Reading, remark_on};
+use crate::input::table::columnar::fill;
 use crate::input::table::record::{Form, Span};
 use crate::input::table::shortcut::{self, Shortcut};
 use crate::input::table::times::SiteId;
@@ -87,32 +88,44 @@ impl Flat {
         }
     }
 
-    /// Puts the values of up to 64 rows in every `step`-th cell of the block from `first` on. Returns a bit for each row
-    /// that it could.
+    /// Converts some of the rows from `first` on, and returns those that it could.
     pub fn convert(
         &self,
         shortcut: Shortcut,
-        rows: Range<usize>,
-        (first, step): (usize, usize),
+        first: usize,
+        rows: RowMask,
+        column: &mut Column,
         block: &mut Block,
-    ) -> u64 {
-        let cells = (first, step, block);
-        let text = |row, reading| {
-            self.text(row).filter(|text| text.len() <= LONGEST_TEXT && remark_on(text, reading).is_none())
+    ) -> RowMask {
+        let text = |at, reading| {
+            self.text(first + at).filter(|text| text.len() <= LONGEST_TEXT && remark_on(text, reading).is_none())
         };
-        let word = |text: &str, block: &mut Block| block.text_word(text, 0..text.len());
+        let mut word = |text: &str| block.text_word(text, 0..text.len());
         match (self, shortcut) {
             (Flat::Ints(ints), Shortcut::Int(_) | Shortcut::Any(_)) => {
-                each(rows, cells, |row, _| Word::from_int(ints[row]))
+                fill(column, rows, |at| Word::from_int(ints[first + at]))
             }
-            (Flat::Ints(ints), Shortcut::Float(_)) => each(rows, cells, |row, _| Word::from_float(ints[row] as f64)),
+            (Flat::Ints(ints), Shortcut::Float(_)) => {
+                fill(column, rows, |at| Word::from_float(ints[first + at] as f64))
+            }
             (Flat::Floats(floats), Shortcut::Float(_) | Shortcut::Any(_)) => {
-                each(rows, cells, |row, _| Word::from_float(floats[row]))
+                fill(column, rows, |at| Word::from_float(floats[first + at]))
             }
-            (_, Shortcut::Text(_)) => each(rows, cells, |row, block| Some(word(text(row, Reading::Text)?, block))),
-            (_, Shortcut::Any(_)) => each(rows, cells, |row, block| Some(word(text(row, Reading::Any)?, block))),
-            (_, Shortcut::UnreadText(_)) => each(rows, cells, |row, _| text(row, Reading::Text).map(|_| Word::NULL)),
+            (_, Shortcut::Text(_)) => fill(column, rows, |at| text(at, Reading::Text).map(&mut word)),
+            (_, Shortcut::Any(_)) => fill(column, rows, |at| text(at, Reading::Any).map(&mut word)),
+            (_, Shortcut::UnreadText(_)) => fill(column, rows, |at| text(at, Reading::Text).map(|_| Word::NULL)),
             _ => 0,
+        }
+    }
+
+    /// How many of some rows, from the first on, are seen at a glance to have the same value.
+    #[inline]
+    pub fn alike(&self, rows: Range<usize>) -> usize {
+        match self {
+            Flat::Ints(values) | Flat::Timestamps { counts: values, .. } => {
+                values[rows.clone()].iter().take_while(|&&value| value == values[rows.start]).count()
+            }
+            _ => 1,
         }
     }
 
@@ -131,22 +144,6 @@ impl Flat {
             }
         }
     }
-}
-
-#[inline(always)]
-fn each(
-    rows: Range<usize>,
-    (first, step, block): (usize, usize, &mut Block),
-    mut word: impl FnMut(usize, &mut Block) -> Option<Word>,
-) -> u64 {
-    let mut done = 0;
-    for (at, row) in rows.enumerate() {
-        if let Some(word) = word(row, block) {
-            block.set(first + at * step, word);
-            done |= 1 << at;
-        }
-    }
-    done
 }
 
 /// The hour of the last time without a zone, counted from 1970, and the offset of the clock's zone if it has just one then.

@@ -9,20 +9,18 @@ use super::flat::{Flat, LocalHour};
 use super::path::Path;
 use super::spell::{self, Scalar};
 use super::{BATCH_ROWS, Batches, Columns};
-use crate::block::{Block, Label, Word};
+use crate::block::{Block, COLUMN_ROWS, Column, Label, RowMask, Word};
 use crate::budget::MAX_ROW_BYTES;
 use crate::input::job::{Job, Target};
 use crate::input::rows::Pass;
 use crate::input::table::binding::{Binding, add_needs};
 use crate::input::table::cells::{Doubt, Gravity, Problem, Read};
+use crate::input::table::columnar::{Converted, fill, first_rows};
 use crate::input::table::header::{Layout, Needs, TIME_NAMES};
 use crate::input::table::record::{Cut, Span};
 use crate::input::table::shortcut::Shortcut;
 use crate::input::table::terms::Row;
 use crate::input::{Error, Notes, quoted};
-
-/// The rows that the fast path converts at once, each with a bit in a `u64`.
-const GROUP_ROWS: usize = 64;
 
 pub struct TypedParser {
     table: Arc<dyn Columns>,
@@ -33,6 +31,7 @@ pub struct TypedParser {
     binding: Binding,
     cursor: Cursor,
     cut: Cut,
+    columns: Vec<Column>,
     /// Of the cells that have been spelled out for the block at hand.
     bytes: usize,
     hour: LocalHour,
@@ -104,6 +103,27 @@ impl Cursor {
         self.rows_before + row as u64 + 1
     }
 
+    fn cell(&self, position: Option<usize>) -> Option<&Cell> {
+        self.cells[position?].as_ref()
+    }
+
+    /// Converts some of the rows from `first` on, and returns those that it could.
+    fn convert(
+        &self,
+        shortcut: Shortcut,
+        first: usize,
+        rows: RowMask,
+        column: &mut Column,
+        block: &mut Block,
+    ) -> RowMask {
+        if let Shortcut::RowNumber { offset } = shortcut {
+            return fill(column, rows, |at| Word::from_int(offset + self.number(first + at) as i64));
+        }
+        let Some(cell) = self.cell(shortcut.cell()) else { return fill(column, rows, |_| Some(Word::NULL)) };
+        let nulls = fill(column, rows & cell.nulls(first), |_| Some(Word::NULL));
+        nulls | cell.flat.convert(shortcut, first, rows & !nulls, column, block)
+    }
+
     /// Spells out the cells of a row.
     fn cut(&self, row: usize, names: &[String], cut: &mut Cut) -> Read<()> {
         cut.start(true);
@@ -132,7 +152,7 @@ impl Cursor {
 impl Cell {
     /// Of the group that starts with this row.
     fn nulls(&self, first: usize) -> u64 {
-        self.nulls.get(first / GROUP_ROWS).copied().unwrap_or(0)
+        self.nulls.get(first / COLUMN_ROWS).copied().unwrap_or(0)
     }
 }
 
@@ -169,6 +189,7 @@ impl TypedParser {
             layout,
             binding,
             cut: Cut::default(),
+            columns: Vec::new(),
             bytes: 0,
             hour: LocalHour::default(),
             searched: Vec::new(),
@@ -197,7 +218,7 @@ impl TypedParser {
         }
         while !self.cursor.rows.is_empty() && self.bytes < MAX_ROW_BYTES {
             let Range { start, end } = self.cursor.rows;
-            let group = start..end.min(start + GROUP_ROWS);
+            let group = start..end.min(start + COLUMN_ROWS);
             self.cursor.rows.start = group.end;
             if self.binding.is_columnar() {
                 self.take_group(group, block, notes)?;
@@ -212,74 +233,34 @@ impl TypedParser {
 
     /// Converts the rows a column at a time, and leaves those that are unusual to [`Self::take_row`].
     fn take_group(&mut self, rows: Range<usize>, block: &mut Block, notes: &mut Notes) -> Result<(), Error> {
-        let (arity, time) = (self.binding.columns.len(), self.binding.time_cell());
-        let first_cell = block.add_cells(rows.len() * arity);
-        let usual = self.convert(rows.clone(), first_cell, block);
-        let wanted = self.binding.demand.wanted(block, first_cell, arity, usual);
-        for &column in self.binding.demand.unread.iter().filter(|&&column| self.binding.demand.tests(column)) {
-            for at in 0..rows.len() {
-                block.set(first_cell + at * arity + column, Word::NULL);
+        let (cursor, time, mut all) = (&self.cursor, self.binding.time_cell(), first_rows(rows.len()));
+        all &= !cursor.cell(time).map_or(0, |cell| cell.nulls(rows.start));
+        let converted = Converted::new(&self.binding, all, &mut self.columns, block, |shortcut, own, column, block| {
+            cursor.convert(shortcut, rows.start, own, column, block)
+        });
+        let (mut at, mut taken) = (0, 0);
+        while at < rows.len() {
+            let (row, mut count, mut tick) = (rows.start + at, converted.usual_from(at), Some(self.binding.label.tick));
+            if let Some(cell) = self.cursor.cell(time).filter(|_| count > 0) {
+                tick = cell.flat.tick(row, self.binding.time_site, &mut self.hour, &mut self.binding.cells);
+                count = cell.flat.alike(row..row + count);
             }
-        }
-        let mut taken = 0u64;
-        for (at, row) in rows.clone().enumerate() {
-            let tick = match time.and_then(|cell| self.cursor.cells[cell].as_ref()) {
-                Some(cell) if cell.nulls(row) >> at & 1 == 1 => None,
-                Some(cell) => cell.flat.tick(row, self.binding.time_site, &mut self.hour, &mut self.binding.cells),
-                None => Some(self.binding.label.tick),
-            };
-            let Some(tick) = tick.filter(|_| usual >> at & 1 == 1) else {
+            let Some(tick) = tick.filter(|_| count > 0) else {
                 self.take_row(row, block, notes)?;
+                at += 1;
                 continue;
             };
-            let (label, line) = (Label { tick, ..self.binding.label }, self.cursor.number(row));
-            if wanted >> at & 1 == 1 {
-                block.end_rows_at(first_cell + at * arity, arity, 1, label, line);
-            } else {
-                block.end_rows_at(0, 0, 1, Label { relation: None, ..label }, line);
-            }
-            taken |= 1 << at;
+            let label = Label { tick, ..self.binding.label };
+            converted.end_rows(at, count, label, self.cursor.number(row), &mut self.binding, block);
+            taken |= first_rows(count) << at;
+            at += count;
         }
-        self.binding.intake.rows += u64::from(taken.count_ones());
-        self.binding.intake.dropped += u64::from((taken & !wanted).count_ones());
-        for column in 0..arity {
-            let nulls = self.cell_of(column).map_or(0, |cell| cell.nulls(rows.start));
+        for column in 0..self.binding.columns.len() {
+            let nulls =
+                self.cursor.cell(self.binding.columns[column].shortcut.cell()).map_or(0, |cell| cell.nulls(rows.start));
             self.binding.count_nulls(column, (nulls & taken).count_ones().into());
         }
         Ok(())
-    }
-
-    /// The cell from which a column of the relation is read.
-    fn cell_of(&self, column: usize) -> Option<&Cell> {
-        self.cursor.cells[self.binding.columns[column].shortcut.cell()?].as_ref()
-    }
-
-    /// Sets the cells of some rows, and returns a bit for each row that has all of them.
-    fn convert(&self, rows: Range<usize>, first_cell: usize, block: &mut Block) -> u64 {
-        let (arity, all) = (self.binding.columns.len(), u64::MAX >> (GROUP_ROWS - rows.len()));
-        let mut usual = all;
-        for (index, column) in self.binding.columns.iter().enumerate() {
-            let place = |at: usize| first_cell + at * arity + index;
-            // These rows get a null, whatever has been put in their place.
-            let mut blank = if self.binding.demand.needs(index) { 0 } else { all };
-            if let Some(cell) = self.cell_of(index) {
-                let nulls = cell.nulls(rows.start) & all;
-                usual &= nulls | cell.flat.convert(column.shortcut, rows.clone(), (place(0), arity), block);
-                blank |= nulls;
-            } else if let Shortcut::RowNumber { offset } = column.shortcut {
-                for (at, row) in rows.clone().enumerate() {
-                    match Word::from_int(offset + self.cursor.number(row) as i64) {
-                        Some(word) => block.set(place(at), word),
-                        None => usual &= !(1 << at),
-                    }
-                }
-            }
-            while blank != 0 {
-                block.set(place(blank.trailing_zeros() as usize), Word::NULL);
-                blank &= blank - 1;
-            }
-        }
-        usual
     }
 
     fn take_row(&mut self, row: usize, block: &mut Block, notes: &mut Notes) -> Result<(), Error> {
