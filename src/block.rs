@@ -13,10 +13,8 @@ use smallvec::SmallVec;
 use crate::program::RelationId;
 pub use crate::store::Word;
 use crate::store::{Interner, ShortText, with_arity};
+pub use crate::value::BACKGROUND;
 use crate::value::{Tick, Value};
-
-/// The tick of facts that hold at all times. It puts them before all others.
-pub const BACKGROUND: Tick = Tick::MIN;
 
 /// How many texts ahead of the one that is interned the interner's memory is fetched.
 const PREFETCH_DISTANCE: usize = 12;

@@ -10,6 +10,10 @@ pub fn available_memory(stack_bytes: usize) -> usize {
     [system::physical_memory(), control_group_limit(), by_process].into_iter().flatten().min().unwrap_or(usize::MAX)
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// The least limit of this process's control group and those above it, in either version of Linux's interface.
 fn control_group_limit() -> Option<usize> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
@@ -29,7 +33,12 @@ fn control_group_limit() -> Option<usize> {
     groups.lines().filter_map(limit_of).min()
 }
 
-pub use system::{exit_with, peak_memory, prepare_process, thread_time};
+/// The line for `--stats`, where the system tells.
+pub fn peak_memory_line() -> Option<String> {
+    system::peak_memory().map(|bytes| format!("peak memory  {:.1} MiB\n", bytes as f64 / f64::from(1 << 20)))
+}
+
+pub use system::{exit_with, prepare_process, thread_time};
 
 #[cfg(unix)]
 mod system {

@@ -231,11 +231,14 @@ impl Engine {
     fn join_stamped(&mut self, layout: &Layout, table: TableId, last: Tick) -> Result<(), Tick> {
         Heads::with(|inserted| {
             Heads::with(|removed| {
-                for at in 0..self.schedule.unread[table.index()].len() {
-                    let unread = self.schedule.unread[table.index()][at];
-                    self.with_delta(layout, unread.reader, |engine, delta| {
-                        engine.collect_heads(layout, unread, delta, last, [&mut *inserted, &mut *removed])
-                    })?;
+                // Insertions go first, since they mark the rows whose removal has to be joined.
+                for (sign, heads) in [(Sign::Insert, &mut *inserted), (Sign::Remove, &mut *removed)] {
+                    for at in 0..self.schedule.unread[table.index()].len() {
+                        let unread = self.schedule.unread[table.index()][at];
+                        self.with_delta(layout, unread.reader, |engine, delta| {
+                            engine.collect_heads(layout, unread, delta, last, sign, heads)
+                        })?;
+                    }
                 }
                 let started = self.start_timing();
                 if let Node::View(view) = &mut self.nodes[table.index()] {
@@ -256,7 +259,8 @@ impl Engine {
         Unread { reader, cursor: start }: Unread,
         delta: &Delta,
         last: Tick,
-        [inserted, removed]: [&mut Heads; 2],
+        sign: Sign,
+        heads: &mut Heads,
     ) -> Result<(), Tick> {
         let (reader, end, started) = (&layout.readers[reader], delta.after(last), self.start_timing());
         let Changes { added, removed: lost } = delta.between(start, end);
@@ -267,8 +271,9 @@ impl Engine {
         let (table, effects) = (reader.table, self.effects(reader));
         let rule = &self.program[table].definition.rules()[reader.rule];
         for (driver, effect) in drivers.into_iter().zip(effects) {
-            let Some(sign) = effect.filter(|_| !driver.rows.is_empty()) else { continue };
-            let heads = if sign == Sign::Insert { &mut *inserted } else { &mut *removed };
+            if effect != Some(sign) || driver.rows.is_empty() {
+                continue;
+            }
             let (plans, pass, tags) = match &mut self.nodes[table.index()] {
                 Node::Rules(plans) => (&mut plans[reader.rule], Pass::Delta(Scope::Outer, sign), &[][..]),
                 Node::View(view) => (&mut view.plans, Pass::Whole, &view.tags[..]),

@@ -1,8 +1,8 @@
 //! Evaluates a program along its ticks, paying for what changes and not for what a window holds.
 //!
 //! The engine runs the tables of [`crate::ir`]. `rules` keeps joins up to date, and `operators` everything else. `tick`
-//! visits the tables that have something to do at one tick, with `recursion` for those on a cycle, and `block` at many. Each operator knows the next tick at
-//! which it has, so the engine can jump over any stretch in which nothing is due.
+//! visits the tables that have something to do at one tick, with `recursion` for those on a cycle, and `block` at many.
+//! Each operator knows the next tick at which it has, so the engine can jump over any stretch in which nothing is due.
 
 mod agenda;
 mod alarms;
@@ -39,7 +39,7 @@ use crate::diagnostic::Place;
 use crate::ir::{self, Definition, FOREVER, RelationId, TableId, Timebase};
 use crate::solve::Solver;
 use crate::store::{Interner, Ranker, Table, Word};
-use crate::value::{MAX_TICK, Tick};
+use crate::value::{BACKGROUND, MAX_TICK, Tick};
 
 /// What rules and operators work on.
 #[derive(Clone)]
@@ -117,7 +117,6 @@ impl Engine {
     pub fn new(program: Arc<ir::Program>, budget: &Budget) -> Engine {
         let mut interner = Interner::default();
         let layout = Arc::new(Layout::new(&program, &mut interner));
-
         let needs_solver = program.tables.iter().any(|table| matches!(table.definition, Definition::Unsolved(_)));
         let mut engine = Engine {
             nodes: program.table_ids().map(|table| Node::new(&program, table)).collect(),
@@ -181,22 +180,21 @@ impl Engine {
         &mut self.state.interner
     }
 
-    /// Adds `count` background facts that lie one after the other, before the first tick is evaluated.
-    pub fn add(&mut self, relation: RelationId, rows: &[Word], count: usize) {
-        debug_assert!(self.evaluated.is_none());
-        let tables = &self.program.relations[relation.index()];
-        if let Some(table) = tables.first_contents.or(tables.entry) {
-            self.state.tables[table.index()].store_all(rows, count, |table, _, id, _| table.want(id, true));
+    /// Adds `count` facts that lie one after the other. Those of the [`BACKGROUND`] come before the first tick is
+    /// evaluated. Stream facts, changes to a table and delivered messages come in the order of arrival, and before the
+    /// first tick that looks at them is evaluated.
+    #[inline]
+    pub fn push(&mut self, relation: RelationId, tick: Tick, rows: &[Word], count: usize) {
+        match self.program.relations[relation.index()].entry_at(tick) {
+            Some(table) if tick == BACKGROUND => self.add_background(table, rows, count),
+            Some(table) => self.arrivals.push(table, tick, rows, count),
+            None => {}
         }
     }
 
-    /// Adds `count` stream facts, changes to a table or delivered messages. They come in the order of arrival, and before the first tick
-    /// that looks at them is evaluated.
-    #[inline]
-    pub fn push(&mut self, relation: RelationId, tick: Tick, rows: &[Word], count: usize) {
-        if let Some(table) = self.program.relations[relation.index()].entry {
-            self.arrivals.push(table, tick, rows, count);
-        }
+    fn add_background(&mut self, table: TableId, rows: &[Word], count: usize) {
+        debug_assert!(self.evaluated.is_none());
+        self.state.tables[table.index()].store_all(rows, count, |table, _, id, _| table.want(id, true));
     }
 
     /// Sets the timeline's first tick, and the first to evaluate. They differ where a saved run goes on.

@@ -74,9 +74,10 @@ impl Engine {
         }
     }
 
-    /// Notes the latest tick of which the saved facts of a stream lack one.
-    pub fn set_dropped_through(&mut self, stream: usize, tick: Option<Tick>) {
-        self.journals[stream].dropped_through = tick;
+    /// Notes a tick of which the journal of a stream lacks a fact.
+    pub fn note_dropped(&mut self, stream: usize, tick: Option<Tick>) {
+        let latest = &mut self.journals[stream].dropped_through;
+        *latest = tick.max(*latest);
     }
 
     /// Has the first tick give its difference to what a saved run had shown.

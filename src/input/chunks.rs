@@ -19,9 +19,12 @@ use super::Error;
 use super::job::{STACK_BYTES, Setup};
 use super::notes::Notes;
 use super::rows::Parser;
+use super::sifting::Sifting;
 use super::table::Carry;
 use super::text::Text;
 use crate::block::Block;
+use crate::machine;
+use crate::value::Tick;
 
 /// More would wait for the one that reads.
 const MOST_THREADS: usize = 8;
@@ -42,11 +45,10 @@ pub struct Helpers {
 impl Helpers {
     /// If the system refuses a thread, there are fewer.
     fn start(threads: Option<usize>) -> Helpers {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let (requests, queue) = channel::<Arc<SharedFile>>();
         let queue = Arc::new(Mutex::new(queue));
         let mut count = 0;
-        for _ in 1..threads.unwrap_or_else(cores).min(MOST_THREADS) {
+        for _ in 1..threads.unwrap_or_else(machine::cores).min(MOST_THREADS) {
             let queue = queue.clone();
             let work = move || {
                 loop {
@@ -72,6 +74,7 @@ pub struct Chunk {
     /// What the sequential parser carried, and on which line it stood, when this chunk was asked for.
     known: (Carry, u64),
     has_dates: bool,
+    sifting: Option<Sifting>,
     /// What was carried into the chunk and out of it, if it was parsed without an error.
     speculation: Option<(Carry, Carry)>,
 }
@@ -85,11 +88,26 @@ impl Chunk {
             self.parser.parse(&mut self.lead_in, &mut self.block, &mut self.notes).ok();
         }
         let guess = Carry { rows: known.rows + (self.text.line - line), ..self.parser.carry() };
+        let mut last = None;
+        if let Some(sifting) = self.sifting {
+            last = self.last_tick(&guess).filter(|&last| sifting.allows(last) && !self.text.is_finished);
+            self.parser.sift_before(last);
+        }
         self.parser.set_carry(&guess);
         self.block.clear();
         self.notes = Notes::default();
         let outcome = self.parser.parse(&mut self.text, &mut self.block, &mut self.notes);
-        self.speculation = outcome.ok().map(|_| (guess, self.parser.carry()));
+        let ends_as_expected = last.is_none() || self.block.runs.last().map(|run| run.label.tick) == last;
+        self.speculation = (outcome.is_ok() && ends_as_expected).then(|| (guess, self.parser.carry()));
+    }
+
+    /// What the last line seems to say.
+    fn last_tick(&mut self, guess: &Carry) -> Option<Tick> {
+        self.lead_in.set(last_lines(self.text.rest(), 1));
+        self.parser.set_carry(guess);
+        self.block.clear();
+        self.parser.parse(&mut self.lead_in, &mut self.block, &mut self.notes).ok()?;
+        self.block.runs.last().map(|run| run.label.tick)
     }
 
     /// If `parser` carries what was guessed, takes it past the parsed lines and gives their rows and notes.
@@ -126,7 +144,7 @@ impl SharedFile {
         let (text, lines_before) = &mut *uncut;
         let outcome = text.cut_off(&mut chunk.text);
         chunk.lead_in.set(lines_before);
-        last_lines(chunk.text.rest()).clone_into(lines_before);
+        last_lines(chunk.text.rest(), LEAD_IN_BYTES).clone_into(lines_before);
         drop(uncut);
         if outcome.is_ok() {
             chunk.speculate();
@@ -137,8 +155,9 @@ impl SharedFile {
     }
 }
 
-fn last_lines(text: &str) -> &str {
-    let before = &text.as_bytes()[..text.len().saturating_sub(LEAD_IN_BYTES)];
+/// As few as have so many bytes.
+fn last_lines(text: &str, bytes: usize) -> &str {
+    let before = &text.as_bytes()[..text.len().saturating_sub(bytes)];
     &text[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..]
 }
 
@@ -168,6 +187,7 @@ impl ReadAhead {
                 notes: Notes::default(),
                 known: (Carry::default(), 0),
                 has_dates: setup.clock.is_some(),
+                sifting: None,
                 speculation: None,
             })
         };
@@ -178,10 +198,10 @@ impl ReadAhead {
     }
 
     /// `parser` and `text` are those that go through the file in sequence.
-    pub fn next(&mut self, parser: &Parser, text: &Text) -> Reply {
+    pub fn next(&mut self, parser: &Parser, text: &Text, sifting: Option<Sifting>) -> Reply {
         // Waking a thread costs as much as a thousand rows, so chunks are asked for several at a time.
         if self.spare.len() >= CHUNKS_PER_THREAD {
-            self.ask_for_more((parser.carry(), text.line));
+            self.ask_for_more((parser.carry(), text.line), sifting);
         }
         let stopped = || Error::unreadable(&text.source.name, "its reader has stopped");
         let first = self.coming.pop_front().ok_or_else(stopped)?;
@@ -195,10 +215,10 @@ impl ReadAhead {
         }
     }
 
-    fn ask_for_more(&mut self, known: (Carry, u64)) {
+    fn ask_for_more(&mut self, known: (Carry, u64), sifting: Option<Sifting>) {
         let Some(helpers) = self.setup.helpers.get() else { return };
         for mut chunk in self.spare.drain(..) {
-            chunk.known = known.clone();
+            (chunk.known, chunk.sifting) = (known.clone(), sifting);
             chunk.block.keeps_lines = self.setup.keeps_lines;
             let (reply, coming) = sync_channel(1);
             self.coming.push_back(coming);

@@ -27,6 +27,8 @@ pub struct Setup {
     pub keeps_lines: bool,
     /// No row goes on while its tick is open, so that rows that come later can still take their place before it.
     pub holds_open_tick: bool,
+    /// If the chunks of a file may be [sifted](super::sifting): the tick before which the run ends.
+    pub sifts_before: OnceLock<Tick>,
     pub helpers: OnceLock<Helpers>,
     pub scratch: Mutex<Scratch>,
     pub patterns: Patterns,
@@ -41,6 +43,7 @@ impl Setup {
             options: options.clone(),
             keeps_lines: false,
             holds_open_tick: false,
+            sifts_before: OnceLock::new(),
             helpers: OnceLock::new(),
             scratch: Mutex::default(),
             patterns: Patterns::default(),

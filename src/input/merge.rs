@@ -52,6 +52,9 @@ pub struct Input {
     pub(super) journal: Option<Vec<u8>>,
     /// Goes up with each event that gives rows or moves the watermark.
     pub(super) revision: u64,
+    /// The stream that may be [sifted](super::sifting), and through which tick it has been.
+    pub(super) sifts: Option<RelationId>,
+    pub(super) sifted_through: Option<Tick>,
     pub(super) options: Options,
     last_pause: Instant,
     has_paused: bool,
@@ -134,6 +137,8 @@ impl Input {
             has_begun: true,
             journal: None,
             revision: 0,
+            sifts: None,
+            sifted_through: None,
             options,
             last_pause: Instant::now(),
             has_paused: false,
@@ -168,6 +173,7 @@ impl Input {
             }
         }
         input.review(program, &inputs, saved.is_some());
+        input.allow_sifting(program);
         input.requeue();
         Ok(input)
     }
@@ -348,6 +354,9 @@ impl Input {
         }
         feed.fetch()?;
         self.rows += feed.batch.notes.dropped_rows();
+        if feed.batch.notes.dropped_rows() > 0 {
+            self.sifted_through = Some(feed.watermark.latest.min(self.ceiling).saturating_sub(1));
+        }
         self.notes.absorb(&mut feed.batch.notes, &mut self.warnings);
         self.queue.pop();
         self.queue.push(Reverse((feed.position(), index)));

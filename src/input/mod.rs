@@ -33,6 +33,7 @@ mod reader;
 mod reorder;
 mod rows;
 mod saving;
+mod sifting;
 mod source;
 mod spool;
 mod table;

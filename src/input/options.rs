@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use encoding_rs::Encoding;
 
-use super::Pushdown;
 use super::facts::Evaluator;
+use super::{Demand, Pushdown};
 use crate::budget::Budget;
+use crate::program::RelationId;
 use crate::value::Tick;
 
 /// One input, as the command line names it. `-` is standard input, and the path of a table may be a glob.
@@ -92,6 +93,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// What a parser may leave out. In a run that saves, that is nothing until it is told to [sift](super::sifting).
+    pub(super) fn demand(&self, relation: RelationId) -> Demand {
+        if self.saving.is_some() { Demand::default() } else { self.pushdown.demand(relation) }
+    }
+
     /// Whether a row that would end a run is just another bad row.
     pub(super) fn outlives_odd_rows(&self) -> bool {
         (self.live || self.follow) && self.bad_rows == Policy::Skip

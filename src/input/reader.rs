@@ -161,11 +161,17 @@ impl Reader {
 
     fn open(&self) -> Result<Stage, Error> {
         let rows = || Rows::open(&self.job, Pass::Whole).map(Box::new);
+        let in_order = || {
+            rows().map(|mut rows| {
+                rows.sift_if_allowed();
+                Stage::Reading(rows)
+            })
+        };
         if !self.job.needs_two_passes() {
-            return Ok(Stage::Reading(rows()?));
+            return in_order();
         }
         let times = Rows::open(&self.job, Pass::Times)?;
         let is_in_order = times.is_quick() && skim(times, &self.job, 1).is_ok_and(|lateness| lateness == 0);
-        Ok(if is_in_order { Stage::Reading(rows()?) } else { Stage::Spooling(rows()?) })
+        if is_in_order { in_order() } else { Ok(Stage::Spooling(rows()?)) }
     }
 }

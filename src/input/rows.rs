@@ -11,10 +11,12 @@ use super::job::{Content, Job, Setup};
 use super::live::{LONGEST_OPEN_QUOTE, QUIET};
 use super::notes::{Note, Notes};
 use super::pipe::PATIENCE;
+use super::sifting::Sifting;
 use super::table::{Carry, TableParser};
 use super::text::Text;
-use crate::block::Block;
+use crate::block::{BACKGROUND, Block};
 use crate::budget::MAX_ROW_BYTES;
+use crate::value::Tick;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
@@ -88,6 +90,13 @@ impl Parser {
         copy
     }
 
+    /// In a run that saves: has it drop the unwanted rows before a tick, or none.
+    pub fn sift_before(&mut self, tick: Option<Tick>) {
+        if let Parser::Table(parser) = self {
+            parser.sift_before(tick);
+        }
+    }
+
     pub fn carry(&self) -> Carry {
         match self {
             Parser::Facts(parser) => Carry { has_ticks: parser.has_ticks(), ..Carry::default() },
@@ -118,6 +127,17 @@ impl Rows {
             return Ok(Rows::Typed(rows));
         }
         Ok(Rows::Text(Box::new(TextRows::open(job, pass)?)))
+    }
+
+    /// For an input whose rows go on in the order in which they stand.
+    pub fn sift_if_allowed(&mut self) {
+        match self {
+            Rows::Text(rows) => {
+                rows.sifting = rows.setup.sifts_before.get().map(|&before| Sifting { before, latest: BACKGROUND })
+            }
+            #[cfg(feature = "arrow")]
+            Rows::Typed(_) => {}
+        }
     }
 
     /// Where the last read of an extent stopped; after a bad row, that is at the row. `None` if the text could not be
@@ -165,6 +185,7 @@ pub struct TextRows {
     parser: Parser,
     needs_text: bool,
     read_ahead: Option<ReadAhead>,
+    sifting: Option<Sifting>,
     /// Whether all text up to the fingerprint of `text` is either parsed or in its rest.
     is_at_bookmark: bool,
     /// In a live pipe: the line of a row that has a line end but no end, and since when.
@@ -200,6 +221,7 @@ impl TextRows {
             needs_text: matches!(parser, Parser::Facts(_)),
             parser,
             read_ahead: None,
+            sifting: None,
             is_at_bookmark: false,
             open_row: None,
             is_skipping: false,
@@ -252,6 +274,9 @@ impl TextRows {
         if !is_parsed {
             self.needs_text = self.parser.parse(&mut self.text, block, notes)? == Stopped::NeedsText;
         }
+        if let (Some(sifting), Some(last)) = (&mut self.sifting, block.runs.last()) {
+            sifting.latest = last.label.tick;
+        }
         Ok(!self.text.is_finished || !self.needs_text)
     }
 
@@ -299,7 +324,7 @@ impl TextRows {
         };
         let wanted = self.text.make_room(0)?;
         loop {
-            let mut chunk = read_ahead.next(&self.parser, &self.text)?;
+            let mut chunk = read_ahead.next(&self.parser, &self.text, self.sifting)?;
             let is_parsed = self.text.rest().is_empty() && chunk.hand_over(&mut self.parser, block, notes);
             if is_parsed {
                 self.text.line = chunk.text.line;

@@ -210,7 +210,9 @@ impl Program {
         let streams: HashMap<TableId, usize> = entries.flatten().zip(0..).collect();
         for table in self.table_ids() {
             let (rule, lifetime, best) = match &self[table].definition {
-                Definition::Expiring(rule, lifetime) => (rule, lifetime, None),
+                Definition::Expiring(rule, lifetime) | Definition::Streaks { rule, lifetime, .. } => {
+                    (rule, lifetime, None)
+                }
                 Definition::Extreme { rule, lifetime, keys, aggregator } => {
                     (rule, lifetime, Some((*keys, *aggregator == Aggregator::Max)))
                 }

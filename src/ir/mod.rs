@@ -34,7 +34,7 @@ pub use step::Step;
 use crate::diagnostic::Place;
 use crate::graph;
 pub use crate::program::{ADDED, Extreme, REMOVED, RelationId};
-use crate::value::{Aggregator, Clock, Comparison, Tick, Value};
+use crate::value::{Aggregator, BACKGROUND, Clock, Comparison, Tick, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TableId(pub u32);
@@ -154,6 +154,13 @@ pub enum Definition {
         lifetime: Lifetime,
         keys: usize,
         aggregator: Aggregator,
+    },
+    /// What `Full` would give through the evaluation tick, if its source were `Expiring`. The atom is that of a stream, the
+    /// head ends with its tick, and the lifetime is that of a sliding window.
+    Streaks {
+        rule: Rule,
+        lifetime: Lifetime,
+        from: Vec<Moment>,
     },
     /// The rows of the source during their lifetime, in which variable `i` is column `i`.
     TemporalFilter(TableId, Lifetime),
@@ -362,6 +369,14 @@ pub fn lower(source: &crate::program::Program, options: &Options) -> Program {
     program
 }
 
+impl Relation {
+    /// Where its facts with this tick go.
+    #[inline]
+    pub fn entry_at(&self, tick: Tick) -> Option<TableId> {
+        self.first_contents.filter(|_| tick == BACKGROUND).or(self.entry)
+    }
+}
+
 impl Table {
     /// The roles of the columns that its definition adds after the values.
     fn last_roles(&self) -> &'static [Role] {
@@ -486,7 +501,9 @@ impl Definition {
         match self {
             Definition::Given | Definition::Arrivals | Definition::Clock | Definition::Last => Vec::new(),
             Definition::Rules(rules) => of_rules(rules),
-            Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } => of_rules(std::slice::from_mut(rule)),
+            Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } | Definition::Streaks { rule, .. } => {
+                of_rules(std::slice::from_mut(rule))
+            }
             Definition::GuardedClock { guards, .. } => guards.iter_mut().collect(),
             Definition::Ranking(ranking) => vec![&mut ranking.probes, &mut ranking.items],
             Definition::Least(least) => vec![&mut least.candidates],
@@ -509,7 +526,9 @@ impl Definition {
     pub fn rules(&self) -> &[Rule] {
         match self {
             Definition::Rules(rules) => rules,
-            Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } => std::slice::from_ref(rule),
+            Definition::Expiring(rule, _) | Definition::Extreme { rule, .. } | Definition::Streaks { rule, .. } => {
+                std::slice::from_ref(rule)
+            }
             _ => &[],
         }
     }

@@ -106,6 +106,7 @@ impl Program {
             Literal::Atom(atom) => self.atom(atom),
             Literal::Absent(atom) => format!("not {}", self.atom(atom)),
             Literal::Compare(left, comparison, right) => format!("{left} {} {right}", comparison.symbol()),
+            Literal::Sieve(left, comparison, right) => format!("wanted if {left} {} {right}", comparison.symbol()),
             Literal::Test(expr) => format!("defined {expr}"),
             Literal::Within(variable, low, high) => format!("{variable} = {low}..{high}"),
             Literal::Member(variable, generator, arguments) => {
@@ -155,7 +156,10 @@ impl Program {
     fn operator(&self, definition: &Definition) -> String {
         let label = |table: &TableId| self.label(*table);
         match definition {
-            Definition::Rules(_) | Definition::Expiring(..) | Definition::Extreme { .. } => "empty".into(),
+            Definition::Rules(_)
+            | Definition::Expiring(..)
+            | Definition::Extreme { .. }
+            | Definition::Streaks { .. } => "empty".into(),
             Definition::GuardedClock { guards, steps } => {
                 format!(
                     "the evaluation tick, {}, while there are rows in [{}]",
@@ -228,6 +232,14 @@ impl Display for Program {
                 Definition::Extreme { rule, lifetime, keys, aggregator } => {
                     let (rule, extreme) = (self.rule(table, rule), aggregator.name());
                     writeln!(f, "{rule}, kept{lifetime} while it has the #{extreme} by its first {keys}.")?;
+                }
+                Definition::Streaks { rule, from, .. } => {
+                    writeln!(
+                        f,
+                        "{}, without its tick while it has each from max({}) to now.",
+                        self.rule(table, rule),
+                        list(from)
+                    )?;
                 }
                 other => writeln!(f, "{}/{} = {}.", self.label(table), self[table].arity, self.operator(other))?,
             }

@@ -35,6 +35,9 @@ pub enum Literal {
     /// The variable is one of the results that the generator has for these arguments.
     Member(Var, Generator, Vec<Expr>),
     Before(Before),
+    /// The table's reader rejects the rows that fail this comparison, so they may be left out. It is made after all else
+    /// in the rule, and passes where it overflows, so it changes no error.
+    Sieve(Expr, Comparison, Expr),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -116,7 +119,9 @@ impl Literal {
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {
             Literal::Atom(atom) | Literal::Absent(atom) => atom.arguments.iter().collect(),
-            Literal::Compare(left, _, right) | Literal::Within(_, left, right) => vec![left, right],
+            Literal::Compare(left, _, right) | Literal::Sieve(left, _, right) | Literal::Within(_, left, right) => {
+                vec![left, right]
+            }
             Literal::Member(_, _, arguments) => arguments.iter().collect(),
             Literal::Test(expr) => vec![expr],
             Literal::Before(_) => Vec::new(),
@@ -141,7 +146,7 @@ impl Literal {
                     argument.visit_bases(visit);
                 }
             }
-            Literal::Compare(left, _, right) => {
+            Literal::Compare(left, _, right) | Literal::Sieve(left, _, right) => {
                 left.visit_bases(visit);
                 right.visit_bases(visit);
             }

@@ -13,16 +13,14 @@ pub struct Selection {
 }
 
 impl Program {
-    /// One for each stream, except those that a `rows` window counts, for which every row and column matters. Saved
-    /// rows are whole, since another program may go on from them.
+    /// One for each stream, except those that a `rows` window counts, for which every row and column matters.
     pub fn selections(&self) -> Vec<Selection> {
-        if self.saved.is_some() {
-            return Vec::new();
-        }
         let mut readers: Vec<Vec<(&Rule, &Lifetime)>> = vec![Vec::new(); self.tables.len()];
         for table in &self.tables {
             // Only views read a stream that is not counted.
-            if let Definition::Expiring(rule, lifetime) | Definition::Extreme { rule, lifetime, .. } = &table.definition
+            if let Definition::Expiring(rule, lifetime)
+            | Definition::Extreme { rule, lifetime, .. }
+            | Definition::Streaks { rule, lifetime, .. } = &table.definition
             {
                 let atom = rule.body[0].as_atom().expect("a view starts with its atom");
                 readers[atom.table.index()].push((rule, lifetime));
@@ -37,6 +35,10 @@ impl Program {
             let mut selection = Selection { relation, unread: (0..self[table].values()).collect(), tests: Vec::new() };
             for (rule, lifetime) in &readers[table.index()] {
                 selection.add_reader(rule, lifetime, self[table].values());
+            }
+            // Saved rows are whole, since another program may go on from them.
+            if self.saved.is_some() {
+                selection.unread.clear();
             }
             selections.push(selection);
         }

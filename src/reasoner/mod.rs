@@ -26,7 +26,6 @@ pub use timeline::Timeline;
 
 use crate::block::{BACKGROUND, Block, Run};
 use crate::budget::Budget;
-
 use crate::engine::Engine;
 pub use crate::engine::{Activity, Cause, Conflict, Consequences, Error, Found, Ticks, Unshiftable};
 pub use crate::ir::{Options, Selection, explain as placements};
@@ -142,7 +141,7 @@ impl Reasoner {
 
     fn take_row(&mut self, relation: RelationId, tick: Tick, row: &[Word]) {
         if self.share_row(relation, tick, row) {
-            take_words(&mut self.engine, relation, tick, row, 1);
+            self.engine.push(relation, tick, row, 1);
         }
     }
 
@@ -193,7 +192,7 @@ impl Reasoner {
         {
             debug_assert!(self.is_open(run.label.tick), "a row for a tick that has been evaluated");
             let words = block.words(run, self.engine.interner_mut(), &mut self.words);
-            take_words(&mut self.engine, relation, run.label.tick, words, run.rows);
+            self.engine.push(relation, run.label.tick, words, run.rows);
         }
     }
 
@@ -367,14 +366,5 @@ impl Reasoner {
     /// With [`Reasoner::profile`]: how many ticks were not jumped over.
     pub fn evaluated_ticks(&self) -> u64 {
         self.engine.evaluated_ticks()
-    }
-}
-
-#[inline(always)]
-fn take_words(engine: &mut Engine, relation: RelationId, tick: Tick, words: &[Word], rows: usize) {
-    if tick == BACKGROUND {
-        engine.add(relation, words, rows);
-    } else {
-        engine.push(relation, tick, words, rows);
     }
 }

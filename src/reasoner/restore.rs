@@ -98,7 +98,7 @@ impl Restoring<'_> {
             let table = program.arrivals(stream.relation);
             let saved = self.snapshot.streams.get(self.name(stream.relation));
             let dropped_through = saved.map_or(self.snapshot.reached(), |saved| saved.dropped_through);
-            self.reasoner.engine.set_dropped_through(at, dropped_through);
+            self.reasoner.engine.note_dropped(at, dropped_through);
             let Some(saved) = saved else { continue };
             let stamps = saved.rows.last_two_ints().expect("a snapshot is checked when it is read");
             arrivals.extend(stamps.into_iter().enumerate().map(|(fact, stamp)| (stamp, streams.len(), fact)));

@@ -95,6 +95,12 @@ impl Reasoner {
         Ok(snapshot)
     }
 
+    /// Notes that facts of a stream were left out for [`Reasoner::selections`], up to a tick that has been evaluated.
+    pub fn note_left_out(&mut self, relation: RelationId, through: Tick) {
+        let stream = self.compiled.tables.saved().streams.iter().position(|stream| stream.relation == relation);
+        self.engine.note_dropped(stream.expect("each stream is saved"), Some(through));
+    }
+
     /// The end of the input is only a pause for whoever resumes. So it promises no more than the evaluated ticks needed.
     fn lasting_watermark(&self) -> Option<Tick> {
         let given = Some(if self.watermark == ENDED { self.watermark_before_end } else { self.watermark });

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Compiled, Error, Reasoner};
-use crate::block::{BACKGROUND, Block, Label, Run};
+use crate::block::{Block, Label, Run};
 use crate::budget::Budget;
 use crate::diagnostic::Place;
 use crate::engine::Engine;
@@ -102,8 +102,7 @@ impl Reasoner {
     #[inline(always)]
     pub(super) fn share_run(&mut self, relation: RelationId, block: &Block, run: &Run) -> bool {
         let Some(team) = &mut self.workers.team else { return true };
-        let tables = &self.compiled.tables.relations[relation.index()];
-        let entry = tables.first_contents.filter(|_| run.label.tick == BACKGROUND).or(tables.entry);
+        let entry = self.compiled.tables.relations[relation.index()].entry_at(run.label.tick);
         entry.is_some_and(|entry| team.push(entry, block, run))
     }
 

@@ -35,6 +35,8 @@ pub type Tick = i64;
 
 /// Ticks lie between `-MAX_TICK` and `MAX_TICK`.
 pub const MAX_TICK: Tick = 1 << 62;
+/// The tick of facts that hold at all times. It puts them before all others.
+pub const BACKGROUND: Tick = Tick::MIN;
 
 /// A value in a column of a fact.
 ///

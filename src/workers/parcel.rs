@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::block::{BACKGROUND, Block, Label, Run, Word};
+use crate::block::{Block, Label, Run, Word};
 use crate::diagnostic::Place;
 use crate::engine::{Engine, Error};
 use crate::ir::{Route, Share};
@@ -137,9 +137,5 @@ impl Inbox {
 pub fn push(engine: &mut Engine, block: &Block, run: &Run, buffer: &mut Vec<Word>) {
     let relation = run.label.relation.expect("a row that is sent has a relation");
     let words = block.words(run, engine.interner_mut(), buffer);
-    if run.label.tick == BACKGROUND {
-        engine.add(relation, words, run.rows);
-    } else {
-        engine.push(relation, run.label.tick, words, run.rows);
-    }
+    engine.push(relation, run.label.tick, words, run.rows);
 }

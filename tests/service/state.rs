@@ -141,3 +141,19 @@ fn the_facts_of_a_relation_that_is_no_longer_shown_are_taken_back() {
     assert_eq!(folder.feed("run p.lars - --state state --sorted", "@3.\n").stdout, "@2 -b(ann).\n@2 -c(ann).\n");
     assert_eq!(folder.feed("run p.lars - --state state --until 11", "").stdout, "@11 -a(ann).\n");
 }
+
+/// The file is long enough to be parsed ahead, where the rows that no rule wants are dropped.
+#[test]
+fn changed_rules_get_all_rows_of_the_open_tick_of_a_long_file() {
+    let rules = |test| format!("stream p(x: int). n(N) :- N = #count {{ X : p(X), X {test} }}. #show n.");
+    let rows: String = (0..100_000).map(|row| format!("{},{}\n", row / 100, row % 100)).collect();
+    for (until, open) in [("", 999), ("--until 700", 701)] {
+        let folder = Folder::with(&[("p.lars", &rules("> 89")), ("in", &format!("t,x\n{rows}"))]);
+        let run = |flags: &str| folder.run(&format!("run p.lars --input p=in --state s --sorted {flags}"));
+        assert_eq!(run(until).stdout, "@0 +n(10).\n");
+        folder.write("p.lars", "stream p(x: int). n(X) :- [range 1] some p(X), X < 5. #show n.");
+        assert!(run("--until 999").stderr.contains("--accept-gaps"));
+        folder.write("p.lars", rules("< 80"));
+        assert_eq!(run("--until 999").stdout, format!("@{open} -n(10).\n@{open} +n(80).\n"));
+    }
+}

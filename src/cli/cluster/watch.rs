@@ -67,9 +67,7 @@ fn end(code: u8, cause: Option<&str>) -> ! {
         if cause.is_none() && code == Exit::Error as u8 {
             message += "error: process 0 has ended with an error, and says which\n";
         }
-        if let Some(bytes) = machine::peak_memory().filter(|_| PRINTS_MEMORY.load(Relaxed)) {
-            message += &format!("peak memory  {:.1} MiB\n", bytes as f64 / f64::from(1 << 20));
-        }
+        message.extend(machine::peak_memory_line().filter(|_| PRINTS_MEMORY.load(Relaxed)));
         machine::exit_with(message.as_bytes(), code);
     }
     loop {

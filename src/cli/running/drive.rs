@@ -121,7 +121,7 @@ impl<O: Observer> Driver<'_, O> {
                 Ok(Event::Rows { count }) => {
                     self.take_rows(input);
                     waiting_rows += count;
-                    if waiting_rows >= ROWS_AT_ONCE && !self.observer.gathers(input, false) {
+                    if (waiting_rows >= ROWS_AT_ONCE || input.may_sift()) && !self.observer.gathers(input, false) {
                         // More rows are at hand, so workers can be left to get on with these.
                         self.reasoner.let_workers_lag(!self.observer.saves());
                         self.evaluate(input, through)?;

@@ -59,6 +59,11 @@ pub fn restore(state: &State, reasoner: &mut Reasoner, session: &Session, accept
     Ok(())
 }
 
+/// Whether the ticks that are left to evaluate have all their rows.
+pub fn can_save(reasoner: &Reasoner, input: &Input) -> bool {
+    input.sifted().map(|(_, through)| through) <= reasoner.reached()
+}
+
 impl<'a> Keeper<'a> {
     pub fn new(session: &'a Session, folder: Folder, outputs: Vec<OutputFile>, interval: Duration) -> Keeper<'a> {
         let now = Instant::now();
@@ -143,7 +148,7 @@ impl<'a> Keeper<'a> {
         report: &mut Report<'_>,
         is_in_a_hurry: bool,
     ) -> Result<(), Stop> {
-        if self.has_failed {
+        if self.has_failed || !can_save(reasoner, input) {
             return Ok(());
         }
         signals::STOP.fetch_or(is_in_a_hurry, Relaxed);
@@ -159,6 +164,9 @@ impl<'a> Keeper<'a> {
         self.outputs.iter().try_for_each(OutputFile::sync)?;
         let shown =
             report.consequences().map(|(relation, values)| (&*self.session.program[*relation].name, &values[..]));
+        if let Some((relation, through)) = input.sifted() {
+            reasoner.note_left_out(relation, through);
+        }
         let snapshot = reasoner.save().map_err(|error| self.session.failure(&error))?;
         let commit = Commit::checkpoint(&snapshot, input.save()?, encode_facts(shown));
         input.take_journal();

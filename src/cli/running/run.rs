@@ -322,9 +322,7 @@ fn statistics(session: &Session, reasoner: &mut Reasoner, rows: u64, ticks: &str
     let seconds = elapsed.as_secs_f64();
     let mut text = format!("rows         {rows}\nticks        {ticks}\ntime         {seconds:.3} s\n");
     text += &format!("rate         {:.0} rows/s\n", rows as f64 / seconds);
-    text.extend(
-        machine::peak_memory().map(|bytes| format!("peak memory  {:.1} MiB\n", bytes as f64 / f64::from(1 << 20))),
-    );
+    text.extend(machine::peak_memory_line());
     if let Some(effort) = reasoner.search_effort() {
         text += &format!("solver       {:.3} s, {} conflicts\n", effort.time.as_secs_f64(), effort.conflicts);
     }

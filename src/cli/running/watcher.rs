@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::drive::Observer;
-use super::keeper::Keeper;
+use super::keeper::{self, Keeper};
 use super::progress::Bar;
 use super::session::Session;
 use super::{signals, status};
@@ -130,6 +130,7 @@ impl Observer for Watcher<'_, '_> {
     fn rest(&mut self, reasoner: &mut Reasoner, input: &mut Input) -> Result<(), Stop> {
         self.is_at_rest = true;
         match &mut self.keeper {
+            Some(_) if !keeper::can_save(reasoner, input) => Ok(()),
             Some(_) if signals::has_come() => Err(Stop::Reported),
             Some(keeper) if keeper.is_due() => keeper.keep_up(reasoner, input, &mut self.report),
             _ => Ok(()),

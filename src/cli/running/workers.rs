@@ -9,12 +9,12 @@ use super::session::{Common, Session};
 use crate::budget::Budget;
 use crate::cli::cluster::{self, Introduction, Joined, Setup};
 use crate::cli::{Exit, Outcome, Stop, budget};
+use crate::machine::cores;
 use crate::reasoner::{Compiled, Crew, Options, Reasoner, Spread};
 
 const MOST_WORKERS: usize = 1024;
 
 #[derive(clap::Args)]
-
 pub struct Workers {
     /// Evaluate on so many threads; `auto` takes as many as pay for this program on this machine
     #[arg(long, value_name = "N", value_parser = count, default_value = "auto", help_heading = "Scaling")]
@@ -40,10 +40,6 @@ pub fn count(text: &str) -> Result<Count, String> {
         _ if text == "auto" => Ok(Count(None)),
         _ => Err(format!("expected `auto`, or a number from 1 to {MOST_WORKERS}")),
     }
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 fn cannot_start(error: std::io::Error) -> Stop {

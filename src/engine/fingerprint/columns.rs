@@ -237,7 +237,7 @@ impl Variables {
                 self.raise(&early, Holds::Tick);
                 self.compare(&early, &late, true);
             }
-            Literal::Test(_) | Literal::Member(..) => {}
+            Literal::Test(_) | Literal::Member(..) | Literal::Sieve(..) => {}
         }
     }
 

@@ -199,7 +199,9 @@ impl Survey<'_> {
         for literal in &rule.body {
             distance += match literal {
                 Literal::Atom(atom) | Literal::Absent(atom) => self.row(&atom.arguments, atom.table, &variables)?,
-                Literal::Compare(left, _, right) => self.comparison(left, right, &variables)?,
+                Literal::Compare(left, _, right) | Literal::Sieve(left, _, right) => {
+                    self.comparison(left, right, &variables)?
+                }
                 Literal::Test(expr) => self.sum(expr, &variables).map(|_| 0)?,
                 Literal::Member(each, _, arguments) => {
                     for expr in arguments.iter().chain([&Expr::Var(*each)]) {

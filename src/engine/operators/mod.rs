@@ -129,6 +129,9 @@ impl Node {
             Definition::Extreme { lifetime, keys, aggregator, .. } => {
                 Node::View(View::of_extremes(table.arity, lifetime, *keys, *aggregator).into())
             }
+            Definition::Streaks { lifetime, from, .. } => {
+                Node::View(View::of_streaks(table.arity, lifetime, from).into())
+            }
             Definition::Previous(_) => Node::Delay(Delay::of_previous()),
             &Definition::Memory { initial, insert, delete } => {
                 Node::Delay(Delay::of_memory(id, initial, insert, delete))

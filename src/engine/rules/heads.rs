@@ -16,6 +16,8 @@ pub struct Heads {
     pub stamps: Vec<Stamp>,
     /// The values of [`super::Invocation::tags`], head by head.
     pub tags: Vec<Word>,
+    /// The ids of the rows of [`Plan::premises`], head by head, until they have been marked.
+    pub premises: Vec<Word>,
     count: usize,
 }
 
@@ -55,6 +57,7 @@ impl Heads {
         self.ranks.clear();
         self.stamps.clear();
         self.tags.clear();
+        self.premises.clear();
         self.count = 0;
     }
 
@@ -78,8 +81,9 @@ impl Heads {
     #[inline]
     pub(super) fn push_all(&mut self, plan: &Plan, head: &[Register], tags: &[Register], columns: &Columns) {
         self.count += columns.len;
-        append_rows(&mut self.words, head, columns);
-        append_rows(&mut self.tags, tags, columns);
+        append_rows(&mut self.words, head.iter().copied(), columns);
+        append_rows(&mut self.tags, tags.iter().copied(), columns);
+        append_rows(&mut self.premises, plan.premises.iter().map(|&(_, register)| register), columns);
         if let Some(rank) = plan.rank {
             self.ranks.extend(columns.column(rank).iter().map(|rank| rank.bits()));
         }
@@ -91,10 +95,10 @@ impl Heads {
 
 /// Transposes some columns to rows.
 #[inline]
-fn append_rows(words: &mut Vec<Word>, registers: &[Register], columns: &Columns) {
+fn append_rows(words: &mut Vec<Word>, registers: impl ExactSizeIterator<Item = Register>, columns: &Columns) {
     let (start, width) = (words.len(), registers.len());
     words.resize(start + columns.len * width, Word::NULL);
-    for (place, &register) in registers.iter().enumerate() {
+    for (place, register) in registers.enumerate() {
         for (row, &word) in words[start..].chunks_exact_mut(width).zip(columns.column(register)) {
             row[place] = word;
         }

@@ -40,18 +40,7 @@ impl Join<'_> {
         Batch::with(plan, |batch| {
             while !driver.rows.is_empty() && self.heads.len() < enough {
                 let (count, before) = (driver.rows.len().min(*batch_size), self.heads.len());
-                batch.columns.len = count;
-                for (place, &id) in batch.places.iter_mut().zip(&driver.rows[..count]) {
-                    *place = id as usize;
-                }
-                if let Some(rank) = plan.rank {
-                    batch.columns.column_mut(rank).fill(Word::small(0));
-                }
-                if let Some(stamp) = plan.stamp {
-                    for (word, &stamp) in batch.columns.column_mut(stamp).iter_mut().zip(driver.stamps) {
-                        *word = Word::small(stamp);
-                    }
-                }
+                self.start(driver, count, batch);
                 self.go_on(&plan.stages, batch)?;
                 self.spend(count)?;
                 driver.skip(count);
@@ -64,6 +53,38 @@ impl Join<'_> {
             }
             Ok(())
         })
+    }
+
+    /// Starts a binding for each of the driver's next rows. One that leaves needs none, unless it has been a premise.
+    #[inline]
+    fn start(&self, driver: &Driver<'_>, count: usize, batch: &mut Batch) {
+        let Batch { columns, places, kept, .. } = batch;
+        columns.len = count;
+        match &self.plan.stages[0].step {
+            Step::Given(Access { table, premise: Some(_), .. }) if self.pass.removes() => {
+                columns.len = 0;
+                for (at, &id) in driver.rows[..count].iter().enumerate() {
+                    if self.tables[table.index()].was_premise(id) {
+                        (places[columns.len], kept[columns.len]) = (id as usize, at as u32);
+                        columns.len += 1;
+                    }
+                }
+            }
+            _ => {
+                for (place, &id) in places.iter_mut().zip(&driver.rows[..count]) {
+                    *place = id as usize;
+                }
+            }
+        }
+        if let Some(rank) = self.plan.rank {
+            columns.column_mut(rank).fill(Word::small(0));
+        }
+        if let Some(stamp) = self.plan.stamp {
+            let has_all = columns.len == count;
+            for (at, word) in columns.column_mut(stamp).iter_mut().enumerate() {
+                *word = Word::small(driver.stamps[if has_all { at } else { kept[at] as usize }]);
+            }
+        }
     }
 
     #[inline]
@@ -105,6 +126,12 @@ impl Join<'_> {
                     }
                     batch.compact(plan.live_after(stage), count);
                 }
+                Step::Sieve(left, comparison, right) => batch.retain(plan.live_after(stage), |columns, at| {
+                    match (self.evaluate(left, columns.binding(at)), self.evaluate(right, columns.binding(at))) {
+                        (Ok(Some(left)), Ok(Some(right))) => compare(*comparison, left, right, self.interner),
+                        (left, right) => left.is_err() || right.is_err(),
+                    }
+                }),
                 Step::Assign(register, code) => self.test(stages, batch, |join, columns, at| {
                     let Some(word) = join.evaluate(code, columns.binding(at))? else { return Ok(false) };
                     columns.set(*register, at, word);
@@ -145,6 +172,11 @@ impl Join<'_> {
                 *word = words[place * width + column as usize];
             }
         }
+        if let Some(premise) = access.premise {
+            for (word, &id) in columns.column_mut(premise).iter_mut().zip(&*places) {
+                *word = Word::small(id as i64);
+            }
+        }
         if let Some(rank) = self.plan.rank.filter(|_| access.is_ranked) {
             let table = &self.tables[access.table.index()];
             for (rank, &id) in columns.column_mut(rank).iter_mut().zip(&*places) {
@@ -177,6 +209,9 @@ impl Join<'_> {
             let Some(id) = table.rows.find_by(keys[at], is_match) else { return !is_present };
             if let Some(rank) = rank {
                 raise(&mut columns.column_mut(rank)[at], table, id);
+            }
+            if let Some(premise) = access.premise {
+                columns.set(premise, at, Word::small(id.into()));
             }
             // An atom must be present, or absent, in each of the versions.
             table.versions_at(id, self.stamp(columns, at)) & versions == if is_present { versions } else { 0 }
@@ -259,7 +294,7 @@ impl Join<'_> {
             let uses = stage.step.registers();
             if uses.reads.iter().chain(&uses.late_reads).any(|register| unknown.contains(register)) {
                 unknown.extend(uses.writes);
-            } else {
+            } else if !matches!(stage.step, Step::Sieve(..)) {
                 remaining.push(stage.clone());
             }
         }

@@ -237,6 +237,13 @@ impl Prepared {
             budget: state.meter.budget(),
         };
         join.run(driver, &mut self.batch_size, enough)?;
+        if !heads.premises.is_empty() {
+            for (at, &(table, _)) in self.plan.premises.iter().enumerate().filter(|_| !invocation.pass.removes()) {
+                let ids = heads.premises[at..].iter().step_by(self.plan.premises.len());
+                state.tables[table.index()].mark_premises(ids.map(|id| id.tick() as RowId));
+            }
+            heads.premises.clear();
+        }
         let growth = state.tables[invocation.table.index()].growth(heads.len());
         Ok(state.check_room_for(heads.len(), growth + 3 * heads.bytes())?)
     }

@@ -21,6 +21,8 @@ pub struct Plan {
     pub rank: Option<Register>,
     /// For a driver with stamps, the register for the stamp of the given row.
     pub stamp: Option<Register>,
+    /// The tables whose rows are marked as premises, each with the register for the id of its row.
+    pub premises: Vec<(TableId, Register)>,
     pub stages: Vec<Stage>,
     /// How many bindings it works on at a time.
     pub capacity: usize,
@@ -48,7 +50,13 @@ pub struct Stage {
 
 impl Plan {
     /// Works out which registers are live at each step, so that only those are copied.
-    pub fn new(registers: Vec<Word>, rank: Option<Register>, stamp: Option<Register>, steps: Vec<Step>) -> Plan {
+    pub fn new(
+        registers: Vec<Word>,
+        rank: Option<Register>,
+        stamp: Option<Register>,
+        premises: Vec<(TableId, Register)>,
+        steps: Vec<Step>,
+    ) -> Plan {
         let mut lives = vec![LiveRange { written: NEVER, last_read: 0 }; registers.len()];
         for register in rank.into_iter().chain(stamp) {
             lives[register as usize] = LiveRange { written: 0, last_read: NEVER };
@@ -72,13 +80,16 @@ impl Plan {
             }
             stages.push(Stage { step, constants, time });
         }
+        for &(_, register) in &premises {
+            lives[register as usize].last_read = NEVER;
+        }
         for stage in &mut stages {
             if let Step::Given(access) | Step::Probe(Probe { access, .. }) = &mut stage.step {
                 access.binds.retain(|&(_, register)| lives[register as usize].last_read > 0);
             }
         }
         let capacity = (MOST_WORDS / (1 + registers.len() * stages.len())).clamp(1, LARGEST_BATCH);
-        Plan { registers, rank, stamp, stages, capacity, lives }
+        Plan { registers, rank, stamp, premises, stages, capacity, lives }
     }
 
     /// The registers that have a value at `written`, which is still needed at `read`.
@@ -120,6 +131,8 @@ pub struct Access {
     pub table: TableId,
     pub side: Side,
     pub is_ranked: bool,
+    /// The register for the id of its row, if that is marked as a premise.
+    pub premise: Option<Register>,
     /// What the index, or the table as a whole, is asked for.
     pub key: Vec<Register>,
     /// Columns to copy to registers,
@@ -161,6 +174,8 @@ pub enum Step {
         upper: Vec<Sum>,
     },
     Filter(Register, Comparison, Register),
+    /// Like a filter, but it keeps the bindings that meet a fault.
+    Sieve(Code, Comparison, Code),
     Assign(Register, Code),
     Match(Code, Pattern),
     /// Gives the register each int between the two.
@@ -186,6 +201,7 @@ pub struct Uses {
 impl Uses {
     fn add_access(&mut self, access: &Access) {
         self.reads.extend(&access.key);
+        self.writes.extend(access.premise);
         self.writes.extend(access.binds.iter().map(|&(_, register)| register));
         self.late_reads.extend(access.checks.iter().map(|&(_, register)| register));
     }
@@ -221,6 +237,7 @@ impl Step {
                 uses.reads.extend(lower.iter().chain(upper).flatten().flat_map(|term| term.value.registers()));
             }
             Step::Filter(left, _, right) => uses.reads = vec![*left, *right],
+            Step::Sieve(left, _, right) => uses.reads = [left.registers(), right.registers()].concat(),
             Step::Assign(register, code) => (uses.reads, uses.writes) = (code.registers(), vec![*register]),
             Step::Match(code, pattern) => {
                 uses.reads = code.registers();

@@ -37,6 +37,8 @@ pub struct Planner<'a> {
     pending: Vec<usize>,
     comparisons: Vec<&'a Literal>,
     steps: Vec<Step>,
+    /// By literal: the register for the id of its row, if that is marked as a premise.
+    premises: Vec<Option<Register>>,
     group_sizes: HashMap<(TableId, Vec<u32>), f64>,
 }
 
@@ -75,6 +77,7 @@ impl<'a> Planner<'a> {
     pub fn plan(invocation: &Invocation<'a>, has_stamps: bool, state: &'a mut State) -> Plan {
         let &Invocation { rule, table, literal: driver, tags, .. } = invocation;
         let is_ranked = state.tables[table.index()].support() == Support::Ranked;
+        let is_sieve = |position: usize| matches!(rule.body[position], Literal::Sieve(..));
         let mut planner = Planner {
             rule,
             table,
@@ -84,11 +87,13 @@ impl<'a> Planner<'a> {
             driver,
             registers: vec![Word::NULL; rule.variable_count()],
             is_bound: vec![false; rule.variable_count()],
-            pending: (0..rule.body.len()).filter(|&position| Some(position) != driver).collect(),
+            pending: (0..rule.body.len()).filter(|&position| Some(position) != driver && !is_sieve(position)).collect(),
             comparisons: rule.body.iter().filter(|literal| literal.atom().is_none()).collect(),
             steps: Vec::new(),
+            premises: vec![None; rule.body.len()],
             group_sizes: HashMap::new(),
         };
+        let premises = planner.choose_premises();
         if let Some(position) = driver {
             planner.push(|planner| Step::Given(planner.access(position, &[])));
         }
@@ -97,13 +102,34 @@ impl<'a> Planner<'a> {
                 assert!(planner.take_ready(Values::All), "lowering gives only rules that bind their variables");
             }
         }
-        planner.push(|planner| Step::Head {
-            head: rule.head.iter().map(|expr| planner.register_for(expr)).collect(),
-            tags: tags.iter().map(|tag| tag.0).collect(),
-        });
+        let head = rule.head.iter().map(|expr| planner.register_for(expr)).collect();
+        for literal in &rule.body {
+            if let Literal::Sieve(left, comparison, right) = literal {
+                planner.push(|planner| Step::Sieve(planner.code(left), *comparison, planner.code(right)));
+            }
+        }
+        planner.steps.push(Step::Head { head, tags: tags.iter().map(|tag| tag.0).collect() });
         let rank = is_ranked.then(|| planner.new_register(Word::NULL));
         let stamp = has_stamps.then(|| planner.new_register(Word::NULL));
-        Plan::new(planner.registers, rank, stamp, planner.steps)
+        Plan::new(planner.registers, rank, stamp, premises, planner.steps)
+    }
+
+    /// A row that has never been the premise of a derivation can leave without being joined again. Marking the others
+    /// pays where that spares a look-up. In a recursion, nearly all rows are premises.
+    fn choose_premises(&mut self) -> Vec<(TableId, Register)> {
+        let (rule, mut premises) = (self.rule, Vec::new());
+        if self.tables[self.table.index()].support() == Support::Counted
+            && rule.body.iter().filter_map(Literal::atom).count() > 1
+        {
+            for (position, literal) in rule.body.iter().enumerate() {
+                if let Some(atom) = literal.as_atom().filter(|atom| !self.layout.is_fixed(atom.table)) {
+                    let register = self.new_register(Word::NULL);
+                    self.premises[position] = Some(register);
+                    premises.push((atom.table, register));
+                }
+            }
+        }
+        premises
     }
 
     fn atom(&self, position: usize) -> &'a Atom {
@@ -168,8 +194,15 @@ impl<'a> Planner<'a> {
         let is_ranked = scope == Scope::Inner
             && self.tables[table.index()].support() == Support::Ranked
             && self.rule.body[position].as_atom().is_some();
-        let mut access =
-            Access { table: *table, side, is_ranked, key: Vec::new(), binds: Vec::new(), checks: Vec::new() };
+        let mut access = Access {
+            table: *table,
+            side,
+            is_ranked,
+            premise: self.premises[position],
+            key: Vec::new(),
+            binds: Vec::new(),
+            checks: Vec::new(),
+        };
         for (column, argument) in arguments.iter().enumerate() {
             let register = self.register_for(argument);
             if key.contains(&(column as u32)) {
@@ -232,6 +265,7 @@ impl<'a> Planner<'a> {
             Literal::Member(each, generator, arguments) => {
                 self.push(|planner| Step::IsMember(each.0, *generator, planner.codes(arguments)));
             }
+            Literal::Sieve(..) => unreachable!("a sieve comes after all else"),
             Literal::Compare(left, comparison, right) if self.is_known(left) && self.is_known(right) => {
                 self.compare(left, *comparison, right)
             }

@@ -57,7 +57,7 @@ impl FactParser {
                         .push(RelationId(index as u32));
                 }
             }
-            demands.push(options.pushdown.demand(RelationId(index as u32)));
+            demands.push(options.demand(RelationId(index as u32)));
         }
         let target = Target {
             job: job.clone(),

@@ -37,6 +37,8 @@ pub struct Binding {
     has_shortcuts: bool,
     filter: Option<Condition>,
     pub demand: Demand,
+    /// From this tick on, it keeps all rows.
+    pub sifts_before: Tick,
     pub cells: Cells,
     pub uses_row_numbers: bool,
     /// The positions of the columns that the declaration cannot do without.
@@ -114,7 +116,7 @@ impl Binding {
             _ => None,
         };
         let has_times = relation.kind == Kind::Stream || changes.is_some();
-        let mut demand = options.pushdown.demand(target.relation);
+        let mut demand = options.demand(target.relation);
         let mut cells = Cells::new(job.setup.clone());
         cells.has_decimal_commas = matches!(layout.format, Format::Delimited(dialect) if dialect.separator != b',');
         cells.marks =
@@ -168,6 +170,7 @@ impl Binding {
             time_site: cells.times.site(),
             filter,
             demand,
+            sifts_before: Tick::MAX,
             cells,
             uses_row_numbers,
             needed: needs.columns.iter().flat_map(|name| layout.positions(name)).collect(),
@@ -252,6 +255,9 @@ impl Binding {
             self.count_remarks(row);
         }
         self.intake.rows += 1;
+        if tick >= self.sifts_before {
+            self.demand.readers = None;
+        }
         let is_kept = self.demand.apply(block, start);
         self.intake.dropped += u64::from(!is_kept);
         block.end_row(

@@ -65,6 +65,10 @@ impl Converted {
         Converted { first_cell: block.push_columns(columns, wanted), usual, wanted }
     }
 
+    pub fn has_all(&self) -> bool {
+        self.wanted == self.usual
+    }
+
     /// How many rows from this one on are usual.
     #[inline(always)]
     pub fn usual_from(&self, row: usize) -> usize {

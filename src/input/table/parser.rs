@@ -22,6 +22,7 @@ use crate::input::rows::{Pass, Stopped};
 use crate::input::text::Text;
 use crate::input::{Error, Quotes, quoted};
 use crate::program::Kind;
+use crate::value::Tick;
 
 /// Where commas separate the cells they are rarely decimal, so a sign that `1.234` is not what it seems is looked for
 /// only so far.
@@ -185,6 +186,13 @@ impl TableParser {
 
     pub fn make_speculative(&mut self) {
         self.is_speculative = true;
+    }
+
+    pub fn sift_before(&mut self, tick: Option<Tick>) {
+        let binding = &mut self.bindings[0];
+        let pushed_down =
+            tick.and(binding.label.relation).map(|relation| self.job.setup.options.pushdown.demand(relation));
+        (binding.demand, binding.sifts_before) = (pushed_down.unwrap_or_default(), tick.unwrap_or(Tick::MAX));
     }
 
     pub fn carry(&self) -> Carry {

@@ -109,6 +109,9 @@ impl UsualLines<'_> {
             if has_time {
                 let span = span_of(times[row]);
                 let Some(tick) = shortcut::tick(bytes, span, binding.time_site, &mut binding.cells) else { break };
+                if tick >= binding.sifts_before && !converted.has_all() {
+                    break;
+                }
                 label.tick = tick;
                 // The rows that follow join this one as long as they have its time.
                 let later = &times[row + 1..row + count];

@@ -1,7 +1,8 @@
 //! Rewrites of a lowered program that keep what each table holds, and change what that costs.
 //!
 //! `order` puts ordered indexes under inequalities, `extremes` lets windows forget what cannot be a minimum or maximum,
-//! `joins` takes rules apart or together, and `unread` drops what is then left over.
+//! `streaks` does the same for `always`, `joins` takes rules apart or together, `unread` drops what is then left over, and
+//! `sieves` lets tables leave out the rows that their reader would reject.
 //! `implication` tells them what the body of a rule is sure of.
 //!
 //! An overflow is an error only if the rest of its rule holds. So arithmetic never simply moves to a table of its own.
@@ -10,6 +11,8 @@ mod extremes;
 mod implication;
 mod joins;
 mod order;
+mod sieves;
+mod streaks;
 mod unread;
 
 use hashbrown::{HashMap, HashSet};
@@ -65,6 +68,8 @@ pub fn optimise(program: &mut Program) -> bool {
         optimiser.release_unshown_relations();
         optimiser.filter_views_by_constant_tables();
     }
+    optimiser.rewrite_tables(Optimiser::follow_streaks);
+    optimiser.sieve_for_only_reader();
     optimiser.has_changed
 }
 

@@ -20,7 +20,7 @@ impl Optimiser<'_> {
     }
 }
 
-fn can_fail(definition: &Definition) -> bool {
+pub fn can_fail(definition: &Definition) -> bool {
     match definition {
         Definition::Aggregate { aggregator, .. } => *aggregator == Aggregator::Sum,
         Definition::Least(least) => least.computes,

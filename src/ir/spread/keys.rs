@@ -225,7 +225,7 @@ impl Keys<'_> {
             definition @ (Definition::Rules(_) | Definition::Expiring(..)) => {
                 Choice::Rules(definition.rules().iter().map(|rule| self.key_of_rule(rule, wish)).collect())
             }
-            Definition::Extreme { rule, .. } => {
+            Definition::Extreme { rule, .. } | Definition::Streaks { rule, .. } => {
                 column.map_or(Choice::Alone(Reason::NoKey), |column| Choice::Rules(vec![rule.head[column].as_var()]))
             }
             Definition::Aggregate {

@@ -29,7 +29,7 @@ const DECLARATIONS: &str = r#"
 "#;
 
 /// Formulas that bind a key and a value.
-const SOURCES: [&str; 18] = [
+const SOURCES: [&str; 19] = [
     "e(K, V)",
     "f(K, V)",
     "[range 6] some e(K, V)",
@@ -48,11 +48,12 @@ const SOURCES: [&str; 18] = [
     "m(K, V)",
     "c(K, V)",
     "(w(K, V), c(K, _))",
+    "(w(K, V), [range 1] always e(K, _))",
 ];
 
 /// `S(K,V)` and `T(K,V)` are two sources, `<?>` is an inequality, `<k>` is `K` or another key, `<n>` is a small number,
 /// and `<X>` is a term of `X`.
-const RULES: [&str; 26] = [
+const RULES: [&str; 31] = [
     "q(K, X) :- S(K,X), not (T(<k>,Y), <Y> <?> <X>).",
     "q(K, X) :- S(K,X), not (S(<k>,Y), Y <?> X).",
     "q(K, X) :- S(K,X), T(<k>,Y), <X> <?> <Y>, Y != <n>.",
@@ -74,6 +75,11 @@ const RULES: [&str; 26] = [
     "top(K, M) :- T(K,_), M = #max { X : S(K,X) }. q(K, M) :- top(K, M), S(K,M).",
     "q(K, X) :- S(K,X), T(J,Y), Y <?> <n>, not c(J, Y).",
     "q(K, X) :- S(K,X), c(K, <n>), not c(X, K).",
+    "@A p(K) :- [range 3] @A e(K, X), X <?> 6. q(K) :- [range 2] always p(K).",
+    "@A p(K) :- [range 2] @A e(K, _). q(K, X) :- [range 2] always p(K), S(K,X).",
+    "@A p :- [range 4] @A f(_, X), X != <n>. q(K) :- S(K,_), not [range 4] always p.",
+    "p(K, <X>, Y) :- S(K,X), T(<k>,Y). q(K, X) :- p(K, X, Y), <X> <?> <Y>.",
+    "p(K, X) :- S(K,X). p(X, K) :- T(K,X), K != <n>. q(K, <Y>) :- p(K, X), <X> <?> <n>, T(K,Y), <Y> != 2.",
     "q(K, X) :- S(K,X), now <?> <X>.",
     "q(K, X) :- S(K,X), T(K,Y), (<X> - now) / 2 <?> Y.",
     "q(K, now - X) :- S(K,X), now - X = <n>.",

@@ -62,6 +62,8 @@ pub struct Table {
     flags: Vec<u8>,
     counts: Vec<i64>,
     ranks: Vec<Rank>,
+    /// By row, up to the last that is marked: whether it has been the premise of a derivation.
+    was_premise: Vec<bool>,
     support: Support,
     pub hashed: Vec<HashIndex>,
     pub packed: Vec<PackedIndex>,
@@ -130,6 +132,22 @@ impl Table {
 
     pub fn is_wanted(&self, id: RowId) -> bool {
         self.is_in_any(id, WANTED)
+    }
+
+    #[inline]
+    pub fn was_premise(&self, id: RowId) -> bool {
+        self.was_premise.get(id as usize) == Some(&true)
+    }
+
+    /// The mark stays until the row is freed.
+    #[inline]
+    pub fn mark_premises(&mut self, ids: impl Iterator<Item = RowId>) {
+        for id in ids {
+            if self.was_premise.len() <= id as usize {
+                self.was_premise.resize(self.flags.len().max(id as usize + 1), false);
+            }
+            self.was_premise[id as usize] = true;
+        }
     }
 
     /// The rows of the new version.
@@ -390,6 +408,9 @@ impl Table {
         }
         for &id in ids {
             self.flags[id as usize] = 0;
+            if let Some(was_premise) = self.was_premise.get_mut(id as usize) {
+                *was_premise = false;
+            }
         }
         self.rows.remove_all(ids);
     }

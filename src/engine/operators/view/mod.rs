@@ -1,17 +1,19 @@
 //! A window over a stream.
 //!
 //! A rule turns each fact into a row with a lifetime, and the fact itself is not kept. A row whose lifetime starts later
-//! is `waiting` until then. Then a *keeper* takes it: `expiring` keeps all rows, and `extreme` those that can matter to
-//! a minimum or maximum.
+//! is `waiting` until then. Then a *keeper* takes it: `expiring` keeps all rows, `extreme` those that can matter to a
+//! minimum or maximum, and `streaks` what `always` needs.
 
 mod expiring;
 mod extreme;
+mod streaks;
 mod waiting;
 
 use std::sync::Arc;
 
 use expiring::Expiring;
 use extreme::Extreme;
+use streaks::Streaks;
 use waiting::Waiting;
 
 use super::lifetime::{Bounds, Span};
@@ -19,7 +21,7 @@ use super::{Flow, Operator};
 use crate::engine::agenda::earlier;
 use crate::engine::rules::{Driver, Heads, Invocation, Pass, Plans};
 use crate::engine::{Cause, State};
-use crate::ir::{Lifetime, TableId, Var};
+use crate::ir::{Lifetime, Moment, TableId, Timebase, Var};
 use crate::store::{Hashing, Interner, Key, RowId, Table, Word, remove_repeats};
 use crate::value::{Aggregator, Tick};
 
@@ -32,6 +34,7 @@ const LARGE: usize = 4096;
 enum Keeper {
     All(Expiring),
     Extreme(Extreme),
+    Streaks(Streaks),
 }
 
 #[derive(Clone)]
@@ -39,6 +42,8 @@ pub struct View {
     pub plans: Plans,
     /// The variables of the lifetime, which the rule gives with each head.
     pub tags: Arc<[Var]>,
+    /// That of the rule's head.
+    arity: usize,
     bounds: Bounds,
     waiting: Waiting,
     keeper: Keeper,
@@ -55,18 +60,22 @@ impl View {
         View::new(arity, lifetime, Keeper::Extreme(Extreme::new(arity, keys, aggregator)))
     }
 
+    pub fn of_streaks(keys: usize, lifetime: &Lifetime, from: &[Moment]) -> View {
+        View::new(keys + 1, lifetime, Keeper::Streaks(Streaks::new(keys, from)))
+    }
+
     fn new(arity: usize, lifetime: &Lifetime, keeper: Keeper) -> View {
         let tags = lifetime.variables();
         let bounds = Bounds::new(lifetime, |variable| tags.partition_point(|&tag| tag < variable));
         let waiting = Waiting::new(arity);
-        View { plans: Plans::default(), tags: tags.into(), bounds, waiting, keeper, last_seen: Tick::MIN }
+        View { plans: Plans::default(), tags: tags.into(), arity, bounds, waiting, keeper, last_seen: Tick::MIN }
     }
 
     /// The last tick of a row, if it keeps all rows.
     pub fn holds_through(&self, row: RowId) -> Option<Tick> {
         match &self.keeper {
             Keeper::All(expiring) => Some(expiring.holds_through(row)),
-            Keeper::Extreme(_) => None,
+            Keeper::Extreme(_) | Keeper::Streaks(_) => None,
         }
     }
 
@@ -95,8 +104,8 @@ impl View {
         let State { tables, interner, time, .. } = state;
         let out = &mut tables[table.index()];
         // The keeper gets its rows in the order in which they start.
-        self.admit(time.now, out, interner);
-        let (arity, tags_per_head) = (out.rows.arity(), heads.tags.len() / heads.len().max(1));
+        self.admit(time, out, interner);
+        let (arity, tags_per_head) = (self.arity, heads.tags.len() / heads.len().max(1));
         let mut end = 0;
         while end < heads.len() {
             // Facts come tick by tick, so long runs of them may share a lifetime.
@@ -115,7 +124,7 @@ impl View {
             if is_fresh {
                 out.rows.forget_hashes();
             }
-            self.keeper.hold(rows, end - start, span.through, out, interner);
+            self.keeper.hold(rows, end - start, span.through, out, interner, time);
         }
     }
 
@@ -125,44 +134,54 @@ impl View {
         // A pane of a tumbling window need not keep what would be dropped when it is complete.
         self.waiting.thin_last_run(|words, arity| {
             let count = match &self.keeper {
-                Keeper::All(_) => words.len() / arity,
+                Keeper::All(_) | Keeper::Streaks(_) => words.len() / arity,
                 Keeper::Extreme(extreme) => extreme.remove_beaten(words, interner),
             };
             remove_repeats(&mut words[..count * arity], arity, arity)
         });
     }
 
-    /// Hands the keeper the rows that start to hold by `now`.
+    /// Hands the keeper the rows that start to hold by the evaluation tick.
     #[inline]
-    fn admit(&mut self, now: Tick, out: &mut Table, interner: &Interner) {
-        while self.waiting.next().is_some_and(|from| from <= now) {
-            if out.rows.len() > LARGE && out.rows.hashing() == Hashing::All {
+    fn admit(&mut self, time: &Timebase, out: &mut Table, interner: &Interner) {
+        while self.waiting.next().is_some_and(|from| from <= time.now) {
+            if out.rows.len() > LARGE && out.rows.hashing() == Hashing::All && out.rows.arity() == self.arity {
                 for row in self.waiting.upcoming(AHEAD) {
                     out.rows.prefetch_slot(Key::of_row(row));
                 }
             }
             out.rows.forget_hashes();
-            self.waiting.take_first(|rows, count, through| self.keeper.hold(rows, count, through, out, interner));
+            self.waiting.take_first(|rows, count, through| self.keeper.hold(rows, count, through, out, interner, time));
         }
     }
 }
 
 impl Keeper {
     #[inline]
-    fn hold(&mut self, rows: &[Word], count: usize, through: Tick, out: &mut Table, interner: &Interner) {
+    fn hold(
+        &mut self,
+        rows: &[Word],
+        count: usize,
+        through: Tick,
+        out: &mut Table,
+        interner: &Interner,
+        time: &Timebase,
+    ) {
         match self {
             Keeper::All(expiring) => expiring.hold(rows, count, through, out),
             Keeper::Extreme(extreme) => extreme.hold(rows, through, out, interner),
+            Keeper::Streaks(streaks) => streaks.hold(rows, out, time),
         }
     }
 }
 
 impl Operator for View {
     fn update(&mut self, flow: &mut Flow<'_>) -> Result<(), Cause> {
-        self.admit(flow.time.now, flow.out, flow.interner);
+        self.admit(flow.time, flow.out, flow.interner);
         match &mut self.keeper {
             Keeper::All(expiring) => expiring.expire(flow.time.now, flow.out),
             Keeper::Extreme(extreme) => extreme.expire(flow.time.now, flow.out, flow.interner),
+            Keeper::Streaks(streaks) => streaks.expire(flow.time.now, flow.out),
         }
         Ok(())
     }
@@ -171,6 +190,7 @@ impl Operator for View {
         let expiry = match &self.keeper {
             Keeper::All(expiring) => expiring.agenda.next(),
             Keeper::Extreme(extreme) => extreme.agenda.next(),
+            Keeper::Streaks(streaks) => streaks.next_due(),
         };
         earlier(expiry, self.waiting.next())
     }
@@ -180,8 +200,10 @@ impl Operator for View {
         for (row, _) in self.waiting.iter() {
             visit(row);
         }
-        if let Keeper::Extreme(extreme) = &self.keeper {
-            extreme.visit_words(visit);
+        match &self.keeper {
+            Keeper::All(_) => {}
+            Keeper::Extreme(extreme) => extreme.visit_words(visit),
+            Keeper::Streaks(streaks) => visit(streaks.keys.words()),
         }
     }
 }
