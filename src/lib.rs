@@ -55,6 +55,9 @@ mod words;
 mod workers;
 
 pub use api::{Canceller, Changes, Diagnostic, Error, ErrorKind, Fact, Limits, Program, Reasoner};
+#[cfg(feature = "cli")]
+#[doc(inline)]
+pub use cli::embedded;
 pub use reasoner::Cost;
 pub use value::{Compound, Tick, Value};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use pyo3::prelude::*;
-use tidelog::cli::embedded::{self, Call, Told};
+use tidelog::embedded::{self, Call, Told};
 use tidelog::{Tick, Value};
 
 use crate::table::{self, Table};

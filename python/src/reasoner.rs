@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tidelog::cli::embedded;
+use tidelog::embedded;
 use tidelog::{Canceller, Tick};
 
 use crate::calls::Program;

@@ -6,7 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyString, PyTuple};
-use tidelog::cli::embedded;
+use tidelog::embedded;
 use tidelog::{Tick, Value};
 
 use crate::{Error, raise};

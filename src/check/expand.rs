@@ -60,7 +60,7 @@ pub struct Names {
     /// The number of the unfolding, which makes its other relations private; 0 outside templates.
     unfolding: usize,
     /// The module of the standard library that holds the template; empty for the program.
-    module: Arc<str>,
+    pub module: Arc<str>,
     is_network: bool,
 }
 

@@ -7,14 +7,17 @@
 use hashbrown::HashSet;
 use indexmap::IndexMap;
 
+use super::expand::Instance;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::program::{Atom, Extreme, Formula, Polarity, Program, Relation, RelationId, Rule, Shape, Term, VariableId};
 use crate::value::{Comparison, Function, Operator};
 
 /// `graph::components` takes the least label afterwards anyway, so it can do without its `#least` where the solver decides
 /// its edges.
-pub fn relax_components(program: &mut Program) {
-    let is_label = |relation: &Relation| relation.is_private() && relation.written_name() == "component_label";
+pub fn relax_components(program: &mut Program, statements: &[&Instance]) {
+    let from_graph = statements.iter().filter(|instance| &*instance.names.module == "graph");
+    let labels: HashSet<_> = from_graph.map(|instance| instance.names.relation(&"component_label".into())).collect();
+    let is_label = |relation: &Relation| labels.contains(&relation.name);
     if program.relations.iter().any(is_label) {
         let is_open = program.open_relations();
         for (relation, is_open) in program.relations.iter_mut().zip(is_open) {

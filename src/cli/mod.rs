@@ -1,4 +1,4 @@
-//! The command line: the only code that prints or exits. It is not part of the library's API.
+//! The command line: the only code that prints or exits. Of it, only [`crate::embedded`] is part of the library's API.
 
 mod allocator;
 mod blocking;

@@ -125,6 +125,14 @@ impl Layout {
         if !self[id].is_probed {
             table.forgo_log();
         }
+        // The solver and memory look rows up without a plan.
+        if let Definition::Expiring(rule, _) = &program[id].definition
+            && program.arrival_tick(rule).is_some()
+            && table.rows.hashing() == Hashing::All
+            && !(self[id].is_carried || program.failure.is_some())
+        {
+            table.allow_lending();
+        }
         table
     }
 

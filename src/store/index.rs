@@ -7,6 +7,9 @@ use super::{Interner, RowId, RowSet, Word};
 
 const NONE: RowId = RowId::MAX;
 
+/// A key, and the slot that has it or else the one that would take it.
+type Place = (Key, Result<usize, usize>);
+
 /// The rows with equal key columns form a doubly linked list, so that one leaves in constant time however hot its key.
 #[derive(Clone)]
 pub struct HashIndex {
@@ -23,9 +26,15 @@ impl HashIndex {
     }
 
     #[inline(always)]
-    fn search(&self, rows: &RowSet, words: &[Word], positions: &[u32]) -> (Key, Result<usize, usize>) {
-        let key = Key::of_part(words, positions);
-        (key, self.slots.search(key, |id| rows.agrees(id, &self.columns, words, positions)))
+    pub fn place(&self, rows: &RowSet, row: &[Word]) -> Place {
+        let key = Key::of_part(row, &self.columns);
+        (key, self.slots.search(key, |id| rows.agrees(id, &self.columns, row, &self.columns)))
+    }
+
+    /// The first row with that key, and how many there are.
+    #[inline(always)]
+    pub fn group_at(&self, (_, slot): Place) -> (RowId, u32) {
+        slot.map_or((0, 0), |at| (self.slots[at].row(), self.slots[at].extra))
     }
 
     #[inline(always)]
@@ -48,11 +57,15 @@ impl HashIndex {
 
     #[inline]
     pub fn insert(&mut self, rows: &RowSet, id: RowId) {
+        self.insert_at(self.place(rows, rows.row(id)), id);
+    }
+
+    #[inline(always)]
+    pub fn insert_at(&mut self, place: Place, id: RowId) {
         if self.links.len() <= id as usize {
             self.links.resize(id as usize + 1, [NONE; 2]);
         }
-        let row = rows.row(id);
-        self.links[id as usize] = match self.search(rows, row, &self.columns) {
+        self.links[id as usize] = match place {
             (_, Ok(at)) => {
                 let slot = &mut self.slots[at];
                 let first = slot.row();
@@ -70,8 +83,7 @@ impl HashIndex {
 
     #[inline]
     pub fn remove(&mut self, rows: &RowSet, id: RowId) {
-        let row = rows.row(id);
-        let (_, Ok(at)) = self.search(rows, row, &self.columns) else { return };
+        let (_, Ok(at)) = self.place(rows, rows.row(id)) else { return };
         let [next, previous] = self.links[id as usize];
         self.slots[at].extra -= 1;
         match (previous, next) {

@@ -48,7 +48,6 @@ pub struct RowSet {
     slots: Slots<()>,
     /// Ids are used again in the order in which they were freed, so the rows of a window lie in the order of their age.
     free: VecDeque<RowId>,
-    /// One more than the highest id so far.
     extent: usize,
 }
 
@@ -86,6 +85,17 @@ impl RowSet {
                 }
             }
         }
+    }
+
+    /// Changes to [`Hashing::Never`].
+    pub fn hash_none(&mut self) {
+        (self.hashing, self.slots) = (Hashing::Never, Slots::default());
+    }
+
+    /// One more than the highest id so far.
+    #[inline]
+    pub fn extent(&self) -> usize {
+        self.extent
     }
 
     #[inline]
@@ -193,6 +203,18 @@ impl RowSet {
             [only] => self.insert_keyed(&[*only], Key::of_row(&[*only])),
             _ => self.insert_keyed(row, Key::of_row(row)),
         }
+    }
+
+    /// Like [`RowSet::insert`], with more code, in which each common arity is a constant.
+    #[inline(always)]
+    pub fn insert_of_any_arity(&mut self, row: &[Word]) -> (RowId, bool) {
+        with_arity!(row.len(), self.insert_first(row))
+    }
+
+    #[inline(always)]
+    fn insert_first(&mut self, words: &[Word], arity: usize) -> (RowId, bool) {
+        let row = &words[..arity];
+        self.insert_keyed(row, if self.hashing == Hashing::Never { Key::default() } else { Key::of_row(row) })
     }
 
     #[inline(always)]

@@ -134,6 +134,33 @@ fn every_index_finds_the_rows_with_a_key() {
 }
 
 #[test]
+fn a_table_that_lends_its_index_is_a_set_however_many_rows_a_key_has() {
+    for seed in 0..40 {
+        let (mut random, interner) = (Rng::with_seed(seed), Interner::default());
+        let (mut table, mut model) = (Table::new(2, Support::Wanted, Hashing::All), BTreeMap::new());
+        table.allow_lending();
+        for step in 0..60 {
+            let mut word = |most: i64| Word::small(random.i64(0..most) << 40);
+            let rows: Vec<Word> = (0..step).flat_map(|_| [word(30), word(1 + seed as i64 % 8)]).collect();
+            table.store_all(&rows, step, |table, at, id, is_new| {
+                assert_eq!(model.insert(rows[2 * at..][..2].to_vec(), id), if is_new { None } else { Some(id) });
+                table.want(id, true);
+            });
+            for (_, id) in model.extract_if(.., |_, _| random.u8(..4) == 0) {
+                table.want(id, false);
+            }
+            table.commit(&interner);
+            table.settle();
+            if step > 3 {
+                let (at, key) = (table.hash_index(&[0]), Word::small(random.i64(0..30) << 40));
+                let (_, count) = table.hashed[at].group(Key::of_row(&[key]), |id| table.row(id)[0] == key);
+                assert_eq!(count as usize, model.keys().filter(|row| row[0] == key).count());
+            }
+        }
+    }
+}
+
+#[test]
 fn a_table_shows_each_stamped_version_until_it_is_settled() {
     for seed in 0..40 {
         let (mut random, interner) = (Rng::with_seed(seed), Interner::default());

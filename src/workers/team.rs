@@ -14,11 +14,14 @@ use crate::engine::{Engine, Error};
 use crate::ir::{Spread, TableId};
 use crate::value::Tick;
 
-/// While more rows are at hand, an order waits for so many for each worker, since it has a cost for each.
-const ROWS_PER_WORKER: usize = if cfg!(test) { 4 } else { 1 << 13 };
-const MOST_ROWS_PER_ORDER: usize = 1 << 17;
+/// While more rows are at hand, an order waits for so many for each pair of workers, since each tells each other of its
+/// progress.
+const ROWS_PER_PAIR: usize = if cfg!(test) { 2 } else { 1 << 13 };
+const MOST_ROWS_PER_ORDER: usize = 1 << 18;
 /// So many orders may be in flight. Timely would take any number.
-const MOST_IN_FLIGHT: usize = 5;
+const MOST_IN_FLIGHT: usize = 8;
+/// The orders in flight leave so much of the memory limit for each of their rows.
+const BYTES_PER_ROW: usize = 512;
 /// How often a reasoner that waits looks at its limits, which workers in other processes do not share.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -104,7 +107,7 @@ impl Team {
         }
         let may_lag = may_lag && !self.is_behind;
         if self.in_flight.back().is_none_or(|&ordered| ordered < through)
-            && (!may_lag || self.waiting_rows >= MOST_ROWS_PER_ORDER.min(ROWS_PER_WORKER * self.workers))
+            && (!may_lag || self.waiting_rows >= self.rows_per_order())
         {
             self.order(Order::Evaluate { start: self.start.0, first: self.start.1, through });
             self.in_flight.push_back(through);
@@ -129,6 +132,11 @@ impl Team {
         self.error = short.error.filter(|error| error.last_good_tick() <= short.reached);
         self.inbox.deliver(self.reached, engine);
         Ok(true)
+    }
+
+    fn rows_per_order(&self) -> usize {
+        let affordable = self.budget.max_memory() / (MOST_IN_FLIGHT * BYTES_PER_ROW);
+        (ROWS_PER_PAIR * self.workers * self.workers).min(MOST_ROWS_PER_ORDER).min(affordable)
     }
 
     /// By worker. The results of orders that are in flight are lost, so this is for the end of a run.

@@ -96,3 +96,11 @@ fn the_edges_of_components_may_be_chosen() {
     parts.sort();
     assert_eq!(parts, ["part(1,1)", "part(2,1)", "part(3,1)", "part(4,1)"]);
 }
+
+#[test]
+fn a_template_of_the_program_cannot_take_the_least_of_a_choice() {
+    let rules = "{ edge(2, 3) }.
+        template own(link/2, out/2) { #least component_label/2. component_label(X, Y) :- link(X, Y). out(X, Y) :- component_label(X, Y). }
+        use own(edge, part).";
+    assert_eq!(Program::compile(rules).err().unwrap().diagnostics()[0].code, "unsupported");
+}

@@ -86,7 +86,7 @@ pub fn link(
         && !program.rules.iter().any(Rule::is_temporal);
     strata::stratify(&mut program);
     cycles::check(&mut program, &questions, &mut report.diagnostics);
-    extremes::relax_components(&mut program);
+    extremes::relax_components(&mut program, statements);
     extremes::check(&program, &mut report.diagnostics);
     if !has_show {
         shown::show_by_default(&mut program, node.is_some());

@@ -73,17 +73,12 @@ impl Grid {
             after_end = ends >> 63;
             ends &= flaws.wrapping_sub(1) & !flaws;
             lines += (ends & line_ends).count_ones() as usize;
-            let (groups, _) = self.starts[count..][..STRIDE].as_chunks_mut::<4>();
-            count += ends.count_ones() as usize;
-            // Some starts too many are written, so that the loop mostly ends after the same number of turns.
-            for group in groups {
+            for start in &mut self.starts[count..][..STRIDE] {
                 if ends == 0 {
                     break;
                 }
-                for start in group {
-                    *start = at + ends.trailing_zeros();
-                    ends &= ends.wrapping_sub(1);
-                }
+                *start = at + ends.trailing_zeros();
+                (ends, count) = (ends & (ends - 1), count + 1);
             }
             if count >= enough || flaws != 0 {
                 break;

@@ -9,12 +9,13 @@
 
 mod recursion;
 mod stamps;
+mod storing;
 
 pub use recursion::Ranker;
 
 use super::index::{HashIndex, OrderedIndex};
 use super::packed::PackedIndex;
-use super::{AHEAD, BATCH, Delta, Hashing, Interner, Key, RowId, RowSet, Word, prefetch, with_arity};
+use super::{AHEAD, Delta, Hashing, Interner, Key, RowId, RowSet, Word, prefetch};
 
 /// The version at the last settling.
 pub const OLD: u8 = 1;
@@ -66,6 +67,7 @@ pub struct Table {
     was_premise: Vec<bool>,
     support: Support,
     pub hashed: Vec<HashIndex>,
+    lending: storing::Lending,
     pub packed: Vec<PackedIndex>,
     pub ordered: Vec<OrderedIndex>,
     proposed: Vec<RowId>,
@@ -176,11 +178,6 @@ impl Table {
         prefetch(&self.flags, id as usize);
     }
 
-    /// Lets every row be found by its words.
-    pub fn hash_all(&mut self) {
-        self.rows.hash_all((0..).zip(&self.flags).filter(|(_, flags)| **flags != 0).map(|(id, _)| id));
-    }
-
     /// The position in `hashed` of the index on `columns`, which is made if need be.
     pub fn hash_index(&mut self, columns: &[u32]) -> usize {
         if let Some(position) = self.hashed.iter().position(|index| index.columns == columns) {
@@ -191,6 +188,7 @@ impl Table {
             index.insert(&self.rows, id);
         }
         self.hashed.push(index);
+        self.lend_if_allowed();
         self.hashed.len() - 1
     }
 
@@ -225,69 +223,12 @@ impl Table {
         (0..self.flags.len() as RowId).filter(|&id| self.is_in_any(id, INDEXED))
     }
 
-    #[inline(always)]
-    fn store(&mut self, row: &[Word], key: Key) -> (RowId, bool) {
-        let (id, is_new) = self.rows.insert_keyed(row, key);
-        if is_new && id as usize == self.flags.len() {
-            self.flags.push(0);
-            if matches!(self.support, Support::Counted | Support::Ranked) {
-                self.counts.push(0);
-            }
-            if self.support == Support::Ranked {
-                self.ranks.push(Rank::default());
-            }
-        }
-        (id, is_new)
-    }
-
-    /// Stores `count` rows that lie one after the other, and calls `then` with the position of each, its id, and
-    /// whether it is new. A new row must be proposed, or it is never freed.
-    #[inline(always)]
-    pub fn store_all(&mut self, rows: &[Word], count: usize, mut then: impl FnMut(&mut Table, usize, RowId, bool)) {
-        with_arity!(self.rows.arity(), self.store_batches(rows, count, &mut then))
-    }
-
-    #[inline(always)]
-    fn store_batches(
-        &mut self,
-        rows: &[Word],
-        count: usize,
-        then: &mut impl FnMut(&mut Table, usize, RowId, bool),
-        arity: usize,
-    ) {
-        let row = |at: usize| &rows[at * arity..][..arity];
-        if count == 1 {
-            let (id, is_new) = self.store_one(rows, arity);
-            then(self, 0, id, is_new);
-            return;
-        }
-        let mut keys = [Key::default(); BATCH];
-        // The slot of each row is fetched `lead` rows before it is needed.
-        let lead = count.min(BATCH);
-        for at in 0..count + lead {
-            if let Some(due) = at.checked_sub(lead) {
-                let (id, is_new) = self.store(row(due), keys[due % BATCH]);
-                then(self, due, id, is_new);
-            }
-            if at < count {
-                keys[at % BATCH] = Key::of_row(row(at));
-                self.rows.prefetch_slot(keys[at % BATCH]);
-            }
-        }
-    }
-
     /// Proposes to add the row.
     #[inline]
     pub fn insert(&mut self, row: &[Word]) -> RowId {
-        let (id, _) = with_arity!(row.len(), self.store_one(row));
+        let (id, _) = self.store_one(row);
         self.want(id, true);
         id
-    }
-
-    #[inline(always)]
-    fn store_one(&mut self, row: &[Word], arity: usize) -> (RowId, bool) {
-        let row = &row[..arity];
-        self.store(row, if self.rows.hashing() == Hashing::Never { Key::default() } else { Key::of_row(row) })
     }
 
     /// Proposes to remove the row, if it is there.
@@ -358,9 +299,10 @@ impl Table {
 
     /// Puts distinct rows into the indexes, unless they are still there.
     fn index(&mut self, ids: &[RowId], interner: &Interner) {
+        let lent = self.lent_indexes();
         let Table { rows, flags, .. } = self;
         let fresh = || ids.iter().enumerate().filter(|&(_, &id)| flags[id as usize] & INDEXED == 0);
-        for index in &mut self.hashed {
+        for index in &mut self.hashed[lent..] {
             for (at, &id) in fresh() {
                 if let Some(&later) = ids.get(at + AHEAD) {
                     index.prefetch(Key::of_part(rows.row(later), &index.columns));
@@ -390,16 +332,17 @@ impl Table {
     fn release(&mut self, ids: &[RowId]) {
         let is_indexed = ids.first().is_some_and(|&id| self.is_in_any(id, INDEXED));
         debug_assert!(ids.iter().all(|&id| self.is_in_any(id, INDEXED) == is_indexed && !self.is_in_any(id, NEW)));
+        let indexes = if is_indexed { self.hashed.len() } else { self.lent_indexes() };
+        for index in &mut self.hashed[..indexes] {
+            for (at, &id) in ids.iter().enumerate() {
+                if let Some(&later) = ids.get(at + AHEAD) {
+                    index.prefetch(Key::of_part(self.rows.row(later), &index.columns));
+                }
+                index.remove(&self.rows, id);
+            }
+        }
         if is_indexed {
             debug_assert!(self.packed.is_empty(), "a packed index cannot lose a row");
-            for index in &mut self.hashed {
-                for (at, &id) in ids.iter().enumerate() {
-                    if let Some(&later) = ids.get(at + AHEAD) {
-                        index.prefetch(Key::of_part(self.rows.row(later), &index.columns));
-                    }
-                    index.remove(&self.rows, id);
-                }
-            }
             for index in &mut self.ordered {
                 for &id in ids {
                     index.remove(&self.rows, id);

@@ -1,13 +1,13 @@
-//! `run`, `eval` and `why` for a host in the same process, which is the Python package.
+//! `run`, `eval` and `why` on whole inputs, for a host in the same process, such as the Python package.
 //!
-//! A call takes the flags of its command, and frames beside files. It has limits of its own, returns its results as
+//! A [`Call`] takes the flags of its command, and frames beside files. It has limits of its own, returns its results as
 //! values, and gathers what the command would have said on standard error.
 
 mod tables;
 
 use std::collections::BTreeMap;
 
-use arrow_array::RecordBatch;
+pub use arrow_array::RecordBatch;
 use clap::{Args, Parser};
 
 use self::tables::Collector;
@@ -65,7 +65,7 @@ struct EvalFlags {
     show: Vec<String>,
 }
 
-/// The flags are like those of a command line. A frame is named in them as a file would be, by its key.
+/// A program with its inputs and options.
 pub struct Call {
     program: Program,
     flags: Vec<String>,
@@ -123,10 +123,12 @@ pub fn compound(name: &str, arguments: Vec<Value>) -> Result<Value, Error> {
 }
 
 impl Call {
+    /// The flags are like those of a command line. A frame is named in them as a file would be, by its key.
     pub fn new(program: &Program, flags: Vec<String>, frames: BTreeMap<String, Frame>) -> Call {
         Call { program: program.clone(), flags, frames, budget: Budget::default() }
     }
 
+    /// With this, another thread can stop the call.
     pub fn canceller(&self) -> Canceller {
         Canceller(self.budget.clone())
     }

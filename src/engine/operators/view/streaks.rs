@@ -31,6 +31,8 @@ pub struct Streaks {
     tick: Tick,
     current: Vec<RowId>,
     earlier: Vec<RowId>,
+    /// A buffer.
+    found: Vec<RowId>,
 }
 
 impl Streaks {
@@ -42,6 +44,7 @@ impl Streaks {
             tick: Tick::MIN,
             current: Vec::new(),
             earlier: Vec::new(),
+            found: Vec::new(),
         }
     }
 
@@ -58,8 +61,9 @@ impl Streaks {
     #[inline(always)]
     fn lengthen(&mut self, rows: &[Word], start: Tick, out: &mut Table, keys: usize) {
         let tick = self.tick;
-        for row in rows.chunks_exact(keys + 1) {
-            let (id, _) = self.keys.insert(&row[..keys]);
+        self.found.clear();
+        self.found.extend(rows.chunks_exact(keys + 1).map(|row| self.keys.insert(&row[..keys]).0));
+        for (&id, row) in self.found.iter().zip(rows.chunks_exact(keys + 1)) {
             let streak = entry(&mut self.streaks, id, NONE);
             if streak.last == tick {
                 continue;
