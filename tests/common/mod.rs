@@ -7,6 +7,13 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+/// The seeds for a property test: `0..quick`, or the range in `TIDELOG_SEEDS`, as in `5000..90000`.
+pub fn seeds(quick: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("TIDELOG_SEEDS") else { return 0..quick };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 pub struct Folder(tempfile::TempDir);
 
 #[derive(Debug)]

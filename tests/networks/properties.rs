@@ -1,4 +1,4 @@
-//! Random networks against the naive reference. `TIDELOG_SEEDS=1000` tries more of them.
+//! Random networks against the naive reference. `TIDELOG_SEEDS=1000..2000` tries others.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::generate::{self, Language};
 use crate::naive::{self, Atom, Effect, Facts, Literal, Network, Run};
 
 pub fn seeds(usual: u64) -> impl Iterator<Item = Rng> {
-    (0..std::env::var("TIDELOG_SEEDS").map_or(usual, |count| count.parse().unwrap())).map(Rng::with_seed)
+    super::common::seeds(usual).map(Rng::with_seed)
 }
 
 fn folder_with(network: &Network) -> Folder {

@@ -20,9 +20,4 @@ mod stdlib;
 mod stratified;
 mod tree;
 
-/// The seeds for a property test: `0..quick`, or the range in `TIDELOG_SEEDS`, as in `5000..90000`.
-fn seeds(quick: u64) -> std::ops::Range<u64> {
-    let Ok(range) = std::env::var("TIDELOG_SEEDS") else { return 0..quick };
-    let (first, end) = range.split_once("..").unwrap();
-    first.parse().unwrap()..end.parse().unwrap()
-}
+use common::seeds;

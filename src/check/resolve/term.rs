@@ -31,7 +31,7 @@ impl<'a> Resolver<'a> {
             Ok(Some(value)) => Ok(value),
             Err(fault) => fail(Code::Limit, expr.span, fault.to_string(), ""),
             Ok(None) => {
-                let help = "it may use literals, arithmetic and `#const` names, but no variables, intervals or `now`";
+                let help = "it may use literals, arithmetic and the names of earlier `#const`s, but no variables, intervals or `now`";
                 fail(code, expr.span, format!("{what} must be a constant with a value"), help)
             }
         }

@@ -16,6 +16,7 @@ pub const EXAMPLES: &str = "Examples:
 
 #[derive(clap::Args)]
 #[command(mut_arg("timeout", |timeout| timeout.hide(true).value_parser(refuse_timeout)))]
+#[command(mut_arg("facts", |facts| facts.help("Facts files")))]
 pub struct Arguments {
     /// A program (.lars) or network (.tdn) to load first
     program: Option<PathBuf>,

@@ -15,6 +15,7 @@ pub use minimise::minimise;
 
 use super::{Limits, NoResult, Result};
 use crate::budget::Budget;
+use crate::diagnostic::counted;
 
 pub type State = u32;
 pub type Symbol = usize;
@@ -183,7 +184,7 @@ impl<K: Hash + Eq> Search<K> {
 }
 
 pub fn too_many_states(max_states: usize) -> NoResult {
-    NoResult::Undecided(format!("the limit of {max_states} states was reached (--max-states)"))
+    NoResult::Undecided(format!("the limit of {} was reached (--max-states)", counted(max_states, "state")))
 }
 
 /// The automaton whose states are all that `step` can make of `start`, and what each of them stands for.
