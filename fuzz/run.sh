@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: fuzz/run.sh TARGET [SECONDS]. Needs `cargo install cargo-fuzz`; stable Rust will do.
+# Usage: fuzz/run.sh TARGET [SECONDS]. Needs `cargo install --locked cargo-fuzz`; stable Rust will do.
 # The corpus starts from fuzz/seeds/TARGET and, for programs, from the examples and the standard library.
 set -eu
 cd "$(dirname "$0")/.."

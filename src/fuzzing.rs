@@ -12,7 +12,7 @@ use crate::cli::budget;
 use crate::cli::networks::data::parse_fact;
 use crate::cli::reading::default_options;
 use crate::diagnostic::{Diagnostic, Sources, render};
-use crate::input::{self, Input, Policy, Request};
+use crate::input::{self, Event, Input, Policy, Request};
 use crate::network::Data;
 use crate::network::schedule;
 use crate::network::simulate::Simulator;
@@ -93,13 +93,26 @@ pub fn run(bytes: &[u8]) {
     }
 }
 
-/// Reads `bytes` as a file of the kind that `request` makes. What was read must read back from its printed form.
+/// Reads `bytes` as a file of the kind that `request` makes. The fast paths must read the same, and what was read
+/// must read back from its printed form.
 fn read(checked: &Checked, bytes: &[u8], options: &input::Options, request: fn(&Path) -> Request) {
     static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
     let Unit::Program(program) = &checked.unit else { unreachable!() };
     let path = FOLDER.path().join("input");
     std::fs::write(&path, bytes).expect("room for the input");
     let Ok((arrivals, _)) = Input::read_all(program, &[request(&path)], options) else { return };
+    let mut input = Input::open(program, &[request(&path)], options, None).expect("it has been opened before");
+    let mut values = Vec::new();
+    loop {
+        match input.advance() {
+            Ok(Event::End) => break,
+            Ok(_) => {
+                values.extend(input.slices().flat_map(|(block, runs)| runs.iter().flat_map(|run| block.values(run))))
+            }
+            Err(error) => return assert!(budget().check().is_err(), "{error}"),
+        }
+    }
+    assert!(values.iter().eq(arrivals.iter().flat_map(|arrival| &arrival.values)), "the fast paths read other values");
     for arrival in arrivals.iter().take(100).filter(|arrival| !arrival.values.is_empty()) {
         let printed = show_atom("p", &arrival.values, &[], None);
         assert_eq!(input::parse_fact(&printed, options).ok().map(|fact| fact.values), Some(arrival.values.clone()));

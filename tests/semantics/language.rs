@@ -34,6 +34,15 @@ fn an_overflow_names_the_rule_and_the_tick() {
 }
 
 #[test]
+fn a_bound_that_overflows_is_an_error_however_many_rows_it_is_compared_with() {
+    for rows in ["b(null).", "b(null; t; u)."] {
+        let program = format!("stream a(x). {rows} q(X, Y) :- a(X), b(Y), Y < X * 2.");
+        let printed = changes(&program, "@0 a(1). @1 a(4611686018427387905).");
+        assert!(printed.contains("does not fit in 64 bits at tick 1"), "{printed}");
+    }
+}
+
+#[test]
 fn rows_that_never_hold_together_cannot_overflow_together() {
     let program = "stream p(x). stream q(x). product(X * Y) :- p(X), q(Y).";
     assert_snapshot!(changes(program, "@1 p(4000000000). @1 q(1). @2 p(2). @2 q(4000000000)."), @r"

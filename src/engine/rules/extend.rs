@@ -20,6 +20,14 @@ struct Task<'a> {
     other: Option<&'a Access>,
 }
 
+/// What a sum comes to.
+enum Estimate {
+    /// Moved outwards by more than it can have been rounded.
+    Number(f64),
+    NoNumber,
+    MayOverflow,
+}
+
 impl Join<'_> {
     pub fn extend(&mut self, stages: &[Stage], parent: &Columns, next: &mut Batch) -> Outcome {
         let task = |probe, other| Task { stages, parent, probe, other };
@@ -110,12 +118,7 @@ impl Join<'_> {
         let mut count = 0;
         for at in 0..task.parent.len {
             let (binding, stamp) = (task.parent.binding(at), self.stamp(task.parent, at));
-            let low =
-                lower.iter().try_fold(f64::NEG_INFINITY, |low, sum| Some(low.max(self.estimate(sum, -1.0, binding)?)));
-            let high =
-                upper.iter().try_fold(f64::INFINITY, |high, sum| Some(high.min(self.estimate(sum, 1.0, binding)?)));
-            // A bound that is no number can be met only by values that are none either, and those come last.
-            let [low, high] = low.zip(high).map_or([u64::MAX; 2], |(low, high)| [low, high].map(ordinal_of_float));
+            let [low, high] = self.ordinals(lower, upper, binding);
             let key = Key::of(probe.access.key.iter().map(|&register| binding.get(register)));
             for id in table.ordered[probe.index].range(key, low, high) {
                 let is_visible = table.versions_at(id, stamp) & versions == versions;
@@ -126,17 +129,42 @@ impl Join<'_> {
         self.flush(task, count, next)
     }
 
-    /// The sum as a float, moved outwards by more than it can have been rounded; `None` if a term is no number.
-    fn estimate(&mut self, sum: &Sum, outwards: f64, binding: Binding<'_>) -> Option<f64> {
-        let (mut total, mut size) = (0.0, 0.0);
+    /// The part of an ordered index in which the rows between some bounds lie.
+    fn ordinals(&mut self, lower: &[Sum], upper: &[Sum], binding: Binding<'_>) -> [u64; 2] {
+        let (mut low, mut high, mut are_numbers) = (f64::NEG_INFINITY, f64::INFINITY, true);
+        for (sums, outwards) in [(lower, -1.0), (upper, 1.0)] {
+            for sum in sums {
+                match self.estimate(sum, outwards, binding) {
+                    Estimate::Number(bound) if outwards < 0.0 => low = low.max(bound),
+                    Estimate::Number(bound) => high = high.min(bound),
+                    Estimate::NoNumber => are_numbers = false,
+                    // With any row that is an error, even with one that has no number.
+                    Estimate::MayOverflow => return [0, u64::MAX],
+                }
+            }
+        }
+        // A bound that is no number can be met only by values that are none either, and those come last.
+        if are_numbers { [low, high].map(ordinal_of_float) } else { [u64::MAX; 2] }
+    }
+
+    fn estimate(&mut self, sum: &Sum, outwards: f64, binding: Binding<'_>) -> Estimate {
+        let (mut total, mut size, mut are_numbers) = (0.0, 0.0, true);
         for term in sum {
-            let Ok(word) = self.evaluate(&term.value, binding) else { return Some(outwards * f64::INFINITY) };
-            let number = self.interner.value(word?).as_number()?;
+            let Ok(word) = self.evaluate(&term.value, binding) else { return Estimate::MayOverflow };
+            let number = word.and_then(|word| self.interner.value(word).as_number());
+            are_numbers &= number.is_some();
+            let number = number.unwrap_or(0.0);
             total += if term.is_subtracted { -number } else { number };
             size += number.abs();
         }
         let estimate = total + outwards * size * f64::EPSILON * 4.0 * sum.len() as f64;
-        Some(if estimate.is_finite() { estimate } else { outwards * f64::INFINITY })
+        if !estimate.is_finite() || (sum.len() > 1 && total.abs() >= i64::MAX as f64) {
+            Estimate::MayOverflow
+        } else if are_numbers {
+            Estimate::Number(estimate)
+        } else {
+            Estimate::NoNumber
+        }
     }
 
     fn count(&mut self, task: Task<'_>, each: Register, low: &Code, high: &Code, next: &mut Batch) -> Outcome {

@@ -34,8 +34,8 @@ pub struct Converted {
 }
 
 impl Converted {
-    /// `convert` fills a column for some rows, and returns those for which the short cut
-    /// has worked. Text that no test reads is copied only for the wanted rows.
+    /// `convert` fills a column for some rows, and returns those for which the short cut has worked. Text that no test
+    /// reads is copied only for the wanted rows.
     pub fn new(
         binding: &Binding,
         rows: RowMask,
