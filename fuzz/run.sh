@@ -20,4 +20,5 @@ esac
 mkdir -p "fuzz/corpus/$target"
 # shellcheck disable=SC2086
 cargo fuzz run --sanitizer none --codegen-units 16 "$target" "fuzz/corpus/$target" $seeds -- \
-    -max_total_time="${2:-600}" -max_len="$([ "$target" = state ] && echo 6000 || echo 1500)" -timeout=10 -dict=fuzz/words.dict
+    -max_total_time="${2:-600}" -max_len="$([ "$target" = state ] && echo 6000 || echo 1500)" -len_control=0 \
+    -timeout=10 -dict=fuzz/words.dict
