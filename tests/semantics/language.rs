@@ -43,6 +43,13 @@ fn a_bound_that_overflows_is_an_error_however_many_rows_it_is_compared_with() {
 }
 
 #[test]
+fn a_rows_window_that_is_not_yet_full_starts_with_the_timeline() {
+    let program = "#timeline 0.. . stream p(x). k(7). #show a.
+        record a(X) :- [range 4] some [range 0] some [rows 2] @T [rows 2 of p] always k(X).";
+    assert_snapshot!(changes(program, "@1 p(1). @3 p(2)."), @"@0 +a(7).");
+}
+
+#[test]
 fn rows_that_never_hold_together_cannot_overflow_together() {
     let program = "stream p(x). stream q(x). product(X * Y) :- p(X), q(Y).";
     assert_snapshot!(changes(program, "@1 p(4000000000). @1 q(1). @2 p(2). @2 q(4000000000)."), @r"

@@ -125,6 +125,12 @@ impl Lowering<'_> {
         if from.is_empty() {
             from.push(self.start.clone());
         }
+        // No window starts before the timeline, which may be said only through an equation.
+        if from.iter().all(|from| from.variable().is_some_and(|edge| self.rule.edges.contains(&edge))) {
+            let mut at_start = from[0].clone();
+            at_start.substitute(self.start.base, self.start.shift);
+            from.push(at_start);
+        }
         // The end of an interval may be `FOREVER`. What really bounds the tick then has been left outside this goal,
         // or is reached only through an equation.
         if to.iter().all(|to| to.variable().is_some_and(|end| self.rule.interval_ends.contains(&end))) {

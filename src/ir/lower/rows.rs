@@ -94,6 +94,7 @@ impl Lowering<'_> {
         if let Some(edge) = edge
             && inner.iter().any(|goal| goal.mentions(edge))
         {
+            self.rule.edges.push(edge);
             let filter = &frame.filters[outer.filters.len()];
             if is_direct {
                 self.bind_direct_edge(edge, filter, goals);

@@ -34,6 +34,8 @@ pub struct RuleState {
     pub consecutive_ticks: Vec<Var>,
     /// The variables for the last ticks of intervals that may not have ended yet.
     pub interval_ends: Vec<Var>,
+    /// Those for the first ticks of `rows` windows, which lie before all ticks until the window is full.
+    pub edges: Vec<Var>,
     /// See [`Rule::furthest_ahead`].
     pub furthest_ahead: Option<i128>,
     /// The ticks that the rule names.
