@@ -45,7 +45,7 @@ fn a_bound_that_overflows_is_an_error_however_many_rows_it_is_compared_with() {
 #[test]
 fn a_rows_window_that_is_not_yet_full_starts_with_the_timeline() {
     let program = "#timeline 0.. . stream p(x). k(7). #show a.
-        record a(X) :- [range 4] some [range 0] some [rows 2] @T [rows 2 of p] always k(X).";
+        record a(X) :- [range 4] some [range 0] some [rows 2] @_T [rows 2 of p] always k(X).";
     assert_snapshot!(changes(program, "@1 p(1). @3 p(2)."), @"@0 +a(7).");
 }
 
