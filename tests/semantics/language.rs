@@ -50,6 +50,31 @@ fn a_rows_window_that_is_not_yet_full_starts_with_the_timeline() {
 }
 
 #[test]
+fn a_tick_in_a_rows_window_is_not_counted_from_its_edge_if_a_near_tick_bounds_it() {
+    let program = "#timeline 0.. . stream p(x). #show a. #allow same-value-throughout. record a(0) :- p(3).
+        record a(X) :- p(X), [range 1] always [range 0] @_T [rows 2 of p] always [range 0] always a(X).";
+    assert_snapshot!(changes(program, "@1700000000 p(3). @1700000002."), @r"
+    @1700000000 +a(0).
+    @1700000001 -a(0).
+    ");
+}
+
+#[test]
+fn sums_of_many_bindings_are_exact_whatever_their_terms() {
+    let program = "stream p(x, y). sum(X + Y - 1) :- p(X, Y).";
+    let facts = "@1 p(1, 2). @1 p(3, 4). @2 p(1, 2). @2 p(4611686018427387904, 4611686018427387903). @2 p(3, 4).
+                 @3 p(1, 2). @3 p(3, 0.5). @3 p(a, 4).";
+    assert_snapshot!(changes(program, facts), @r"
+    @1 +sum(2).
+    @1 +sum(6).
+    @2 +sum(9223372036854775806).
+    @3 +sum(2.5).
+    @3 -sum(6).
+    @3 -sum(9223372036854775806).
+    ");
+}
+
+#[test]
 fn rows_that_never_hold_together_cannot_overflow_together() {
     let program = "stream p(x). stream q(x). product(X * Y) :- p(X), q(Y).";
     assert_snapshot!(changes(program, "@1 p(4000000000). @1 q(1). @2 p(2). @2 q(4000000000)."), @r"

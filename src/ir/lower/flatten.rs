@@ -7,7 +7,7 @@
 
 use super::Lowering;
 use super::goal::{
-    Goal, Nested, Quantifier, Role, Through, TickBounds, Ticks, earliest_of, enumerable_tick, latest_of, tick_bounds,
+    Goal, Nested, Quantifier, Role, Through, TickBounds, Ticks, earliest_of, enumerable_ticks, latest_of, tick_bounds,
 };
 use super::variables::{Numbering, Vars, as_exprs, is_ready, whole_row};
 use crate::ir::{AggregateAtom, Atom, Before, Definition, Expr, GroundHead, Literal, Moment, TableId, Var};
@@ -52,7 +52,7 @@ enum Next {
 
 /// Takes the cheapest way on: a nested goal that needs no demand, one that does, a tick with two bounds, a nested goal
 /// that enumerates ticks itself, and at last a tick that only the timeline bounds.
-fn choose_next(pending: &[Goal], bound: &Vars) -> Next {
+fn choose_next(pending: &[Goal], bound: &Vars, edges: &[Var]) -> Next {
     let is_closed =
         |goal: &Goal| matches!(goal, Goal::Nested(nested) if nested.role.binds() && nested.needs.is_empty());
     if let Some(at) = pending.iter().position(is_closed) {
@@ -61,7 +61,8 @@ fn choose_next(pending: &[Goal], bound: &Vars) -> Next {
     if let Some(at) = pending.iter().position(|goal| goal.is_ready(bound, Ticks::Joined)) {
         return Next::Nested(at);
     }
-    if let Some(tick) = enumerable_tick(pending, bound) {
+    // An edge may lie far back, so a tick that only edges bound waits for the others, which may bound it better.
+    if let Some((tick, _)) = enumerable_ticks(pending, bound).min_by_key(|(_, bounds)| are_edges(&bounds.from, edges)) {
         return Next::Enumerate(tick);
     }
     if let Some(at) = pending.iter().position(|goal| goal.is_ready(bound, Ticks::Enumerated)) {
@@ -71,6 +72,10 @@ fn choose_next(pending: &[Goal], bound: &Vars) -> Next {
     let compared = pending.iter().filter_map(Goal::as_before).flat_map(Before::variables);
     let unbound = compared.chain(pending.iter().flat_map(Goal::variables)).find(|variable| !bound.contains(variable));
     Next::Enumerate(unbound.expect("a goal that is not ready has an unbound variable"))
+}
+
+fn are_edges(moments: &[Moment], edges: &[Var]) -> bool {
+    moments.iter().all(|moment| moment.variable().is_some_and(|variable| edges.contains(&variable)))
 }
 
 impl Lowering<'_> {
@@ -103,7 +108,7 @@ impl Lowering<'_> {
             if pending.len() < waiting {
                 continue;
             }
-            match choose_next(&pending, &bound) {
+            match choose_next(&pending, &bound, &self.rule.edges) {
                 Next::Nested(at) => {
                     let variables = pending[at].variables();
                     let Goal::Nested(nested) = pending.remove(at) else { unreachable!("no literal is ready") };
@@ -126,7 +131,7 @@ impl Lowering<'_> {
             from.push(self.start.clone());
         }
         // No window starts before the timeline, which may be said only through an equation.
-        if from.iter().all(|from| from.variable().is_some_and(|edge| self.rule.edges.contains(&edge))) {
+        if are_edges(&from, &self.rule.edges) {
             let mut at_start = from[0].clone();
             at_start.substitute(self.start.base, self.start.shift);
             from.push(at_start);

@@ -284,13 +284,13 @@ pub fn tick_bounds(tick: Var, goals: &[Goal], bound: &Vars) -> TickBounds {
     bounds
 }
 
-/// A tick variable that has no value yet, but a lower and an upper bound.
-pub fn enumerable_tick(goals: &[Goal], bound: &Vars) -> Option<Var> {
+/// The tick variables that have no value yet, but a lower and an upper bound.
+pub fn enumerable_ticks(goals: &[Goal], bound: &Vars) -> impl Iterator<Item = (Var, TickBounds)> {
     let compared: Vars = goals.iter().filter_map(Goal::as_before).flat_map(Before::variables).collect();
-    compared.difference(bound).copied().find(|&tick| {
-        let TickBounds { from, to } = tick_bounds(tick, goals, bound);
-        !from.is_empty() && !to.is_empty()
-    })
+    let unbound = compared.into_iter().filter(|tick| !bound.contains(tick));
+    unbound
+        .map(|tick| (tick, tick_bounds(tick, goals, bound)))
+        .filter(|(_, TickBounds { from, to })| !from.is_empty() && !to.is_empty())
 }
 
 /// The variables that `goals` give values to, starting from `bound`: a least fixpoint.
@@ -308,12 +308,8 @@ pub fn bindable(goals: &[Goal], mut bound: Vars, ticks: Ticks) -> Vars {
         if pending.len() < waiting {
             continue;
         }
-        if ticks == Ticks::Enumerated
-            && let Some(tick) = enumerable_tick(goals, &bound)
-        {
-            bound.insert(tick);
-        } else {
-            return bound;
-        }
+        let enumerated = if ticks == Ticks::Enumerated { enumerable_ticks(goals, &bound).next() } else { None };
+        let Some((tick, _)) = enumerated else { return bound };
+        bound.insert(tick);
     }
 }

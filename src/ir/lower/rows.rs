@@ -125,6 +125,7 @@ impl Lowering<'_> {
     /// Takes the edge from the operator's row whose interval holds the tick up to which `filter` counts.
     fn bind_direct_edge(&mut self, edge: Var, filter: &RowsFilter, goals: &mut Vec<Goal>) {
         let (first, last) = (self.fresh(), self.fresh_end());
+        self.rule.edges.push(first);
         let rows = self.counted_rows(filter, Reach::ALL);
         let table = self.table(Definition::RowsEdge(rows), 3);
         goals.extend(filter.until.iter().map(|until| before(&first.into(), until)));

@@ -34,7 +34,8 @@ pub struct RuleState {
     pub consecutive_ticks: Vec<Var>,
     /// The variables for the last ticks of intervals that may not have ended yet.
     pub interval_ends: Vec<Var>,
-    /// Those for the first ticks of `rows` windows, which lie before all ticks until the window is full.
+    /// Those for the edge of a `rows` window, and for the tick since which it is that. Both lie before all ticks until the
+    /// window is full.
     pub edges: Vec<Var>,
     /// See [`Rule::furthest_ahead`].
     pub furthest_ahead: Option<i128>,
