@@ -94,22 +94,39 @@ impl Optimiser<'_> {
     /// Moves the look-ups that need only a view's `arguments` from `body` to the view's own rule.
     fn filter_view(&mut self, table: TableId, arguments: &[Expr], body: &mut Vec<Literal>) {
         let Definition::Expiring(view, _) = &mut self.program.tables[table.index()].definition else { return };
-        let column_of =
-            |variable: Var| view.head[arguments.iter().position(|own| own.as_var() == Some(variable))?].as_var();
+        let passing = Passing { head: &view.head, arguments };
         let can_look_up = |literal: &mut Literal| {
             literal.atom().is_some_and(|atom| {
                 self.is_constant[atom.table.index()]
                     && atom.variables().next().is_some()
-                    && atom.variables().all(|variable| column_of(variable).is_some())
+                    && atom.variables().all(|variable| passing.in_head(variable).is_some())
             })
         };
         let mut look_ups: Vec<Literal> = body.extract_if(.., can_look_up).collect();
-        visit_bases(&mut [], &mut look_ups, |base| {
-            if let Base::Var(variable) = base {
-                *variable = column_of(*variable).expect("the view has the variable");
-            }
-        });
+        passing.rename_for_head(&mut look_ups);
         self.has_changed |= !look_ups.is_empty();
         view.body.extend(look_ups);
+    }
+}
+
+/// How a rule passes its variables to a reader: through its `head`, and the `arguments` of the reader's atom.
+pub struct Passing<'a> {
+    pub head: &'a [Expr],
+    pub arguments: &'a [Expr],
+}
+
+impl Passing<'_> {
+    /// The rule's own variable for one of the reader.
+    pub fn in_head(&self, variable: Var) -> Option<Var> {
+        self.head[self.arguments.iter().position(|own| own.as_var() == Some(variable))?].as_var()
+    }
+
+    /// Makes literals of the reader into such of the rule.
+    pub fn rename_for_head(&self, literals: &mut [Literal]) {
+        visit_bases(&mut [], literals, |base| {
+            if let Base::Var(variable) = base {
+                *variable = self.in_head(*variable).expect("the head has the variable");
+            }
+        });
     }
 }

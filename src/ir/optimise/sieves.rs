@@ -1,9 +1,10 @@
 //! Predicate pushdown between rules: a table that one rule reads need not keep the rows that fail that rule's tests.
 
 use super::Optimiser;
+use super::joins::Passing;
 use crate::ir::tidy::count_mentions;
-use crate::ir::variables::visit_bases;
-use crate::ir::{Atom, Base, Definition, Expr, Literal, Rule, Var};
+
+use crate::ir::{Atom, Definition, Expr, Literal, Rule};
 
 impl Optimiser<'_> {
     /// The other rewrites know nothing of sieves, so this comes last.
@@ -41,14 +42,14 @@ impl Optimiser<'_> {
 
 /// The tests that `reader` makes of the rows of `atom`, for a rule that gives those rows with this `head`.
 fn sieves(reader: &Rule, atom: &Atom, head: &[Expr]) -> Vec<Literal> {
-    let in_head = |variable: Var| head[atom.arguments.iter().position(|own| own.as_var() == Some(variable))?].as_var();
+    let passing = Passing { head, arguments: &atom.arguments };
     let mut sieves = Vec::new();
     for literal in &reader.body {
         match literal {
             Literal::Compare(left, comparison, right)
                 if is_cheap(left)
                     && is_cheap(right)
-                    && literal.variables().into_iter().all(|it| in_head(it).is_some()) =>
+                    && literal.variables().into_iter().all(|it| passing.in_head(it).is_some()) =>
             {
                 sieves.push(Literal::Sieve(left.clone(), *comparison, right.clone()));
             }
@@ -57,11 +58,7 @@ fn sieves(reader: &Rule, atom: &Atom, head: &[Expr]) -> Vec<Literal> {
             _ => {}
         }
     }
-    visit_bases(&mut [], &mut sieves, |base| {
-        if let Base::Var(variable) = base {
-            *variable = in_head(*variable).expect("the head has the variable");
-        }
-    });
+    passing.rename_for_head(&mut sieves);
     sieves
 }
 
