@@ -126,12 +126,12 @@ impl Layout {
             table.forgo_log();
         }
         // The solver and memory look rows up without a plan.
-        if let Definition::Expiring(rule, _) = &program[id].definition
-            && program.arrival_tick(rule).is_some()
-            && table.rows.hashing() == Hashing::All
-            && !(self[id].is_carried || program.failure.is_some())
-        {
-            table.allow_lending();
+        if table.rows.hashing() == Hashing::All && !self[id].is_carried && program.failure.is_none() {
+            match &program[id].definition {
+                Definition::Expiring(rule, _) if program.arrival_tick(rule).is_some() => table.allow_lending(),
+                Definition::Rules(_) if self.is_fixed(id) => table.forgo_ids(),
+                _ => {}
+            }
         }
         table
     }

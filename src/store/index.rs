@@ -7,8 +7,8 @@ use super::{Interner, RowId, RowSet, Word};
 
 const NONE: RowId = RowId::MAX;
 
-/// A key, and the slot that has it or else the one that would take it.
-type Place = (Key, Result<usize, usize>);
+/// A key, and the slot that has it, if one does.
+type Place = (Key, Option<usize>);
 
 /// The rows with equal key columns form a doubly linked list, so that one leaves in constant time however hot its key.
 #[derive(Clone)]
@@ -45,9 +45,9 @@ impl HashIndex {
     /// The first row with the key, which it fetches the link of, and how many there are. `has_key` judges a row.
     #[inline(always)]
     pub fn group(&self, key: Key, has_key: impl Fn(RowId) -> bool) -> (RowId, u32) {
-        let Ok(at) = self.slots.search(key, has_key) else { return (0, 0) };
-        prefetch(&self.links, self.slots[at].row() as usize);
-        (self.slots[at].row(), self.slots[at].extra)
+        let group = self.group_at((key, self.slots.search(key, has_key)));
+        prefetch(&self.links, group.0 as usize);
+        group
     }
 
     #[inline]
@@ -66,7 +66,7 @@ impl HashIndex {
             self.links.resize(id as usize + 1, [NONE; 2]);
         }
         self.links[id as usize] = match place {
-            (_, Ok(at)) => {
+            (_, Some(at)) => {
                 let slot = &mut self.slots[at];
                 let first = slot.row();
                 slot.set_row(id);
@@ -74,16 +74,16 @@ impl HashIndex {
                 self.links[first as usize][1] = id;
                 [first, NONE]
             }
-            (key, Err(at)) => {
-                self.slots.fill(at, key, id, 1);
+            (key, None) => {
+                self.slots.add(key, id, 1);
                 [NONE; 2]
             }
         };
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, rows: &RowSet, id: RowId) {
-        let (_, Ok(at)) = self.place(rows, rows.row(id)) else { return };
+        let (_, Some(at)) = self.place(rows, rows.row(id)) else { return };
         let [next, previous] = self.links[id as usize];
         self.slots[at].extra -= 1;
         match (previous, next) {

@@ -5,6 +5,7 @@
 mod delta;
 mod index;
 mod interner;
+mod members;
 mod moments;
 mod packed;
 mod ranked;

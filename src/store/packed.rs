@@ -45,7 +45,7 @@ impl PackedIndex {
     /// its id in the table.
     #[inline(always)]
     pub fn group(&self, key: Key, has_key: impl Fn(RowId) -> bool) -> (usize, u32) {
-        let Ok(at) = self.slots.search(key, has_key) else { return (0, 0) };
+        let Some(at) = self.slots.search(key, has_key) else { return (0, 0) };
         let Block { start, len } = self.slots[at].extra;
         prefetch(&self.blocks, start * self.others.len());
         (start, len)
@@ -64,7 +64,7 @@ impl PackedIndex {
         let (row, width) = (rows.row(id), self.others.len());
         let key = Key::of_part(row, &self.columns);
         let place = match self.slots.search(key, |other| rows.agrees(other, &self.columns, row, &self.columns)) {
-            Ok(at) => {
+            Some(at) => {
                 let Block { mut start, len } = self.slots[at].extra;
                 if len.is_power_of_two() {
                     let new = self.new_block(2 * len);
@@ -74,9 +74,9 @@ impl PackedIndex {
                 self.slots[at].extra = Block { start, len: len + 1 };
                 start + len as usize
             }
-            Err(at) => {
+            None => {
                 let start = self.new_block(1);
-                self.slots.fill(at, key, id, Block { start, len: 1 });
+                self.slots.add(key, id, Block { start, len: 1 });
                 start
             }
         };

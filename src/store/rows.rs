@@ -79,10 +79,7 @@ impl RowSet {
         if std::mem::take(&mut self.hashing) != Hashing::All {
             self.slots.clear();
             for id in ids {
-                let key = Key::of_row(self.row(id));
-                if let Err(at) = self.slots.search(key, |_| false) {
-                    self.slots.fill(at, key, id, ());
-                }
+                self.slots.add(Key::of_row(self.row(id)), id, ());
             }
         }
     }
@@ -125,7 +122,13 @@ impl RowSet {
     pub fn growth(&self, more: usize) -> usize {
         let words =
             if self.words.len() + more * self.arity > self.words.capacity() { size_of_val(&self.words[..]) } else { 0 };
-        words + if self.len() + more > self.slots.capacity() { 2 * self.slots.bytes() } else { 0 }
+        words + if self.hashing == Hashing::Never { 0 } else { self.slots.growth(more) }
+    }
+
+    /// Whether fetching its slots ahead would cost more than it saves.
+    #[inline]
+    pub fn is_in_cache(&self) -> bool {
+        self.slots.bytes() <= 96 << 10
     }
 
     #[inline(always)]
@@ -146,7 +149,7 @@ impl RowSet {
     }
 
     #[inline(always)]
-    fn search(&self, row: &[Word], key: Key) -> Result<usize, usize> {
+    fn search(&self, row: &[Word], key: Key) -> Option<usize> {
         self.slots
             .search(key, |id| (0..row.len()).all(|column| self.words[id as usize * row.len() + column] == row[column]))
     }
@@ -160,16 +163,17 @@ impl RowSet {
     #[inline(always)]
     pub fn find_by(&self, key: Key, is_match: impl Fn(RowId) -> bool) -> Option<RowId> {
         debug_assert!(self.hashing == Hashing::All);
-        self.slots.search(key, is_match).ok().map(|at| self.slots[at].row())
+        self.slots.search(key, is_match).map(|at| self.slots[at].row())
     }
 
     /// Inserts the `columns` of some rows of `source`, and puts the id of each in `found`.
     #[inline]
     pub fn insert_parts(&mut self, source: &RowSet, ids: &[RowId], columns: &[u32], found: &mut Vec<RowId>) {
         found.clear();
-        if let [id] = *ids {
-            found.push(self.insert_part(source.row(id), columns));
-            return;
+        if let [id, others @ ..] = ids
+            && (others.is_empty() || columns.is_empty())
+        {
+            return found.resize(ids.len(), self.insert_part(source.row(*id), columns));
         }
         for ids in ids.chunks(BATCH) {
             let mut keys = [Key::default(); BATCH];
@@ -177,7 +181,9 @@ impl RowSet {
                 *key = Key::of_part(source.row(id), columns);
                 self.prefetch_slot(*key);
             }
-            found.extend(keys.iter().zip(ids).map(|(&key, &id)| self.insert_keyed_part(key, source.row(id), columns)));
+            for (&key, &id) in keys.iter().zip(ids) {
+                found.push(self.insert_keyed_part(key, source.row(id), columns));
+            }
         }
     }
 
@@ -191,23 +197,14 @@ impl RowSet {
     fn insert_keyed_part(&mut self, key: Key, row: &[Word], columns: &[u32]) -> RowId {
         let part = || columns.iter().map(|&column| row[column as usize]);
         match self.slots.search(key, |own| self.row(own).iter().copied().eq(part())) {
-            Ok(at) => self.slots[at].row(),
-            Err(at) => self.add(at, key, part()),
+            Some(at) => self.slots[at].row(),
+            None => self.add(key, part()),
         }
     }
 
     /// The id of the row, and whether it is new.
     #[inline(always)]
     pub fn insert(&mut self, row: &[Word]) -> (RowId, bool) {
-        match row {
-            [only] => self.insert_keyed(&[*only], Key::of_row(&[*only])),
-            _ => self.insert_keyed(row, Key::of_row(row)),
-        }
-    }
-
-    /// Like [`RowSet::insert`], with more code, in which each common arity is a constant.
-    #[inline(always)]
-    pub fn insert_of_any_arity(&mut self, row: &[Word]) -> (RowId, bool) {
         with_arity!(row.len(), self.insert_first(row))
     }
 
@@ -224,16 +221,15 @@ impl RowSet {
             return (self.allocate(row.iter().copied()), true);
         }
         match self.search(row, key) {
-            Ok(at) => (self.slots[at].row(), false),
-            Err(at) => (self.add(at, key, row.iter().copied()), true),
+            Some(at) => (self.slots[at].row(), false),
+            None => (self.add(key, row.iter().copied()), true),
         }
     }
 
-    /// `at` is the empty slot for the row.
     #[inline(always)]
-    fn add(&mut self, at: usize, key: Key, row: impl ExactSizeIterator<Item = Word>) -> RowId {
+    fn add(&mut self, key: Key, row: impl ExactSizeIterator<Item = Word>) -> RowId {
         let id = self.allocate(row);
-        self.slots.fill(at, key, id, ());
+        self.slots.add(key, id, ());
         id
     }
 
@@ -278,7 +274,7 @@ impl RowSet {
                 self.slots.prefetch(*key);
             }
             for (&key, &id) in keys.iter().zip(batch) {
-                if let Ok(at) = self.slots.search(key, |other| other == id) {
+                if let Some(at) = self.slots.search(key, |other| other == id) {
                     self.slots.remove(at);
                 }
             }

@@ -3,6 +3,9 @@
 //! It is not `hashbrown`, because joins spend their time waiting for memory. Here the slot of a key can be fetched
 //! ahead, and a key of small ints and text is packed into the slot itself, so that finding it touches no row.
 //!
+//! The slots lie in *buckets*, as in Facebook's F14. One word tells which slots of a bucket may have a key, so that there
+//! is hardly a branch to mispredict, and a key that leaves needs neither a tombstone nor the moving of others.
+//!
 //! The words of interned text are numbered from 0, and so are the ints in many a column. While such keys fill enough of
 //! their range, the table is *direct*: the number is the place, and nothing is hashed or probed.
 
@@ -10,6 +13,7 @@ use super::{RowId, Word};
 
 /// Some words in 64 bits: the words themselves if they fit, else a hash of them.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C, packed(4))]
 pub struct Key(u64);
 
 const HASHED: u64 = 1 << 63;
@@ -61,6 +65,12 @@ impl Key {
         (self.0 ^ kind).rotate_right(1).try_into().unwrap_or(usize::MAX)
     }
 
+    /// An exact key without the five lowest bits of its last number, and those bits.
+    #[inline(always)]
+    pub fn split(self) -> (Key, u32) {
+        (Key(self.0 >> 6 << 1 | self.0 & 1), (self.0 >> 1) as u32 % 32)
+    }
+
     /// Whether equal keys mean equal words.
     #[inline(always)]
     pub fn is_exact(self) -> bool {
@@ -71,31 +81,80 @@ impl Key {
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]
 pub struct Slot<T: Copy> {
-    key: Key,
-    /// The row plus one; 0 in an empty slot.
-    tag: u32,
+    /// The row plus one; 0 in an empty slot of a direct table.
+    link: u32,
     pub extra: T,
 }
 
 impl<T: Copy> Slot<T> {
     #[inline(always)]
     pub fn row(&self) -> RowId {
-        self.tag - 1
+        self.link - 1
     }
 
     #[inline(always)]
     pub fn set_row(&mut self, row: RowId) {
-        self.tag = row + 1;
+        self.link = row + 1;
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Keyed<T: Copy> {
+    key: Key,
+    slot: Slot<T>,
+}
+
+/// How many slots a bucket has.
+const LANES: usize = 7;
+
+/// A byte for each slot: 0 if it is empty, else the *tag* of its key, which has the top bit set. The last byte counts the
+/// keys that found the bucket full and went on to the next. Once it has reached 255, it stays there.
+#[derive(Clone, Copy, Default)]
+struct Bucket([u8; LANES + 1]);
+
+impl Bucket {
+    const LOW_BITS: u64 = 0x0001_0101_0101_0101;
+    const TOP_BITS: u64 = Bucket::LOW_BITS << 7;
+
+    /// The top bit of the byte of each slot with this tag, and rarely of another that is filled.
+    #[inline(always)]
+    fn matching(self, tag: u8) -> u64 {
+        let differences = u64::from_le_bytes(self.0) ^ (Bucket::LOW_BITS * u64::from(tag));
+        differences.wrapping_sub(Bucket::LOW_BITS) & !differences & Bucket::TOP_BITS
+    }
+
+    #[inline(always)]
+    fn empty(self) -> u64 {
+        !u64::from_le_bytes(self.0) & Bucket::TOP_BITS
+    }
+
+    #[inline(always)]
+    fn has_overflowed(self) -> bool {
+        self.0[LANES] != 0
+    }
+
+    fn count_overflow(&mut self, change: i8) {
+        if self.0[LANES] != u8::MAX {
+            self.0[LANES] = self.0[LANES].wrapping_add_signed(change);
+        }
+    }
+}
+
+#[inline(always)]
+fn first_lane(top_bits: u64) -> usize {
+    top_bits.trailing_zeros() as usize / 8
+}
+
+#[derive(Clone, Default)]
 pub struct Slots<T: Copy> {
-    /// Unless it is direct, there is a power of two of them, and a key's home is given by the top bits of its hash, so
-    /// that growing writes in order.
-    slots: Vec<Slot<T>>,
-    /// If it is direct: the lowest bit of all its keys, which tells text from ints.
-    direct: Option<u64>,
+    /// If it is direct: the slots by number, and the lowest bit of all keys, which tells text from ints.
+    direct: Vec<Slot<T>>,
+    kind: u64,
+    /// Else there is a power of two of buckets. A key's home is given by the top bits of its hash, so that growing writes
+    /// in order.
+    buckets: Vec<Bucket>,
+    hashed: Vec<Keyed<T>>,
     shift: u32,
     len: usize,
     capacity: usize,
@@ -112,154 +171,197 @@ pub fn prefetch<T>(items: &[T], at: usize) {
     let _ = (items, at);
 }
 
-/// How many keys fit in so many hashed slots. Small tables are kept sparse, which spares mispredicted branches; large ones
-/// denser, which spares memory.
-fn capacity_of(size: usize) -> usize {
-    match size {
-        ..=0x2000 => (size / 4).max(2),
-        0x2001..=0x10_0000 => size / 2,
-        _ => size / 4 * 3,
-    }
-}
-
-impl<T: Copy + Default> Default for Slots<T> {
-    fn default() -> Self {
-        Slots { slots: vec![Slot::default(); 2], direct: None, shift: 63, len: 0, capacity: 1 }
-    }
+/// How many keys fit in so many buckets. Small tables are kept sparse, which spares overflows; large ones denser, which
+/// spares memory. With six, the overflows would run together where keys come and go.
+fn capacity_of(buckets: usize) -> usize {
+    buckets * if buckets <= 0x2_0000 { 4 } else { 5 }
 }
 
 impl<T: Copy + Default> Slots<T> {
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.slots[..])
+        size_of_val(&self.direct[..]) + size_of_val(&self.hashed[..]) + size_of_val(&self.buckets[..])
     }
 
     pub fn len(&self) -> usize {
         self.len
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
+    /// How many bytes it may ask for at once while it takes `more` keys.
+    pub fn growth(&self, more: usize) -> usize {
+        if self.len + more > self.capacity { 2 * self.bytes() } else { 0 }
     }
 
     #[inline(always)]
-    fn home(&self, key: Key) -> usize {
-        match self.direct {
-            Some(kind) => key.number(kind),
-            None => (mix(key.0).wrapping_mul(0xd6e8_feb8_6659_fd93) >> self.shift) as usize,
-        }
+    fn is_direct(&self) -> bool {
+        self.buckets.is_empty()
+    }
+
+    /// The first bucket that can have the key, and its tag.
+    #[inline(always)]
+    fn home(&self, key: Key) -> (usize, u8) {
+        let hash = mix(key.0).wrapping_mul(0xd6e8_feb8_6659_fd93);
+        ((hash >> self.shift) as usize, (hash >> 24) as u8 | 0x80)
+    }
+
+    #[inline(always)]
+    fn after(&self, bucket: usize) -> usize {
+        (bucket + 1) & (self.buckets.len() - 1)
     }
 
     #[inline(always)]
     pub fn prefetch(&self, key: Key) {
-        let home = self.home(key);
-        prefetch(&self.slots, home);
-        if self.direct.is_none() {
-            prefetch(&self.slots, home + 2);
+        if self.is_direct() {
+            return prefetch(&self.direct, key.number(self.kind));
         }
+        let (home, _) = self.home(key);
+        prefetch(&self.buckets, home);
+        // The first slots of a bucket are filled first.
+        prefetch(&self.hashed, home * LANES);
+        prefetch(&self.hashed, home * LANES + 3);
     }
 
-    /// The position of the slot with this key, or else of the empty one where it would go. Where the key is only a
-    /// hash, `is_match` decides by the slot's row.
+    /// The position of the slot with this key. Where the key is only a hash, `is_match` decides by the slot's row.
     #[inline(always)]
-    pub fn search(&self, key: Key, is_match: impl Fn(RowId) -> bool) -> Result<usize, usize> {
-        let mut at = self.home(key);
-        if self.direct.is_some() {
-            return if self.slots.get(at).is_some_and(|slot| slot.tag != 0) { Ok(at) } else { Err(at) };
+    pub fn search(&self, key: Key, is_match: impl Fn(RowId) -> bool) -> Option<usize> {
+        if self.is_direct() {
+            let at = key.number(self.kind);
+            return self.direct.get(at).is_some_and(|slot| slot.link != 0).then_some(at);
         }
+        let (home, tag) = self.home(key);
+        let mut bucket = home;
         loop {
-            let slot = self.slots[at];
-            if slot.tag == 0 {
-                return Err(at);
+            let mut lanes = self.buckets[bucket].matching(tag);
+            while lanes != 0 {
+                let at = bucket * LANES + first_lane(lanes);
+                let Keyed { key: own, slot } = self.hashed[at];
+                if own == key && (key.is_exact() || is_match(slot.row())) {
+                    return Some(at);
+                }
+                lanes &= lanes - 1;
             }
-            if { slot.key } == key && (key.is_exact() || is_match(slot.row())) {
-                return Ok(at);
+            if !self.buckets[bucket].has_overflowed() || self.after(bucket) == home {
+                return None;
             }
-            at = (at + 1) & (self.slots.len() - 1);
+            bucket = self.after(bucket);
         }
     }
 
-    /// Fills the empty slot that `search` gave.
+    /// Adds a key that `search` has not found.
     #[inline(always)]
-    pub fn fill(&mut self, at: usize, key: Key, row: RowId, extra: T) {
-        let slot = Slot { key, tag: row + 1, extra };
-        self.len += 1;
-        match self.slots.get_mut(at) {
-            Some(place) if self.len <= self.capacity => *place = slot,
-            _ => self.grow(slot),
-        }
+    pub fn add(&mut self, key: Key, row: RowId, extra: T) {
+        self.add_link(key, row + 1, extra);
     }
 
-    /// Makes the table anew, with one more slot filled.
+    /// For a table that has 32 bits for each key, in place of a row. Returns whether the bit was clear.
+    #[inline(always)]
+    pub fn set_bit(&mut self, key: Key, bit: u32) -> bool {
+        let Some(at) = self.search(key, |_| true) else {
+            self.add_link(key, 1 << bit, T::default());
+            return true;
+        };
+        let known = self[at].link;
+        self[at].link = known | 1 << bit;
+        known >> bit & 1 == 0
+    }
+
+    #[inline(always)]
+    fn add_link(&mut self, key: Key, link: u32, extra: T) {
+        if self.len == self.capacity || (self.is_direct() && key.number(self.kind) >= self.direct.len()) {
+            self.grow(key);
+        }
+        self.len += 1;
+        self.place(key, Slot { link, extra });
+    }
+
+    #[inline(always)]
+    fn place(&mut self, key: Key, slot: Slot<T>) {
+        if self.is_direct() {
+            self.direct[key.number(self.kind)] = slot;
+            return;
+        }
+        let (mut bucket, tag) = self.home(key);
+        while self.buckets[bucket].empty() == 0 {
+            self.buckets[bucket].count_overflow(1);
+            bucket = self.after(bucket);
+        }
+        let lane = first_lane(self.buckets[bucket].empty());
+        self.buckets[bucket].0[lane % 8] = tag;
+        self.hashed[bucket * LANES + lane] = Keyed { key, slot };
+    }
+
+    fn filled(&self) -> impl Iterator<Item = Keyed<T>> {
+        let numbered = (0..).zip(&self.direct).filter(|(_, slot)| slot.link != 0);
+        let lanes = self.buckets.iter().zip(self.hashed.chunks_exact(LANES));
+        let tagged = lanes.flat_map(|(bucket, slots)| slots.iter().zip(bucket.0).filter(|(_, tag)| *tag != 0));
+        numbered
+            .map(|(number, &slot)| Keyed { key: Key(number << 1 | self.kind), slot })
+            .chain(tagged.map(|(&keyed, _)| keyed))
+    }
+
+    /// Makes the table anew, with room for one more key.
     #[cold]
-    fn grow(&mut self, new: Slot<T>) {
-        let old = std::mem::take(&mut self.slots);
-        let filled = || old.iter().chain([&new]).filter(|slot| slot.tag != 0);
+    fn grow(&mut self, new: Key) {
+        let old = std::mem::take(self);
+        (self.len, self.kind) = (old.len, new.0 & 1);
         // A small table can afford to be sparser.
-        let (kind, range) = (new.key.0 & 1, 3 * self.len + (6 * self.len).min(1 << 18));
-        let highest =
-            filled().try_fold(0, |highest, slot| Some(slot.key.number(kind).max(highest)).filter(|&it| it < range));
-        let size = match highest {
+        let (len, mut numbers) = (old.len + 1, old.filled().map(|keyed| keyed.key).chain([new]));
+        let range = 4 * len + (12 * len).min(1 << 19);
+        match numbers.try_fold(0, |highest, key| Some(key.number(self.kind).max(highest)).filter(|&it| it < range)) {
             Some(highest) => {
                 self.capacity = highest + highest / 2 + 2;
-                self.capacity
+                self.direct = vec![Slot::default(); self.capacity];
             }
             None => {
-                let mut size = 4;
-                while capacity_of(size) < self.len + self.len / 4 {
-                    size *= 2;
+                let mut buckets = 2;
+                while capacity_of(buckets) < len + len / 4 {
+                    buckets *= 2;
                 }
-                (self.capacity, self.shift) = (capacity_of(size), u64::BITS - size.ilog2());
-                size
+                (self.capacity, self.shift) = (capacity_of(buckets), u64::BITS - buckets.ilog2());
+                (self.hashed, self.buckets) =
+                    (vec![Keyed::default(); buckets * LANES], vec![Bucket::default(); buckets]);
             }
-        };
-        (self.slots, self.direct) = (vec![Slot::default(); size], highest.map(|_| kind));
-        for slot in filled() {
-            let mut at = self.home(slot.key);
-            while self.slots[at].tag != 0 {
-                at = (at + 1) & (size - 1);
-            }
-            self.slots[at] = *slot;
         }
+        old.filled().for_each(|Keyed { key, slot }| self.place(key, slot));
     }
 
-    /// Empties a slot, and moves up those behind it that would else be cut off from their home.
     #[inline(always)]
-    pub fn remove(&mut self, mut hole: usize) {
-        let mask = self.slots.len() - 1;
-        let mut at = (hole + 1) & mask;
-        while self.direct.is_none() && self.slots[at].tag != 0 {
-            if at.wrapping_sub(self.home(self.slots[at].key)) & mask >= at.wrapping_sub(hole) & mask {
-                self.slots[hole] = self.slots[at];
-                hole = at;
-            }
-            at = (at + 1) & mask;
-        }
-        self.slots[hole].tag = 0;
+    pub fn remove(&mut self, at: usize) {
         self.len -= 1;
+        if self.is_direct() {
+            self.direct[at].link = 0;
+            return;
+        }
+        let ((mut passed, _), bucket) = (self.home(self.hashed[at].key), at / LANES);
+        self.buckets[bucket].0[at % LANES] = 0;
+        while passed != bucket {
+            self.buckets[passed].count_overflow(-1);
+            passed = self.after(passed);
+        }
     }
 
     /// Takes time in proportion to what was in it, not to what once was.
     pub fn clear(&mut self) {
-        if self.len * 32 < self.slots.len() {
+        if self.len * 32 < self.direct.len() + self.hashed.len() {
             *self = Slots::default();
         }
-        self.slots.fill(Slot::default());
+        self.direct.fill(Slot::default());
+        self.buckets.fill(Bucket::default());
         self.len = 0;
     }
 }
 
-impl<T: Copy> std::ops::Index<usize> for Slots<T> {
+impl<T: Copy + Default> std::ops::Index<usize> for Slots<T> {
     type Output = Slot<T>;
 
     #[inline(always)]
     fn index(&self, at: usize) -> &Slot<T> {
-        &self.slots[at]
+        if self.is_direct() { &self.direct[at] } else { &self.hashed[at].slot }
     }
 }
 
-impl<T: Copy> std::ops::IndexMut<usize> for Slots<T> {
+impl<T: Copy + Default> std::ops::IndexMut<usize> for Slots<T> {
     #[inline(always)]
     fn index_mut(&mut self, at: usize) -> &mut Slot<T> {
-        &mut self.slots[at]
+        if self.is_direct() { &mut self.direct[at] } else { &mut self.hashed[at].slot }
     }
 }

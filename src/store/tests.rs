@@ -67,6 +67,50 @@ fn a_row_set_is_a_set_while_its_keys_are_dense_and_when_they_cease_to_be() {
 }
 
 #[test]
+fn a_row_set_is_a_set_while_its_buckets_overflow() {
+    for seed in 0..20 {
+        let (mut random, most) = (Rng::with_seed(seed), 8 << (seed % 8));
+        let (mut rows, mut model) = (RowSet::new(2), BTreeMap::new());
+        for step in 0..6000 {
+            let row = [Word::small(random.i64(0..2 * most)), Word::small((step / 2000) << 40)];
+            assert_eq!(rows.find(&row), model.get(&row).copied());
+            if let Some(id) = model.remove(&row) {
+                rows.remove(id);
+            } else {
+                model.insert(row, rows.insert(&row).0);
+            }
+        }
+        assert!(model.iter().all(|(row, &id)| rows.find(row) == Some(id)));
+    }
+}
+
+#[test]
+fn a_table_that_forgoes_ids_has_each_row_once_also_after_it_needs_them() {
+    for seed in 0..60 {
+        let (mut random, mut interner, arity) = (Rng::with_seed(seed), Interner::default(), seed as usize % 6);
+        let (mut table, mut model) = (Table::new(arity, Support::Fixed, Hashing::All), BTreeSet::new());
+        table.forgo_ids();
+        for count in 0..40 {
+            let mut word = || match random.u16(..2000) {
+                0 => interner.word(&random_value(&mut random)),
+                1..500 => interner.word(&random.i64(0..70).to_string().as_str().into()),
+                _ => Word::small(random.i64(0..4) * 31),
+            };
+            let rows: Vec<Vec<Word>> = (0..count).map(|_| (0..arity).map(|_| word()).collect()).collect();
+            table.derive(&rows.concat(), count, 1, &[]);
+            model.extend(rows);
+            if random.u8(..100) == 0 {
+                table.hash_all();
+            }
+        }
+        table.commit(&interner);
+        assert_eq!(table.len(), model.len());
+        table.hash_all();
+        assert!(model.iter().all(|row| table.rows.find(row).is_some_and(|id| table.row(id) == row)));
+    }
+}
+
+#[test]
 fn equal_values_and_only_those_have_equal_words_across_collections() {
     let mut random = Rng::with_seed(1);
     let (mut interner, mut model) = (Interner::default(), BTreeMap::new());

@@ -14,6 +14,7 @@ mod storing;
 pub use recursion::Ranker;
 
 use super::index::{HashIndex, OrderedIndex};
+use super::members::Members;
 use super::packed::PackedIndex;
 use super::{AHEAD, Delta, Hashing, Interner, Key, RowId, RowSet, Word, prefetch};
 
@@ -68,6 +69,7 @@ pub struct Table {
     support: Support,
     pub hashed: Vec<HashIndex>,
     lending: storing::Lending,
+    members: Option<Box<Members>>,
     pub packed: Vec<PackedIndex>,
     pub ordered: Vec<OrderedIndex>,
     proposed: Vec<RowId>,
@@ -88,13 +90,15 @@ impl Table {
 
     /// About how much memory it holds, with what its owner keeps for each of its rows.
     pub fn bytes(&self) -> usize {
-        self.rows.bytes() + self.log.bytes() + self.flags.capacity() * self.bytes_beside_row()
+        let members = self.members.as_ref().map_or(0, |members| members.slots.bytes());
+        self.rows.bytes() + members + self.log.bytes() + self.flags.capacity() * self.bytes_beside_row()
     }
 
     /// About how many bytes it may ask for at once while it takes `more` rows.
     pub fn growth(&self, more: usize) -> usize {
         let doubles = self.flags.len() + more > self.flags.capacity();
-        self.rows.growth(more) + if doubles { self.flags.len() * self.bytes_beside_row() } else { 0 }
+        let members = self.members.as_ref().map_or(0, |members| members.slots.growth(more));
+        self.rows.growth(more) + members + if doubles { self.flags.len() * self.bytes_beside_row() } else { 0 }
     }
 
     fn bytes_beside_row(&self) -> usize {
@@ -251,37 +255,55 @@ impl Table {
     /// Takes in `count` derivations that have come (`change` 1) or gone (-1). For a ranked table, `ranks` has the
     /// highest rank among the premises of each.
     pub fn derive(&mut self, rows: &[Word], count: usize, change: i64, ranks: &[u64]) {
+        if self.add_members(rows, count) {
+            return;
+        }
         match self.support {
-            Support::Fixed | Support::Wanted => self.store_all(rows, count, |table, _, id, is_new| {
-                if is_new {
-                    table.want(id, true);
-                }
-            }),
-            Support::Counted => self.store_all(rows, count, |table, _, id, _| {
-                let count = &mut table.counts[id as usize];
-                *count += change;
-                // The first derivation has come, or the last has gone.
-                if *count == i64::from(change > 0) {
-                    table.want(id, change > 0);
-                }
-            }),
-            Support::Ranked => self.store_all(rows, count, |table, at, id, _| {
-                table.counts[id as usize] += change;
-                if !table.is_in_any(id, NEW) {
-                    if change > 0 && table.counts[id as usize] == 1 {
-                        table.ranks[id as usize].from_lower = ranks[at] as i64;
+            Support::Fixed | Support::Wanted => self.store_all(
+                rows,
+                count,
+                #[inline(always)]
+                |table, _, id, is_new| {
+                    if is_new {
+                        table.want(id, true);
                     }
-                    table.want(id, table.counts[id as usize] > 0);
-                    return;
-                }
-                let own = &mut table.ranks[id as usize];
-                if ranks[at] < own.rank {
-                    own.from_lower += change;
-                    if own.from_lower == 0 {
+                },
+            ),
+            Support::Counted => self.store_all(
+                rows,
+                count,
+                #[inline(always)]
+                |table, _, id, _| {
+                    let count = &mut table.counts[id as usize];
+                    *count += change;
+                    // The first derivation has come, or the last has gone.
+                    if *count == i64::from(change > 0) {
+                        table.want(id, change > 0);
+                    }
+                },
+            ),
+            Support::Ranked => self.store_all(
+                rows,
+                count,
+                #[inline(always)]
+                |table, at, id, _| {
+                    table.counts[id as usize] += change;
+                    if !table.is_in_any(id, NEW) {
+                        if change > 0 && table.counts[id as usize] == 1 {
+                            table.ranks[id as usize].from_lower = ranks[at] as i64;
+                        }
+                        table.want(id, table.counts[id as usize] > 0);
+                        return;
+                    }
+                    // There is no branch on the ranks, which would be mispredicted.
+                    let own = &mut table.ranks[id as usize];
+                    let is_from_lower = ranks[at] < own.rank;
+                    own.from_lower += change * i64::from(is_from_lower);
+                    if own.from_lower == 0 && is_from_lower {
                         table.overdeleted.push(id);
                     }
-                }
-            }),
+                },
+            ),
         }
     }
 

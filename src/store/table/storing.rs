@@ -3,8 +3,11 @@
 //! That is usually done by a hash of the whole row. But a window that is joined by a nearly unique column, such as an id,
 //! would then put each row in two hash tables and take it out of both. So a table may *lend* its first index: that has
 //! each row from when it is stored, and a row is looked for among the few that share its key.
+//!
+//! A table that rules fill once needs no id for a row that it has already, and so makes do with a set of its [`Members`].
 
-use super::{Rank, Support, Table};
+use super::{PROPOSED, Rank, Support, Table, WANTED};
+use crate::store::members::Members;
 use crate::store::{BATCH, Hashing, Key, RowId, Word, with_arity};
 
 /// If a key has more rows, the table hashes whole rows again.
@@ -27,8 +30,38 @@ impl Table {
         self.lending = Lending::Allowed;
     }
 
+    /// For an empty, fixed table. Promises that rows come only through [`Table::derive`], and that nobody looks for one by
+    /// its words without [`Table::hash_all`].
+    pub fn forgo_ids(&mut self) {
+        self.rows.hash_none();
+        self.members = Some(Box::default());
+    }
+
+    /// Stores and proposes those of the rows that are new. Returns false if that takes their ids.
+    pub(super) fn add_members(&mut self, rows: &[Word], count: usize) -> bool {
+        let Some(mut members) = self.members.take() else { return false };
+        if !with_arity!(self.rows.arity(), self.add_to(&mut members, rows, count)) {
+            self.hash_all();
+            return false;
+        }
+        self.members = Some(members);
+        self.proposed.extend(self.flags.len() as RowId..self.rows.extent() as RowId);
+        self.flags.resize(self.rows.extent(), PROPOSED | WANTED);
+        true
+    }
+
+    #[inline(always)]
+    fn add_to(&mut self, members: &mut Members, rows: &[Word], count: usize, arity: usize) -> bool {
+        let Some(new) = members.add_all(rows, count, arity) else { return false };
+        for &at in new {
+            self.rows.insert_keyed(&rows[at as usize * arity..][..arity], Key::default());
+        }
+        true
+    }
+
     /// Lets every row be found by its words.
     pub fn hash_all(&mut self) {
+        self.members = None;
         if self.lending == Lending::Allowed {
             self.lending = Lending::Never;
         }
@@ -59,11 +92,14 @@ impl Table {
         }
         // The rows of a batch are all found before `then` writes anywhere, so that their look-ups can overlap.
         let (mut keys, mut found) = ([Key::default(); BATCH], [(0, false); BATCH]);
+        let is_small = self.rows.is_in_cache();
         for start in (0..count).step_by(BATCH) {
             let (found, mut is_crowded) = (&mut found[..BATCH.min(count - start)], false);
             let rows = &rows[start * arity..count * arity];
             if self.lending == Lending::Begun {
                 is_crowded = self.store_in_index(rows, found);
+            } else if is_small {
+                with_arity!(arity, self.store_at_once(rows, found));
             } else {
                 with_arity!(arity, self.store_batch(rows, start == 0, &mut keys, found));
             }
@@ -74,6 +110,14 @@ impl Table {
             if is_crowded {
                 self.hash_all();
             }
+        }
+    }
+
+    #[inline(always)]
+    fn store_at_once(&mut self, rows: &[Word], found: &mut [(RowId, bool)], arity: usize) {
+        for (at, found) in found.iter_mut().enumerate() {
+            let row = &rows[at * arity..][..arity];
+            *found = self.rows.insert_keyed(row, Key::of_row(row));
         }
     }
 
@@ -105,7 +149,12 @@ impl Table {
 
     /// Stores the first rows. Returns whether a key has too many.
     fn store_in_index(&mut self, rows: &[Word], found: &mut [(RowId, bool)]) -> bool {
-        let (index, arity, mut is_crowded) = (&mut self.hashed[0], self.rows.arity(), false);
+        with_arity!(self.rows.arity(), self.store_by_key(rows, found))
+    }
+
+    #[inline(always)]
+    fn store_by_key(&mut self, rows: &[Word], found: &mut [(RowId, bool)], arity: usize) -> bool {
+        let (index, mut is_crowded) = (&mut self.hashed[0], false);
         for row in rows.chunks_exact(arity).take(found.len()) {
             index.prefetch(Key::of_part(row, &index.columns));
             if self.rows.hashing() == Hashing::All {
@@ -119,11 +168,14 @@ impl Table {
                 let (mut id, count) = index.group_at(place);
                 is_crowded |= count > MOST_ROWS_PER_KEY;
                 for _ in 0..count {
-                    known = known.or(Some(id).filter(|&id| self.rows.row(id) == row));
+                    known = known.or(Some(id).filter(|&id| self.rows.row(id).iter().eq(row)));
                     id = index.next(id);
                 }
             }
-            *found = known.map_or_else(|| self.rows.insert_of_any_arity(row), |id| (id, false));
+            *found = match known {
+                Some(id) => (id, false),
+                None => self.rows.insert(row),
+            };
             if found.1 {
                 index.insert_at(place, found.0);
             }
@@ -134,7 +186,7 @@ impl Table {
     #[inline(always)]
     pub(super) fn store_one(&mut self, row: &[Word]) -> (RowId, bool) {
         debug_assert!(self.lending != Lending::Begun);
-        let found = self.rows.insert_of_any_arity(row);
+        let found = self.rows.insert(row);
         self.cover_rows();
         found
     }

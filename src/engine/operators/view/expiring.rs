@@ -26,16 +26,21 @@ impl Expiring {
 
     #[inline]
     pub fn hold(&mut self, rows: &[Word], count: usize, through: Tick, out: &mut Table) {
-        out.store_all(rows, count, |out, _, id, _| {
-            let last = entry(&mut self.holds_through, id, OUTSIDE);
-            if *last == OUTSIDE {
-                out.want(id, true);
-                if through < FOREVER {
-                    self.agenda.push(through + 1, id);
+        out.store_all(
+            rows,
+            count,
+            #[inline(always)]
+            |out, _, id, _| {
+                let last = entry(&mut self.holds_through, id, OUTSIDE);
+                if *last == OUTSIDE {
+                    out.want(id, true);
+                    if through < FOREVER {
+                        self.agenda.push(through + 1, id);
+                    }
                 }
-            }
-            *last = through.max(*last);
-        });
+                *last = through.max(*last);
+            },
+        );
     }
 
     #[inline]

@@ -61,8 +61,10 @@ impl Streaks {
     #[inline(always)]
     fn lengthen(&mut self, rows: &[Word], start: Tick, out: &mut Table, keys: usize) {
         let tick = self.tick;
-        self.found.clear();
-        self.found.extend(rows.chunks_exact(keys + 1).map(|row| self.keys.insert(&row[..keys]).0));
+        self.found.resize(rows.len() / (keys + 1), 0);
+        for (id, row) in self.found.iter_mut().zip(rows.chunks_exact(keys + 1)) {
+            (*id, _) = self.keys.insert(&row[..keys]);
+        }
         for (&id, row) in self.found.iter().zip(rows.chunks_exact(keys + 1)) {
             let streak = entry(&mut self.streaks, id, NONE);
             if streak.last == tick {
