@@ -41,39 +41,48 @@ impl Stream {
         self.waiting().get(row * self.width() + self.values).map(|tick| tick.tick())
     }
 
+    /// How many of the waiting rows have a tick up to this one.
+    fn count_through(&self, through: Tick) -> usize {
+        let (mut low, mut high) = (0, self.waiting().len() / self.width());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.tick_of_waiting(middle) <= Some(through) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+
     /// Returns how many of the rows were new. The first of those gets `position`.
     #[inline(always)]
     fn append(&mut self, rows: &[Word], count: usize, tick: Tick, position: i64, values: usize) -> usize {
-        if self.seen.is_none() && count > 1 {
-            let start = self.words.len();
-            self.words.resize(start + count * (values + 2), Word::small(tick));
-            for (at, own) in self.words[start..].chunks_exact_mut(values + 2).enumerate() {
-                own[..values].copy_from_slice(&rows[at * values..][..values]);
-                own[values + 1] = Word::small(position + at as i64);
+        let (start, width) = (self.words.len(), values + 2);
+        self.words.resize(start + count * width, Word::small(tick));
+        let (earlier, room) = self.words.split_at_mut(start);
+        // The first row of a tick is hashed only if a second comes.
+        let mut seen = self.seen.as_mut().filter(|_| self.last_count + count > 1);
+        if let Some(seen) = &mut seen
+            && self.last_count <= 1
+        {
+            seen.clear();
+            if self.last_count == 1 {
+                seen.insert(&earlier[start - width..][..values]);
             }
-            return count;
         }
         let mut added = 0;
         for at in 0..count {
-            let row = &rows[at * values..][..values];
-            if self.seen.is_none() || self.is_new(row, added) {
-                self.words.extend_from_slice(row);
-                self.words.extend_from_slice(&[Word::small(tick), Word::small(position + added as i64)]);
-                added += 1;
-            }
+            let (row, own) = (&rows[at * values..][..values], &mut room[added * width..][..width]);
+            own[..values].copy_from_slice(row);
+            own[values + 1] = Word::small(position + added as i64);
+            added += match &mut seen {
+                Some(seen) => usize::from(seen.insert(row).1),
+                None => 1,
+            };
         }
+        self.words.truncate(start + added * width);
         added
-    }
-
-    /// Whether the last tick lacks the row. Its first row is hashed only if a second comes.
-    fn is_new(&mut self, row: &[Word], added: usize) -> bool {
-        let (earlier, width) = (self.last_count + added, self.width());
-        let Some(seen) = self.seen.as_mut().filter(|_| earlier > 0) else { return true };
-        if earlier == 1 {
-            seen.clear();
-            seen.insert(&self.words[self.words.len() - width..][..self.values]);
-        }
-        seen.insert(row).1
     }
 
     #[cold]
@@ -94,8 +103,7 @@ impl Stream {
         if self.taken == 0 && self.last_tick <= Some(through) {
             std::mem::swap(&mut self.words, &mut self.spare);
         } else {
-            let rows = self.waiting().chunks_exact(self.width());
-            let end = self.taken + rows.take_while(|row| row[self.values].tick() <= through).count() * self.width();
+            let end = self.taken + self.count_through(through) * self.width();
             self.spare.extend_from_slice(&self.words[self.taken..end]);
             self.taken = end;
         }

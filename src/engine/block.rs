@@ -27,7 +27,7 @@ use crate::value::Tick;
 /// With more rows, the tables' changes would no longer stay in the cache.
 const LARGEST_BLOCK: usize = 1024;
 /// Ticks of so many rows go one at a time, which spares the stamps.
-const LARGE_TICK: usize = 48;
+const LARGE_TICK: usize = 16;
 /// A table takes in, or gives out, at most so many changes for each row that a block may have.
 const CHANGES_PER_ROW: usize = 8;
 /// And so many derivations of several ticks may wait to be counted.

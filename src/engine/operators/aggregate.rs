@@ -46,7 +46,11 @@ pub struct Aggregate {
     grouping: Groups,
     groups: Vec<Group>,
     summary: Summary,
+    /// For a count that is only compared with ints: those comparisons.
+    count_bounds: Option<Arc<[(Comparison, i64)]>>,
     changed: Vec<RowId>,
+    /// A buffer.
+    emptied: Vec<RowId>,
 }
 
 #[inline(always)]
@@ -108,8 +112,41 @@ impl Aggregate {
             Aggregator::Quantile(_) | Aggregator::Median => Summary::Partition(Partition::default(), Ordering::Less),
             Aggregator::Top(_) | Aggregator::Bottom(_) => unreachable!("these have an operator of their own"),
         };
-        let (having, grouping) = (having.into(), Groups::new(keys));
-        Aggregate { aggregator, having, grouping, groups: Vec::new(), summary, changed: Vec::new() }
+        let only_tests_count = matches!(summary, Summary::Count) && !having.is_empty();
+        let int_bounds = having.iter().map(|(comparison, bound)| Some((*comparison, bound.as_int()?)));
+        Aggregate {
+            aggregator,
+            having: having.into(),
+            count_bounds: int_bounds.collect::<Option<_>>().filter(|_| only_tests_count),
+            grouping: Groups::new(keys),
+            groups: Vec::new(),
+            summary,
+            changed: Vec::new(),
+            emptied: Vec::new(),
+        }
+    }
+
+    /// Lists the changed groups that have no tuples left, and keeps in `changed` those whose row may change. No branch
+    /// depends on a group, since it would be mispredicted.
+    fn sort_out_changed(&mut self) {
+        self.emptied.resize(self.changed.len(), 0);
+        let (mut emptied, mut kept) = (0, 0);
+        for at in 0..self.changed.len() {
+            let id = self.changed[at];
+            let group = &mut self.groups[id as usize];
+            group.is_changed = false;
+            (self.emptied[emptied], self.changed[kept]) = (id, id);
+            emptied += usize::from(group.tuples == 0);
+            kept += usize::from(self.count_bounds.as_deref().is_none_or(|bounds| {
+                let mut passes = group.tuples > 0;
+                for (comparison, bound) in bounds {
+                    passes &= comparison.accepts(i64::from(group.tuples).cmp(bound));
+                }
+                passes != (group.row != NO_ROW)
+            }));
+        }
+        self.emptied.truncate(emptied);
+        self.changed.truncate(kept);
     }
 
     /// Brings a group's row in the table up to date.
@@ -188,19 +225,14 @@ impl Operator for Aggregate {
                 }
             },
         );
-        let mut emptied = 0;
-        for at in 0..self.changed.len() {
-            let id = self.changed[at];
-            self.report(id, flow)?;
-            self.groups[id as usize].is_changed = false;
-            if self.groups[id as usize].tuples == 0 {
-                self.changed[emptied] = id;
-                emptied += 1;
-            }
-        }
-        self.grouping.keys.remove_all(&self.changed[..emptied]);
         // Only many groups can have taken much memory.
-        if self.changed.len() > 64 {
+        let has_many = self.changed.len() > 64;
+        self.sort_out_changed();
+        for at in 0..self.changed.len() {
+            self.report(self.changed[at], flow)?;
+        }
+        self.grouping.keys.remove_all(&self.emptied);
+        if has_many {
             flow.budget.check()?;
         }
         self.changed.clear();

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::code::{Binding, Register};
+use super::code::{Binding, Code, Register};
 use super::plan::Plan;
 use crate::store::{Key, Word};
 
@@ -63,6 +63,8 @@ pub type Group = (usize, u32);
 pub struct Batch {
     pub columns: Columns,
     pub keys: Vec<Key>,
+    /// What two terms come to in each binding.
+    pub sums: [Vec<Word>; 2],
     /// The positions of the bindings that pass a test.
     pub kept: Vec<u32>,
     /// While the batch is being filled: the binding that each one extends, and the row that it adds.
@@ -91,6 +93,7 @@ impl Batch {
             batch.kept.resize(plan.capacity, 0);
             batch.parents.resize(plan.capacity, 0);
             batch.places.resize(plan.capacity, 0);
+            batch.sums = [(); 2].map(|()| vec![Word::NULL; plan.capacity]);
         }
         batch.columns.capacity = plan.capacity;
         let result = work(&mut batch);
@@ -108,6 +111,12 @@ impl Batch {
             count += usize::from(test(&mut self.columns, at));
         }
         self.compact(live, count);
+    }
+
+    /// Fills one of `sums`, where [`Code::add_up`] can and there are enough bindings for that to pay.
+    #[inline]
+    pub fn add_up(&mut self, code: &Code, side: usize) -> bool {
+        self.columns.len > 1 && code.add_up(&self.columns, &mut self.sums[side][..self.columns.len])
     }
 
     /// Keeps the first `count` of `kept`.

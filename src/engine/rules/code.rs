@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::batch::Columns;
 use super::onset::{Number, onset};
 use crate::ir::{Moment, Timebase};
 use crate::store::{Interner, Word};
@@ -111,6 +112,34 @@ impl Code {
             Code::OrNull(inner) => Ok(inner.evaluate(registers, interner, time).unwrap_or(Some(Word::NULL))),
             Code::Kind(inner) => Ok(inner.evaluate(registers, interner, time)?.and_then(|word| kind(word, interner))),
         }
+    }
+
+    /// Evaluates it for all bindings at once, if it only adds and subtracts ints that are far from an overflow. Returns
+    /// whether it does.
+    pub fn add_up(&self, columns: &Columns, sums: &mut [Word]) -> bool {
+        let are_small =
+            |words: &[Word]| words.iter().fold(0, |all, word| all | word.bits().wrapping_add(1 << 60)) >> 61 == 0;
+        match self {
+            Code::Register(register) => sums.copy_from_slice(columns.column(*register)),
+            Code::Chain(first, rest) if first.add_up(columns, sums) => {
+                for step in rest {
+                    let (operator @ (Operator::Add | Operator::Subtract), Code::Register(term)) = step else {
+                        return false;
+                    };
+                    let terms = columns.column(*term);
+                    if !are_small(terms) || !are_small(sums) {
+                        return false;
+                    }
+                    for (sum, term) in sums.iter_mut().zip(terms) {
+                        *sum = Word::small(
+                            sum.tick() + if *operator == Operator::Add { term.tick() } else { -term.tick() },
+                        );
+                    }
+                }
+            }
+            _ => return false,
+        }
+        true
     }
 
     pub fn registers(&self) -> Vec<Register> {

@@ -66,24 +66,26 @@ impl Join<'_> {
             parent.binding(at).spells(registers, columns.iter().map(|&column| table.row(id)[column as usize]))
         };
         parent.keys(registers, keys);
-        groups.clear();
-        let numbered = keys.iter().enumerate();
+        groups.resize(keys.len(), (0, 0));
+        let numbered = groups.iter_mut().zip(&*keys).enumerate();
         if probe.is_packed {
             let index = &table.packed[probe.index];
             for &key in &*keys {
                 index.prefetch(key);
             }
-            groups.extend(numbered.map(|(at, &key)| index.group(key, |id| has_key(at, id, &index.columns))));
+            for (at, (group, &key)) in numbered {
+                *group = index.group(key, |id| has_key(at, id, &index.columns));
+            }
         } else {
             let index = &table.hashed[probe.index];
             for &key in &*keys {
                 index.prefetch(key);
             }
-            groups.extend(numbered.map(|(at, &key)| {
+            for (at, (group, &key)) in numbered {
                 let (first, count) = index.group(key, |id| has_key(at, id, &index.columns));
                 table.prefetch(first);
-                (first as usize, count)
-            }));
+                *group = (first as usize, count);
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::budget::Budget;
 use crate::engine::{Cause, with_stack};
 use crate::ir::{Generator, Timebase};
 use crate::store::{Interner, RowId, Stamp, Table, Word};
-use crate::value::{Fault, Value};
+use crate::value::{Comparison, Fault, Value};
 
 pub struct Join<'a> {
     pub plan: &'a Plan,
@@ -119,11 +119,13 @@ impl Join<'_> {
                 Step::Present(access) => self.look_up(access, true, stage, batch),
                 Step::Absent(access) => self.look_up(access, false, stage, batch),
                 &Step::Filter(left, comparison, right) => {
-                    let (pairs, mut count) = (batch.columns.column(left).iter().zip(batch.columns.column(right)), 0);
-                    for (at, (&left, &right)) in pairs.enumerate() {
-                        batch.kept[count] = at as u32;
-                        count += usize::from(compare(comparison, left, right, self.interner));
-                    }
+                    let sides = [batch.columns.column(left), batch.columns.column(right)];
+                    let count = list_passing(sides, comparison, self.interner, &mut batch.kept);
+                    batch.compact(plan.live_after(stage), count);
+                }
+                Step::Sieve(left, comparison, right) if batch.add_up(left, 0) && batch.add_up(right, 1) => {
+                    let sides = batch.sums.each_ref().map(|sums| &sums[..batch.columns.len]);
+                    let count = list_passing(sides, *comparison, self.interner, &mut batch.kept);
                     batch.compact(plan.live_after(stage), count);
                 }
                 Step::Sieve(left, comparison, right) => batch.retain(plan.live_after(stage), |columns, at| {
@@ -132,6 +134,10 @@ impl Join<'_> {
                         (left, right) => left.is_err() || right.is_err(),
                     }
                 }),
+                Step::Assign(register, code) if batch.add_up(code, 0) => {
+                    let column = batch.columns.column_mut(*register);
+                    column.copy_from_slice(&batch.sums[0][..column.len()]);
+                }
                 Step::Assign(register, code) => self.test(stages, batch, |join, columns, at| {
                     let Some(word) = join.evaluate(code, columns.binding(at))? else { return Ok(false) };
                     columns.set(*register, at, word);
@@ -309,6 +315,17 @@ impl Join<'_> {
         self.fault = earlier;
         outcome
     }
+}
+
+/// Lists the positions at which the comparison holds, and returns their number.
+#[inline]
+fn list_passing([left, right]: [&[Word]; 2], comparison: Comparison, interner: &Interner, kept: &mut [u32]) -> usize {
+    let mut count = 0;
+    for (at, (&left, &right)) in left.iter().zip(right).enumerate() {
+        kept[count] = at as u32;
+        count += usize::from(compare(comparison, left, right, interner));
+    }
+    count
 }
 
 /// Takes a row into the rank of a derivation.
