@@ -14,6 +14,26 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Runs `work` as compiled for AVX2 and the bit instructions that came with it, if the processor has those. That goes only
+/// for code which is inlined into `work`.
+#[inline(always)]
+pub fn with_wide_registers<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn widened<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") {
+            // SAFETY: the processor has these features.
+            return unsafe { widened(work) };
+        }
+    }
+    work()
+}
+
 /// The least limit of this process's control group and those above it, in either version of Linux's interface.
 fn control_group_limit() -> Option<usize> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;

@@ -171,8 +171,8 @@ impl Decoder {
             return used;
         }
         let ready = &raw[..if is_last { raw.len() } else { decidable_length(raw) }];
-        if let Ok(valid) = str::from_utf8(ready) {
-            text.push_str(valid);
+        if let Some(valid) = UTF_8.decode_without_bom_handling_and_without_replacement(ready) {
+            text.push_str(&valid);
             return ready.len();
         }
         for line in ready.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use crate::block::{Block, Column, RowMask, View, Word};
+use crate::machine::with_wide_registers;
 use crate::program::RelationId;
 use crate::value::{Comparison, Value};
 
@@ -55,7 +56,10 @@ impl Demand {
         for tests in readers {
             let mut passing = rows & !wanted;
             for test in tests {
-                passing = test.passing(block, &columns[test.column], passing);
+                passing = with_wide_registers(
+                    #[inline(always)]
+                    || test.passing(block, &columns[test.column], passing),
+                );
             }
             wanted |= passing;
         }
@@ -82,16 +86,16 @@ impl Demand {
 
 impl Test {
     /// Those of some `rows` that pass. The loops have no branch on the outcome, which would be mispredicted.
-    #[inline]
+    #[inline(always)]
     fn passing(&self, block: &Block, column: &Column, rows: RowMask) -> RowMask {
         let (mut passing, mut left) = (0, rows);
         if let Value::Int(constant) = self.constant {
             let (mut less, mut equal, mut ints) = (0, 0, 0);
-            for word in column[..(RowMask::BITS - rows.leading_zeros()) as usize].iter().rev() {
+            for (row, word) in column[..(RowMask::BITS - rows.leading_zeros()) as usize].iter().enumerate() {
                 // Where the word is no int, these two bits are not looked at.
-                less = less << 1 | u64::from(word.tick() < constant);
-                equal = equal << 1 | u64::from(word.tick() == constant);
-                ints = ints << 1 | u64::from(word.as_int().is_some());
+                less |= u64::from(word.tick() < constant) << row;
+                equal |= u64::from(word.tick() == constant) << row;
+                ints |= u64::from(word.as_int().is_some()) << row;
             }
             for (order, ordered) in
                 [(Ordering::Less, less), (Ordering::Equal, equal), (Ordering::Greater, !(less | equal))]

@@ -14,6 +14,7 @@ mod changes;
 mod columnar;
 mod delimited;
 mod grid;
+mod grid_column;
 mod groups;
 mod header;
 mod json;

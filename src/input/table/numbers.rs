@@ -27,23 +27,26 @@ pub fn digits(bytes: &[u8], from: usize, length: usize) -> Option<i64> {
     if (length > 1) & (rest.first() == Some(&b'0')) {
         return None;
     }
+    let part = |from: usize, length: usize| {
+        let (int, are_digits) = eight_digits(u64::from_le_bytes(*rest.get(from..)?.first_chunk()?), length as u64);
+        are_digits.then_some(i64::from(int))
+    };
     match length {
-        1..=8 => eight_digits(rest, length),
-        9..=16 => Some(eight_digits(rest, length - 8)? * 100_000_000 + eight_digits(&rest[length - 8..], 8)?),
+        1..=8 => part(0, length),
+        9..=16 => Some(part(0, length - 8)? * 100_000_000 + part(length - 8, 8)?),
         _ => None,
     }
 }
 
-/// Reads one to eight digits at once, since a loop would mispredict where numbers differ in length.
+/// Reads the first one to eight bytes of a word at once, since a loop would mispredict where numbers differ in length.
+/// Also says whether they are digits.
 #[inline(always)]
-fn eight_digits(bytes: &[u8], length: usize) -> Option<i64> {
-    let digits = (u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH * u64::from(b'0'))) << (64 - 8 * length);
-    if (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80) != 0 {
-        return None;
-    }
-    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some(((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff) as i64)
+pub fn eight_digits(bytes: u64, length: u64) -> (u32, bool) {
+    let digits = (bytes ^ (EACH * u64::from(b'0'))) << (64 - 8 * length);
+    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let int = (fours & 0xffff) * 10_000 + (fours >> 32);
+    (int as u32, (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80) == 0)
 }
 
 /// How many of the bytes, from the first on, are digits.

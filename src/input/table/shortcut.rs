@@ -100,7 +100,7 @@ pub fn tick(bytes: &[u8], Span { start, end, .. }: Span, site: SiteId, cells: &m
 
 /// Text that is neither padded nor a word for null.
 #[inline(always)]
-fn is_tight(bytes: &[u8], span: &Span) -> bool {
+pub fn is_tight(bytes: &[u8], span: &Span) -> bool {
     let cell = &bytes[span.start..span.end];
     cell.first().is_some_and(u8::is_ascii_graphic)
         && cell.last().is_some_and(u8::is_ascii_graphic)

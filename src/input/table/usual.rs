@@ -4,12 +4,12 @@
 //! column at a time, for the rows of a [`Grid`], as far as its cells have short cuts.
 
 use super::binding::Binding;
-use super::columnar::{Converted, fill, first_rows};
+use super::columnar::{Converted, first_rows};
 use super::grid::{Bounds, Grid};
+use super::grid_column::GridColumn;
 use super::header::{Format, Layout};
-use super::numbers::Marks;
 use super::record::{Form, Record, Span};
-use super::shortcut::{self, Shortcut};
+use super::shortcut;
 use super::terms::Row;
 use crate::block::{Block, COLUMN_ROWS, Column, RowMask};
 
@@ -78,7 +78,7 @@ impl UsualLines<'_> {
     /// Returns how many of its rows it has taken.
     #[inline(never)]
     fn take_grid(&mut self, grid: &Grid, before: u64) -> usize {
-        let (mut converted, mut times) = (Converted::default(), [[0; 2]; COLUMN_ROWS]);
+        let (mut converted, mut times) = (Converted::default(), Bounds::default());
         if self.binding.is_columnar() && grid.rows > 0 {
             converted = self.convert(grid, &mut times, before);
         }
@@ -107,16 +107,14 @@ impl UsualLines<'_> {
         while let mut count @ 1.. = converted.usual_from(row) {
             let mut label = binding.label;
             if has_time {
-                let span = span_of(times[row]);
+                let span = times.span(row);
                 let Some(tick) = shortcut::tick(bytes, span, binding.time_site, &mut binding.cells) else { break };
                 if tick >= binding.sifts_before && !converted.has_all() {
                     break;
                 }
                 label.tick = tick;
                 // The rows that follow join this one as long as they have its time.
-                let later = &times[row + 1..row + count];
-                let alike = |time: ShortCell| later.iter().take_while(|&&at| time.is_at(bytes, span_of(at))).count();
-                count = 1 + ShortCell::new(bytes, span).map_or(0, alike);
+                count = 1 + count_alike(bytes, times, row, count - 1);
             }
             converted.end_rows(row, count, label, self.line + before + row as u64, binding, block);
             row += count;
@@ -127,100 +125,45 @@ impl UsualLines<'_> {
     /// Adds the cells of the wanted rows to the block, and finds their `times`.
     fn convert(&mut self, grid: &Grid, times: &mut Bounds, before: u64) -> Converted {
         let (text, binding, rows_before) = (self.text, &*self.binding, self.rows_before + before);
-        let (mut bounds, mut rows) = ([[0; 2]; COLUMN_ROWS], first_rows(grid.rows));
+        let (mut bounds, mut rows) = (Bounds::default(), first_rows(grid.rows));
         match (binding.time_cell(), binding.needed.first()) {
             (Some(cell), _) => rows &= !grid.column(text.as_bytes(), cell, times),
             // Where there is a time, the rows that repeat the header show by having none.
             (None, Some(&cell)) => {
                 rows &= !grid.column(text.as_bytes(), cell, &mut bounds);
-                rows &= !ending_with(self.layout.names[cell].as_bytes(), text.as_bytes(), &bounds[..grid.rows]);
+                rows &= !ending_with(self.layout.names[cell].as_bytes(), text.as_bytes(), &bounds);
             }
             (None, None) => {}
         }
         Converted::new(binding, rows, self.columns, self.block, |shortcut, rows, column, block| {
             let escaped = shortcut.cell().map_or(0, |cell| grid.column(text.as_bytes(), cell, &mut bounds));
-            let cells = Cells { text, bounds: &bounds, marks: binding.cells.marks, rows_before };
+            let cells = GridColumn { text, bounds: &bounds, marks: binding.cells.marks, rows_before };
             cells.convert(shortcut, rows & !escaped, column, block)
         })
     }
 }
 
-#[inline(always)]
-fn span_of([start, end]: [u32; 2]) -> Span {
-    Span { start: start as usize, end: end as usize, form: Form::Bare }
-}
-
 /// The rows whose cell ends with `name`.
-fn ending_with(name: &[u8], bytes: &[u8], cells: &[[u32; 2]]) -> RowMask {
+fn ending_with(name: &[u8], bytes: &[u8], cells: &Bounds) -> RowMask {
     let mut found = 0;
-    for (row, &[start, end]) in cells.iter().enumerate() {
-        let cell = &bytes[start as usize..end as usize];
+    for row in 0..cells.rows() {
+        let Span { start, end, .. } = cells.span(row);
+        let cell = &bytes[start..end];
         found |= u64::from(cell.last() == name.last() && cell.ends_with(name)) << row;
     }
     found
 }
 
-/// One column of a grid.
-#[derive(Clone, Copy)]
-struct Cells<'a> {
-    text: &'a str,
-    bounds: &'a Bounds,
-    marks: Marks,
-    rows_before: u64,
-}
-
-impl Cells<'_> {
-    /// Returns the rows for which the short cut has worked.
-    #[inline(never)]
-    fn convert(self, shortcut: Shortcut, rows: RowMask, column: &mut Column, block: &mut Block) -> RowMask {
-        // Each arm gets a loop of its own, in which the kind of short cut is a constant.
-        match shortcut {
-            Shortcut::Int(cell) => self.each(Shortcut::Int(cell), rows, column, block),
-            Shortcut::Text(cell) => self.each(Shortcut::Text(cell), rows, column, block),
-            Shortcut::UnreadText(cell) => self.each(Shortcut::UnreadText(cell), rows, column, block),
-            other => self.each(other, rows, column, block),
-        }
-    }
-
-    #[inline(always)]
-    fn each(self, shortcut: Shortcut, rows: RowMask, column: &mut Column, block: &mut Block) -> RowMask {
-        fill(
-            column,
-            rows,
-            #[inline(always)]
-            |row| {
-                let (span, number) = (span_of(self.bounds[row]), self.rows_before + row as u64 + 1);
-                shortcut.word(self.text, |_| Some(span), number, &self.marks, block)
-            },
-        )
-    }
-}
-
-/// A cell of 1 to 16 bytes, in a form that is quick to compare.
-#[derive(Clone, Copy)]
-struct ShortCell {
-    length: usize,
-    /// With the bytes after it, and which bits are its own.
-    padded: u128,
-    mask: u128,
-}
-
-impl ShortCell {
-    #[inline(always)]
-    fn new(bytes: &[u8], Span { start, end, .. }: Span) -> Option<ShortCell> {
-        let length = Some(end - start).filter(|length| (1..=16).contains(length))?;
-        Some(ShortCell {
-            length,
-            padded: u128::from_le_bytes(*bytes[start..].first_chunk()?),
-            mask: u128::MAX >> (128 - 8 * length),
-        })
-    }
-
-    #[inline(always)]
-    fn is_at(&self, bytes: &[u8], Span { start, end, .. }: Span) -> bool {
-        let has_its_bytes = |padded: &[u8; 16]| (u128::from_le_bytes(*padded) ^ self.padded) & self.mask == 0;
-        end - start == self.length && bytes[start..].first_chunk().is_some_and(has_its_bytes)
-    }
+/// How many rows in a row, of the `most` after `first`, have the same cell as that. Only short cells are compared.
+#[inline(always)]
+fn count_alike(bytes: &[u8], cells: &Bounds, first: usize, most: usize) -> usize {
+    let padded =
+        |start: u32| Some(u128::from_le_bytes(*bytes.get(start as usize..start as usize + 16)?.first_chunk()?));
+    let (length @ 1..=16, Some(own)) = (cells.lengths[first], padded(cells.starts[first])) else { return 0 };
+    let (mask, later) = (u128::MAX >> (128 - 8 * length), first + 1..first + 1 + most);
+    let is_alike =
+        |&(&start, &other): &(&u32, &u32)| other == length && padded(start).is_some_and(|it| (it ^ own) & mask == 0);
+    cells.starts[later.clone()].iter().zip(&cells.lengths[later]).take_while(is_alike).count()
 }
 
 #[inline(always)]
