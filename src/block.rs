@@ -10,14 +10,17 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
+use crate::machine::with_wide_registers;
 use crate::program::RelationId;
 pub use crate::store::Word;
-use crate::store::{Interner, ShortText, with_arity};
+use crate::store::{Interner, ShortText, prefetch, with_arity};
 pub use crate::value::BACKGROUND;
 use crate::value::{Tick, Value};
 
 /// How many texts ahead of the one that is interned the interner's memory is fetched.
-const PREFETCH_DISTANCE: usize = 12;
+const AHEAD: usize = 12;
+/// How far ahead the memory of a block is fetched. Another core has had it last.
+const FAR_AHEAD: usize = 96;
 
 /// One column of some rows, while they are converted.
 pub type Column = [Word; COLUMN_ROWS];
@@ -25,10 +28,17 @@ pub type Column = [Word; COLUMN_ROWS];
 pub type RowMask = u64;
 pub const COLUMN_ROWS: usize = RowMask::BITS as usize;
 
-/// A value that needs the interner. Its cell has a placeholder with its index.
+/// A cell whose value needs the interner has a placeholder with an index: of a short text, or from here on of another value.
+const FIRST_OTHER: usize = 1 << 31;
+
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-enum Pending {
-    Short { text: ShortText, hash: u32 },
+struct Short {
+    text: ShortText,
+    hash: u32,
+}
+
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+enum Other {
     Text { start: u32, end: u32, hash: u32 },
     Value(u32),
 }
@@ -78,7 +88,8 @@ pub struct Arrival {
 pub struct Block {
     pub runs: Vec<Run>,
     cells: Vec<Word>,
-    pending: Vec<Pending>,
+    shorts: Vec<Short>,
+    others: Vec<Other>,
     /// The texts that are not short.
     text: Vec<u8>,
     #[serde(with = "crate::value::wire")]
@@ -91,7 +102,8 @@ impl Block {
     pub fn clear(&mut self) {
         self.runs.clear();
         self.cells.clear();
-        self.pending.clear();
+        self.shorts.clear();
+        self.others.clear();
         self.text.clear();
         self.values.clear();
     }
@@ -120,7 +132,7 @@ impl Block {
     #[inline(always)]
     pub fn text_word(&mut self, text: &str, part: Range<usize>) -> Word {
         match ShortText::of_first(&text.as_bytes()[part.start..], part.end - part.start) {
-            Some(text) => self.placeholder(Pending::Short { text, hash: text.hash() }),
+            Some(text) => self.short_word(Short { text, hash: text.hash() }),
             None => self.long_text_word(text[part.clone()].as_bytes(), Interner::hash_text(&text[part])),
         }
     }
@@ -128,13 +140,19 @@ impl Block {
     fn long_text_word(&mut self, text: &[u8], hash: u32) -> Word {
         let start = self.text.len() as u32;
         self.text.extend_from_slice(text);
-        self.placeholder(Pending::Text { start, end: self.text.len() as u32, hash })
+        self.other_word(Other::Text { start, end: self.text.len() as u32, hash })
     }
 
     #[inline(always)]
-    fn placeholder(&mut self, pending: Pending) -> Word {
-        self.pending.push(pending);
-        Word::placeholder(self.pending.len() - 1)
+    fn short_word(&mut self, short: Short) -> Word {
+        let index = self.shorts.len();
+        self.shorts.push(short);
+        Word::placeholder(index)
+    }
+
+    fn other_word(&mut self, other: Other) -> Word {
+        self.others.push(other);
+        Word::placeholder(FIRST_OTHER + self.others.len() - 1)
     }
 
     /// The float must be finite.
@@ -160,7 +178,10 @@ impl Block {
     pub fn push_columns(&mut self, columns: &[Column], rows: RowMask) -> usize {
         let (start, count, arity) = (self.cells.len(), rows.count_ones() as usize, columns.len());
         self.cells.resize(start + count * arity, Word::NULL);
-        with_arity!(arity, self.transpose(columns, rows, start));
+        with_wide_registers(
+            #[inline(always)]
+            || with_arity!(arity, self.transpose(columns, rows, start)),
+        );
         start
     }
 
@@ -186,10 +207,14 @@ impl Block {
         } else if let Value::Text(text) = value {
             self.push_text(text);
         } else {
-            let word = self.placeholder(Pending::Value(self.values.len() as u32));
+            let word = self.value_word(value.clone());
             self.cells.push(word);
-            self.values.push(value.clone());
         }
+    }
+
+    fn value_word(&mut self, value: Value) -> Word {
+        self.values.push(value);
+        self.other_word(Other::Value(self.values.len() as u32 - 1))
     }
 
     /// Pushes a word of an engine.
@@ -267,60 +292,81 @@ impl Block {
     #[inline]
     pub fn append_as(&mut self, other: &Block, run: &Run, label: Label) {
         let start = self.cells.len();
-        self.copy_cells(other, other.cells_of(run));
+        self.cells.extend_from_slice(other.cells_of(run));
+        self.adopt(other, start);
         self.end_run(Run { start, label, ..*run });
     }
 
     /// Adds each row of a run to one of some blocks, by the value in a column. Equal values choose alike in any process.
     pub fn deal(&self, run: &Run, column: usize, label: Label, blocks: &mut [Block]) {
         let starts: SmallVec<[usize; 8]> = blocks.iter().map(Block::next_row).collect();
-        for row in self.cells_of(run).chunks_exact(run.arity) {
-            let hash = match row[column].as_placeholder().map(|index| &self.pending[index]) {
-                None => row[column].bits(),
-                Some(&(Pending::Short { hash, .. } | Pending::Text { hash, .. })) => hash.into(),
-                Some(&Pending::Value(index)) => FixedState::default().hash_one(&self.values[index as usize]),
-            };
-            // The tables of a worker must not find that all their keys agree in some bits of their own hashes.
-            let mixed = (hash ^ hash >> 29).wrapping_mul(0xD6E8_FEB8_6659_FD93);
-            let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32;
-            blocks[((mixed * blocks.len() as u64) >> 32) as usize].copy_cells(self, row);
-        }
+        with_arity!(run.arity, self.deal_cells(self.cells_of(run), column, blocks));
         for (block, start) in blocks.iter_mut().zip(starts) {
+            block.adopt(self, start);
             block.end_rows(start, (block.cells.len() - start) / run.arity, label, 0);
         }
     }
 
     #[inline(always)]
-    fn copy_cells(&mut self, other: &Block, cells: &[Word]) {
-        for &cell in cells {
-            match cell.as_placeholder().map(|index| &other.pending[index]) {
-                None => self.cells.push(cell),
-                Some(&short @ Pending::Short { .. }) => {
-                    let word = self.placeholder(short);
-                    self.cells.push(word);
+    fn deal_cells(&self, cells: &[Word], column: usize, blocks: &mut [Block], arity: usize) {
+        for row in cells.chunks_exact(arity) {
+            let hash = match row[column].as_placeholder() {
+                None => row[column].bits(),
+                Some(index @ ..FIRST_OTHER) => {
+                    prefetch(&self.shorts, index + FAR_AHEAD);
+                    self.shorts[index].hash.into()
                 }
-                Some(&Pending::Text { start, end, hash }) => {
-                    let word = self.long_text_word(&other.text[start as usize..end as usize], hash);
-                    self.cells.push(word);
-                }
-                Some(&Pending::Value(index)) => self.push_value(&other.values[index as usize]),
-            }
+                Some(index) => match self.others[index - FIRST_OTHER] {
+                    Other::Text { hash, .. } => hash.into(),
+                    Other::Value(index) => FixedState::default().hash_one(&self.values[index as usize]),
+                },
+            };
+            // The tables of a worker must not find that all their keys agree in some bits of their own hashes.
+            let mixed = (hash ^ hash >> 29).wrapping_mul(0xD6E8_FEB8_6659_FD93);
+            let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32;
+            let owner = &mut blocks[((mixed * blocks.len() as u64) >> 32) as usize].cells;
+            prefetch(owner, owner.len() + FAR_AHEAD);
+            owner.extend_from_slice(row);
         }
     }
 
-    /// An empty block that can take about as many rows as this one has.
-    pub fn with_same_room(&self) -> Block {
-        let room = |len: usize| (len + len / 4).min(1 << 17);
-        let (cells, pending) =
-            (Vec::with_capacity(room(self.cells.len())), Vec::with_capacity(room(self.pending.len())));
-        Block { cells, pending, ..Block::default() }
+    /// Gives the cells from `start` on, which are copied from `source`, placeholders of this block.
+    fn adopt(&mut self, source: &Block, start: usize) {
+        if !source.has_placeholders() {
+            return;
+        }
+        let mut cells = std::mem::take(&mut self.cells);
+        for cell in &mut cells[start..] {
+            match cell.as_placeholder() {
+                None => {}
+                Some(index @ ..FIRST_OTHER) => {
+                    *cell = Word::placeholder(self.shorts.len());
+                    prefetch(&self.shorts, self.shorts.len() + FAR_AHEAD);
+                    self.shorts.extend_from_slice(&source.shorts[index..=index]);
+                }
+                Some(index) => *cell = self.adopt_other(source, source.others[index - FIRST_OTHER]),
+            }
+        }
+        self.cells = cells;
+    }
+
+    fn adopt_other(&mut self, source: &Block, other: Other) -> Word {
+        match other {
+            Other::Text { start, end, hash } => self.long_text_word(&source.text[start as usize..end as usize], hash),
+            Other::Value(index) => self.value_word(source.values[index as usize].clone()),
+        }
+    }
+
+    #[inline(always)]
+    fn has_placeholders(&self) -> bool {
+        !self.shorts.is_empty() || !self.others.is_empty()
     }
 
     /// The rows of `run`, one after the other. They may be put in `buffer`.
     #[inline(always)]
     pub fn words<'a>(&'a self, run: &Run, interner: &mut Interner, buffer: &'a mut Vec<Word>) -> &'a [Word] {
         let cells = self.cells_of(run);
-        if self.pending.is_empty() {
+        if !self.has_placeholders() {
             return cells;
         }
         if buffer.len() < cells.len() {
@@ -338,13 +384,16 @@ impl Block {
 
     #[inline(always)]
     fn intern(&self, index: usize, interner: &mut Interner, prefetches: bool) -> Word {
-        if prefetches && let Some(Pending::Short { hash, .. }) = self.pending.get(index + PREFETCH_DISTANCE) {
-            interner.prefetch_short(*hash);
+        if let Some(Short { text, hash }) = self.shorts.get(index) {
+            prefetch(&self.shorts, index + FAR_AHEAD);
+            if prefetches && let Some(later) = self.shorts.get(index + AHEAD) {
+                interner.prefetch_short(later.hash);
+            }
+            return interner.short_text(text, *hash);
         }
-        match self.pending[index] {
-            Pending::Short { ref text, hash } => interner.short_text(text, hash),
-            Pending::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
-            Pending::Value(index) => interner.word(&self.values[index as usize]),
+        match self.others[index - FIRST_OTHER] {
+            Other::Text { start, end, hash } => interner.hashed_text(&self.text[start as usize..end as usize], hash),
+            Other::Value(index) => interner.word(&self.values[index as usize]),
         }
     }
 
@@ -364,11 +413,13 @@ impl Block {
         if let Some(int) = word.as_int() {
             return View::Int(int);
         }
-        match word.as_placeholder().map(|index| &self.pending[index]) {
+        match word.as_placeholder() {
             None => View::Other(Cow::Owned(word.as_float().map_or(Value::Null, Value::Float))),
-            Some(Pending::Short { text, .. }) => View::Text(text.as_bytes()),
-            Some(&Pending::Text { start, end, .. }) => View::Text(&self.text[start as usize..end as usize]),
-            Some(&Pending::Value(index)) => View::Other(Cow::Borrowed(&self.values[index as usize])),
+            Some(index @ ..FIRST_OTHER) => View::Text(self.shorts[index].text.as_bytes()),
+            Some(index) => match self.others[index - FIRST_OTHER] {
+                Other::Text { start, end, .. } => View::Text(&self.text[start as usize..end as usize]),
+                Other::Value(index) => View::Other(Cow::Borrowed(&self.values[index as usize])),
+            },
         }
     }
 

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::Thread;
+use std::time::Duration;
 
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
@@ -15,9 +16,9 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::{InputHandle, Stream};
-use timely::worker::Worker;
+use timely::worker::{Config, Worker};
 
-use super::parcel::{Address, Parcel};
+use super::parcel::{Address, Parcel, Spares};
 use super::stage::Stage;
 use crate::budget::Budget;
 use crate::ir::Spread;
@@ -37,6 +38,7 @@ pub struct Ends {
     pub results: Receiver<Result<Vec<Parcel>, ()>>,
     /// It sleeps while it has nothing to do.
     pub first_worker: Thread,
+    pub spares: Spares,
 }
 
 impl Crew {
@@ -69,18 +71,23 @@ impl Crew {
         let ((orders, taken), (sent, results)) = (channel(), channel());
         let (taken, spread, budget, profiles) =
             (Mutex::new(Some(taken)), spread.clone(), budget.clone(), self.profiles);
+        let spares = Spares::default();
+        let returned = spares.clone();
         let work = move |worker: &mut Worker| {
             let (index, workers, alarm) = (worker.index(), worker.peers(), Alarm(sent.clone()));
-            let stage = |stage| Stage::new(&spread, Address { stage, worker: index }, workers, &budget, profiles);
+            let stage =
+                |stage| Stage::new(&spread, Address { stage, worker: index }, workers, &budget, profiles, &returned);
             let orders = if index == 0 { taken.lock().expect("no other takes it").take() } else { None };
             run(worker, (0..spread.stages.len()).map(stage).collect(), orders, alarm.0.clone());
         };
-        let threads = timely::execute::execute_from(self.builders, Box::new(()), Default::default(), work)
-            .map_err(io::Error::other)?;
+        // An epoch takes far longer than waking a thread, and a worker that spins keeps the readers from their core.
+        let config = Config::default().idle_spin(Duration::ZERO);
+        let threads =
+            timely::execute::execute_from(self.builders, Box::new(()), config, work).map_err(io::Error::other)?;
         let first_worker = threads.guards()[0].thread().clone();
         // Nobody else is to wait for them, since an error ends a run while they are still busy.
         std::thread::Builder::new().spawn(move || threads.join())?;
-        Ok(Ends { orders, results, first_worker })
+        Ok(Ends { orders, results, first_worker, spares })
     }
 }
 

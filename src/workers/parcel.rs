@@ -1,5 +1,6 @@
 //! What travels between the reasoner and the stages.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -68,6 +69,28 @@ impl Short {
     }
 }
 
+/// The blocks of facts that the workers have taken in, for the reasoner to fill again. New memory costs page faults.
+#[derive(Clone, Default)]
+pub struct Spares(Arc<Mutex<Vec<Block>>>);
+
+impl Spares {
+    /// A process without the reasoner takes none.
+    const MOST: usize = 16;
+
+    pub fn give(&self, mut block: Block) {
+        block.clear();
+        if let Ok(mut spares) = self.0.lock()
+            && spares.len() < Spares::MOST
+        {
+            spares.push(block);
+        }
+    }
+
+    pub fn take(&self) -> Block {
+        self.0.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default()
+    }
+}
+
 /// Sorts rows by the stage and the worker that are to get them.
 pub struct Outbox {
     workers: usize,
@@ -96,9 +119,10 @@ impl Outbox {
         }
     }
 
-    pub fn take_parcels(&mut self, from: Option<Address>, parcels: &mut Vec<Parcel>) {
+    /// `fresh` gives an empty block.
+    pub fn take_parcels(&mut self, from: Option<Address>, parcels: &mut Vec<Parcel>, fresh: impl Fn() -> Block) {
         for (at, block) in self.blocks.iter_mut().enumerate().filter(|(_, block)| !block.runs.is_empty()) {
-            let (to, next) = (Address { stage: at / self.workers, worker: at % self.workers }, block.with_same_room());
+            let (to, next) = (Address { stage: at / self.workers, worker: at % self.workers }, fresh());
             parcels.push(Parcel { to, from, content: Content::Rows(std::mem::replace(block, next)) });
         }
     }

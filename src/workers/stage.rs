@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::parcel::{Address, Content, Inbox, Order, Outbox, Parcel, Report, Short, push};
+use super::parcel::{Address, Content, Inbox, Order, Outbox, Parcel, Report, Short, Spares, push};
 use crate::block::{BACKGROUND, Block, Label, Word};
 use crate::budget::Budget;
 use crate::engine::{Engine, Error};
@@ -12,6 +12,8 @@ use crate::value::Tick;
 
 /// With so many changes to send, a stage ends its epoch early. One order may stand for any number of ticks.
 const MOST_CHANGES: usize = if cfg!(test) { 16 } else { 1 << 18 };
+/// The engine evaluates after so many facts, while they are still in the cache.
+const FACTS_AT_ONCE: usize = if cfg!(test) { 2 } else { 1024 };
 
 pub struct Stage {
     address: Address,
@@ -19,9 +21,13 @@ pub struct Stage {
     front: Address,
     workers: usize,
     engine: Engine,
+    look_ahead: Option<Tick>,
     exports: Vec<Option<Export>>,
     inbox: Inbox,
     outbox: Outbox,
+    spares: Spares,
+    /// How many changes this epoch has put in the outbox.
+    exported: usize,
     /// The last tick whose changes have been sent; `None` before the first order.
     reached: Option<Tick>,
     error: Option<Error>,
@@ -31,7 +37,14 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(spread: &Spread, address: Address, workers: usize, budget: &Budget, profiles: bool) -> Stage {
+    pub fn new(
+        spread: &Spread,
+        address: Address,
+        workers: usize,
+        budget: &Budget,
+        profiles: bool,
+        spares: &Spares,
+    ) -> Stage {
         let stage = &spread.stages[address.stage];
         let mut engine = Engine::new(Arc::new(stage.program_of(address.worker)), budget);
         if profiles {
@@ -43,6 +56,9 @@ impl Stage {
             front: Address { stage: spread.stages.len(), worker: 0 },
             workers,
             engine,
+            look_ahead: spread.front.look_ahead,
+            spares: spares.clone(),
+            exported: 0,
             exports: stage.exports.iter().map(|export| export.filter(is_own)).collect(),
             inbox: Inbox::default(),
             outbox: Outbox::new(spread.stages.len(), workers),
@@ -56,17 +72,14 @@ impl Stage {
     /// Takes all parcels of an epoch, and returns those for later stages.
     pub fn take_epoch(&mut self, parcels: Vec<Parcel>) -> Vec<Parcel> {
         let (mut sent, mut order, mut short) = (Vec::new(), None, Short { reached: Tick::MAX, error: None });
+        let mut facts = None;
         for parcel in parcels {
             match parcel.content {
                 _ if parcel.to != self.address => sent.push(parcel),
                 Content::Order(given) => order = Some(given),
                 Content::Rows(_) if self.error.is_some() => {}
                 Content::Rows(block) if parcel.from.is_some() => self.inbox.add(block),
-                Content::Rows(block) => {
-                    for run in &block.runs {
-                        push(&mut self.engine, &block, run, &mut self.words);
-                    }
-                }
+                Content::Rows(block) => facts = Some(block),
                 Content::Short(earlier) => short.include(earlier),
                 Content::Report(_) => unreachable!("a report goes to the reasoner"),
             }
@@ -82,12 +95,18 @@ impl Stage {
             return sent;
         };
 
+        let limit = through.min(short.reached);
+        self.exported = 0;
+        if let Some(facts) = facts {
+            self.take_facts(&facts, limit);
+            self.spares.give(facts);
+        }
         if self.reached.is_none() {
             self.engine.start(start, first);
         }
-        let reached = self.evaluate(self.reached.unwrap_or(first - 1), through.min(short.reached));
+        let reached = self.evaluate(self.reached.unwrap_or(first - 1), limit);
         self.reached = Some(reached);
-        self.outbox.take_parcels(from, &mut sent);
+        self.outbox.take_parcels(from, &mut sent, Block::default);
         short.include(Short { reached, error: self.error.clone() });
         if short.reached < through {
             for worker in 0..if next.stage == self.front.stage { 1 } else { self.workers } {
@@ -97,19 +116,36 @@ impl Stage {
         sent
     }
 
+    /// On the way, it evaluates those ticks up to `through` that have all their facts.
+    fn take_facts(&mut self, facts: &Block, through: Tick) {
+        let mut waiting = 0;
+        for run in &facts.runs {
+            if waiting >= FACTS_AT_ONCE
+                && let (Some(reached), Some(ahead)) = (self.reached, self.look_ahead)
+            {
+                let complete = run.label.tick.saturating_sub(ahead).saturating_sub(1);
+                (self.reached, waiting) = (Some(self.evaluate(reached, through.min(complete))), 0);
+            }
+            if self.error.is_some() {
+                return;
+            }
+            push(&mut self.engine, facts, run, &mut self.words);
+            waiting += run.rows;
+        }
+    }
+
     /// Goes on from `reached` towards `through`, and returns how far it got.
     fn evaluate(&mut self, reached: Tick, through: Tick) -> Tick {
-        if self.error.is_some() || through <= reached {
+        if self.error.is_some() || through <= reached || self.exported >= MOST_CHANGES {
             return reached;
         }
         self.inbox.deliver(through, &mut self.engine);
-        let mut changes = 0;
         loop {
             match self.engine.advance_in_blocks(through) {
                 Ok(None) => return through,
                 Ok(Some(tick)) => {
-                    changes += self.export(tick);
-                    if changes >= MOST_CHANGES {
+                    self.exported += self.export(tick);
+                    if self.exported >= MOST_CHANGES {
                         return tick;
                     }
                 }
