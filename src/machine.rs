@@ -100,6 +100,15 @@ mod system {
         }
     }
 
+    /// What `getrusage` tells here would include the peak of the process that has started this one.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory() -> Option<u64> {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+        Some(kibibytes.trim().parse::<u64>().ok()? << 10)
+    }
+
+    #[cfg(not(target_os = "linux"))]
     pub fn peak_memory() -> Option<u64> {
         // SAFETY: `rusage` is plain numbers, and valid for writing.
         let mut usage: libc::rusage = unsafe { std::mem::zeroed() };

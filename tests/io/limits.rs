@@ -68,3 +68,13 @@ fn an_overlong_row_is_refused_without_reading_all_of_it() {
     --- exit 1
     ");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_peak_memory_is_not_that_of_the_parent_process() {
+    let ballast = std::hint::black_box(vec![1u8; 200 << 20]);
+    let statistics = Folder::with(&[("p.lars", "p(1).")]).run("run p.lars --stats").stderr;
+    let peak = statistics.lines().find_map(|line| line.strip_prefix("peak memory  ")?.strip_suffix(" MiB")).unwrap();
+    assert!((1.0..100.0).contains(&peak.parse::<f64>().unwrap()), "{statistics}");
+    drop(ballast);
+}
