@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::machine::with_wide_registers;
 use crate::program::RelationId;
 pub use crate::store::Word;
-use crate::store::{Interner, ShortText, prefetch, with_arity};
+use crate::store::{Interner, ShortText, prefetch, prefetch_for_writing, with_arity};
 pub use crate::value::BACKGROUND;
 use crate::value::{Tick, Value};
 
@@ -146,6 +146,7 @@ impl Block {
     #[inline(always)]
     fn short_word(&mut self, short: Short) -> Word {
         let index = self.shorts.len();
+        prefetch_for_writing(&self.shorts, index + FAR_AHEAD);
         self.shorts.push(short);
         Word::placeholder(index)
     }
@@ -178,6 +179,10 @@ impl Block {
     pub fn push_columns(&mut self, columns: &[Column], rows: RowMask) -> usize {
         let (start, count, arity) = (self.cells.len(), rows.count_ones() as usize, columns.len());
         self.cells.resize(start + count * arity, Word::NULL);
+        // For the next rows, a cache line at a time.
+        for later in (0..count * arity).step_by(8) {
+            prefetch_for_writing(&self.cells, self.cells.len() + FAR_AHEAD + later);
+        }
         with_wide_registers(
             #[inline(always)]
             || with_arity!(arity, self.transpose(columns, rows, start)),
@@ -325,7 +330,7 @@ impl Block {
             let mixed = (hash ^ hash >> 29).wrapping_mul(0xD6E8_FEB8_6659_FD93);
             let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32;
             let owner = &mut blocks[((mixed * blocks.len() as u64) >> 32) as usize].cells;
-            prefetch(owner, owner.len() + FAR_AHEAD);
+            prefetch_for_writing(owner, owner.len() + FAR_AHEAD);
             owner.extend_from_slice(row);
         }
     }
@@ -341,7 +346,7 @@ impl Block {
                 None => {}
                 Some(index @ ..FIRST_OTHER) => {
                     *cell = Word::placeholder(self.shorts.len());
-                    prefetch(&self.shorts, self.shorts.len() + FAR_AHEAD);
+                    prefetch_for_writing(&self.shorts, self.shorts.len() + FAR_AHEAD);
                     self.shorts.extend_from_slice(&source.shorts[index..=index]);
                 }
                 Some(index) => *cell = self.adopt_other(source, source.others[index - FIRST_OTHER]),

@@ -82,7 +82,7 @@ impl Interner {
     fn remember_short(&mut self, text: &ShortText, hash: u32, at: usize) -> Word {
         let word = self.hashed_text(text.as_bytes(), hash);
         // A small table is kept sparse, which spares mispredicted branches.
-        let sparseness = if self.short.len() <= 1 << 15 { 4 } else { 2 };
+        let sparseness = if self.short.len() <= 1 << 14 { 4 } else { 2 };
         if self.short_len * sparseness >= self.short.len() {
             self.grow_short();
         } else if let Some(slot) = word.interner_slot() {

@@ -171,6 +171,18 @@ pub fn prefetch<T>(items: &[T], at: usize) {
     let _ = (items, at);
 }
 
+/// Also takes the memory from the other cores, which would else happen only when it is written.
+#[inline(always)]
+pub fn prefetch_for_writing<T>(items: &[T], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as for `prefetch`. The processors that lack this instruction ignore it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) items.as_ptr().wrapping_add(at), options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (items, at);
+}
+
 /// How many keys fit in so many buckets. Small tables are kept sparse, which spares overflows; large ones denser, which
 /// spares memory. With six, the overflows would run together where keys come and go.
 fn capacity_of(buckets: usize) -> usize {

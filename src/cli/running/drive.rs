@@ -12,7 +12,7 @@ use crate::reasoner::Reasoner;
 use crate::value::Tick;
 
 /// So many rows are gathered for the reasoner's blocks, unless the input pauses.
-const ROWS_AT_ONCE: usize = 4096;
+const ROWS_AT_ONCE: usize = 2048;
 /// A run that saves comes to rest after so many ticks, unless they are quick to jump over.
 const TICKS_AT_ONCE: Tick = 4096;
 const QUICK: Duration = Duration::from_millis(20);
