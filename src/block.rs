@@ -108,6 +108,11 @@ impl Block {
         self.values.clear();
     }
 
+    /// What its cells and texts take.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.cells[..]) + size_of_val(&self.shorts[..]) + self.text.len()
+    }
+
     /// Where the next row starts.
     #[inline]
     pub fn next_row(&self) -> usize {

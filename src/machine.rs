@@ -1,4 +1,4 @@
-//! What the operating system allows this process, and what it has used.
+//! What the processor and the operating system allow this process, and what it has used.
 
 use std::path::Path;
 

@@ -76,8 +76,13 @@ pub struct Spares(Arc<Mutex<Vec<Block>>>);
 impl Spares {
     /// A process without the reasoner takes none.
     const MOST: usize = 16;
+    /// A larger block, such as that of all the background, would not be filled again.
+    const LARGEST_BYTES: usize = 4 << 20;
 
     pub fn give(&self, mut block: Block) {
+        if block.bytes() > Spares::LARGEST_BYTES {
+            return;
+        }
         block.clear();
         if let Ok(mut spares) = self.0.lock()
             && spares.len() < Spares::MOST

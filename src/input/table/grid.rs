@@ -94,7 +94,6 @@ impl Grid {
     fn find_starts(&mut self, bytes: &[u8], from: usize, wanted: usize) {
         let wanted = wanted.min(most_rows(self.width));
         let enough = wanted * self.width + 1;
-
         (self.starts[0], self.has_quotes, self.has_doubled_quotes) = (from as u32, false, false);
         let (mut count, mut lines, mut quoting, mut after_end) = (1, 0, Quoting::default(), 1);
         let (starts, entries, dialect) = (&mut self.starts[..], &self.entries[..], self.dialect);
