@@ -262,7 +262,7 @@ impl Engine {
         sign: Sign,
         heads: &mut Heads,
     ) -> Result<(), Tick> {
-        let (reader, end, started) = (&layout.readers[reader], delta.after(last), self.start_timing());
+        let (reader, end, started) = (&layout.readers[reader], delta.onwards(start, last), self.start_timing());
         let Changes { added, removed: lost } = delta.between(start, end);
         let drivers = [
             Driver { rows: added, stamps: &delta.added_at[start.added..end.added] },

@@ -124,7 +124,7 @@ impl Schedule {
             let delta =
                 if reader.is_routed { &self.inboxes[unread.reader] } else { &tables[reader.source.index()].delta };
             if delta.last_stamp() > Some(last) {
-                unread.cursor = delta.after(last);
+                unread.cursor = delta.onwards(unread.cursor, last);
                 let due = delta.next_stamp(unread.cursor).map(|stamp| stamp + Tick::from(reader.is_delayed));
                 next = super::agenda::earlier(next, due);
                 return true;

@@ -81,6 +81,12 @@ impl Delta {
         }
     }
 
+    /// Like [`Delta::after`], but not before `start`. A view may have read further than a block that was cut short.
+    pub fn onwards(&self, start: Cursor, last: Stamp) -> Cursor {
+        let end = self.after(last);
+        Cursor { added: end.added.max(start.added), removed: end.removed.max(start.removed) }
+    }
+
     /// The changes with `stamp`, which must not be later than [`Delta::next_stamp`]. The cursor moves past them.
     #[inline]
     pub fn take(&self, cursor: &mut Cursor, stamp: Stamp) -> Changes<'_> {

@@ -52,9 +52,13 @@ fn several_workers_show_what_one_shows() {
 
 #[test]
 fn nested_windows_and_state_show_the_same_on_several_workers() {
-    for seed in seeds(150) {
+    // With the last seed, a view reads further than the block after it goes.
+    for seed in seeds(150).chain([3_011_595]) {
         let [text, _] = saving::programs(&mut Rng::with_seed(seed));
         let Some(program) = checked(&text) else { continue };
+        if seeds(150).count() == 1 {
+            println!("{text}\n{}", Compiled::new(&program, &Options::default()));
+        }
         let [one, several] = [1, 2 + seed as usize % 3].map(|workers| saving::uninterrupted(&program, seed, workers));
         saving::assert_same(&several, &one, &format!("seed {seed}\n{text}"));
     }
