@@ -75,6 +75,15 @@ fn sums_of_many_bindings_are_exact_whatever_their_terms() {
 }
 
 #[test]
+fn a_bound_that_overflows_is_an_error_also_if_it_is_compared_only_with_nulls() {
+    for test in ["c(_, Y), Y > X * 2", "#count { Y : c(_, Y), Y > X * 2 } = 0"] {
+        let program = format!("stream p(x). input c(k, v). c(1, null). c(2, null). q(X) :- p(X), {test}.");
+        let printed = changes(&program, "@1 p(1). @2 p(4611686018427387904).");
+        assert!(printed.contains("overflow") && printed.contains("at tick 2"), "{printed}");
+    }
+}
+
+#[test]
 fn rows_that_never_hold_together_cannot_overflow_together() {
     let program = "stream p(x). stream q(x). product(X * Y) :- p(X), q(Y).";
     assert_snapshot!(changes(program, "@1 p(4000000000). @1 q(1). @2 p(2). @2 q(4000000000)."), @r"

@@ -203,6 +203,14 @@ impl Optimiser<'_> {
         let (mut fresh, mut sentinels) = (Fresh::after(rule), Vec::new());
         let mut item = self.column(rule, &part, &inequality.item, &mut sentinels);
         if !is_single {
+            // A null is never the best item, but a probe that overflows is an error also beside that.
+            if inequality.probe.can_overflow() {
+                let null = Expr::Value(Value::Null);
+                let is_null = Literal::Compare(item.clone(), Comparison::Equal, null.clone());
+                let nulls = Literal::Atom(self.projection(rule, &keys, [&part[..], &[is_null]].concat()));
+                let test = Literal::Compare(null, inequality.comparison, inequality.probe.clone());
+                sentinels.push(Rule { body: [&rest[..], &[nulls, test]].concat(), ..rule.clone() });
+            }
             let table = self.best_items(rule, part, &as_exprs(&keys), item, inequality.best());
             let (kind, best) = (fresh.next(), fresh.next());
             (part, item) =
