@@ -42,27 +42,33 @@ fn a_row_set_is_a_set_whose_rows_keep_their_ids() {
     }
 }
 
+/// Removes each given row that a set has, and inserts each other, beside a model.
+fn toggle_rows<const ARITY: usize>(given: impl Iterator<Item = [Word; ARITY]>) {
+    let (mut rows, mut model) = (RowSet::new(ARITY), BTreeMap::new());
+    for row in given {
+        assert_eq!(rows.find(&row), model.get(&row).copied());
+        if let Some(id) = model.remove(&row) {
+            rows.remove(id);
+        } else {
+            model.insert(row, rows.insert(&row).0);
+        }
+    }
+    assert!(model.iter().all(|(row, &id)| rows.find(row) == Some(id)));
+}
+
 #[test]
 fn a_row_set_is_a_set_while_its_keys_are_dense_and_when_they_cease_to_be() {
     for seed in 0..40 {
         let (mut random, mut interner) = (Rng::with_seed(seed), Interner::default());
-        let (mut rows, mut model) = (RowSet::new(1), BTreeMap::new());
-        for step in 0..3000 {
+        toggle_rows((0..3000).map(|step| {
             let number = random.i64(step * (seed as i64 % 3)..3 * step + 5);
             let value = match (random.u16(..1500), seed % 2) {
                 (0, _) => random_value(&mut random),
                 (_, 0) => Value::Int(number),
                 _ => number.to_string().as_str().into(),
             };
-            let row = [interner.word(&value)];
-            assert_eq!(rows.find(&row), model.get(&row).copied());
-            if let Some(id) = model.remove(&row) {
-                rows.remove(id);
-            } else {
-                model.insert(row, rows.insert(&row).0);
-            }
-        }
-        assert!(model.iter().all(|(row, &id)| rows.find(row) == Some(id)));
+            [interner.word(&value)]
+        }));
     }
 }
 
@@ -70,17 +76,7 @@ fn a_row_set_is_a_set_while_its_keys_are_dense_and_when_they_cease_to_be() {
 fn a_row_set_is_a_set_while_its_buckets_overflow() {
     for seed in 0..20 {
         let (mut random, most) = (Rng::with_seed(seed), 8 << (seed % 8));
-        let (mut rows, mut model) = (RowSet::new(2), BTreeMap::new());
-        for step in 0..6000 {
-            let row = [Word::small(random.i64(0..2 * most)), Word::small((step / 2000) << 40)];
-            assert_eq!(rows.find(&row), model.get(&row).copied());
-            if let Some(id) = model.remove(&row) {
-                rows.remove(id);
-            } else {
-                model.insert(row, rows.insert(&row).0);
-            }
-        }
-        assert!(model.iter().all(|(row, &id)| rows.find(row) == Some(id)));
+        toggle_rows((0..6000).map(|step| [random.i64(0..2 * most), (step / 2000) << 40].map(Word::small)));
     }
 }
 

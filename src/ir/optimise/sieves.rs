@@ -3,7 +3,6 @@
 use super::Optimiser;
 use super::joins::Passing;
 use crate::ir::tidy::count_mentions;
-
 use crate::ir::{Atom, Definition, Expr, Literal, Rule};
 
 impl Optimiser<'_> {
