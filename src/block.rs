@@ -142,6 +142,17 @@ impl Block {
         }
     }
 
+    /// Fills some cells with placeholders, for the text that `text` gives for the position of each.
+    #[inline(always)]
+    pub fn short_text_words(&mut self, cells: &mut [Word], text: impl FnMut(usize) -> ShortText) {
+        let first = self.shorts.len();
+        prefetch_room(&self.shorts, cells.len());
+        self.shorts.extend((0..cells.len()).map(text).map(|text| Short { text, hash: text.hash() }));
+        for (cell, index) in cells.iter_mut().zip(first..) {
+            *cell = Word::placeholder(index);
+        }
+    }
+
     fn long_text_word(&mut self, text: &[u8], hash: u32) -> Word {
         let start = self.text.len() as u32;
         self.text.extend_from_slice(text);
@@ -183,26 +194,31 @@ impl Block {
     /// Adds the cells of some rows, one row after the other, and returns the first. Not all need become part of a run.
     pub fn push_columns(&mut self, columns: &[Column], rows: RowMask) -> usize {
         let (start, count, arity) = (self.cells.len(), rows.count_ones() as usize, columns.len());
-        self.cells.resize(start + count * arity, Word::NULL);
-        // For the next rows, a cache line at a time.
-        for later in (0..count * arity).step_by(8) {
-            prefetch_for_writing(&self.cells, self.cells.len() + FAR_AHEAD + later);
-        }
+        prefetch_room(&self.cells, count * arity);
         with_wide_registers(
             #[inline(always)]
-            || with_arity!(arity, self.transpose(columns, rows, start)),
+            || {
+                self.cells.resize(start + count * arity, Word::small(0));
+                with_arity!(arity, self.transpose(columns, rows, start))
+            },
         );
         start
     }
 
     #[inline(always)]
     fn transpose(&mut self, columns: &[Column], mut rows: RowMask, start: usize, arity: usize) {
-        for cells in self.cells[start..].chunks_exact_mut(arity.max(1)) {
-            let row = rows.trailing_zeros() as usize % COLUMN_ROWS;
-            rows &= rows.wrapping_sub(1);
+        let copy = |cells: &mut [Word], row: usize| {
             for (cell, column) in cells.iter_mut().zip(&columns[..arity]) {
                 *cell = column[row];
             }
+        };
+        let own_rows = self.cells[start..].chunks_exact_mut(arity.max(1));
+        if rows == RowMask::MAX {
+            return own_rows.zip(0..COLUMN_ROWS).for_each(|(cells, row)| copy(cells, row));
+        }
+        for cells in own_rows {
+            copy(cells, rows.trailing_zeros() as usize % COLUMN_ROWS);
+            rows &= rows.wrapping_sub(1);
         }
     }
 
@@ -440,5 +456,13 @@ impl Block {
             View::Other(value) => value.into_owned(),
         };
         self.views(run).map(value).collect()
+    }
+}
+
+/// For a list that grows by about `count` items at a time: fetches the memory of those that come a little later.
+#[inline(always)]
+fn prefetch_room<T>(items: &[T], count: usize) {
+    for later in (0..count).step_by(64 / size_of::<T>()) {
+        prefetch_for_writing(items, items.len() + FAR_AHEAD + later);
     }
 }

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from harness.model import Command, Contest, Entry, Settings, Wrong
 
@@ -91,6 +92,11 @@ def lowest(costs: list[Cost]) -> Cost:
         min(cost.peak_bytes for cost in costs),
         all(cost.capped for cost in costs),
     )
+
+
+def median_ratio(above: list[float], below: list[float]) -> float:
+    """Of figures that were taken in turn. A change in the machine's speed then spoils one round, not the result."""
+    return median(one / other for one, other in zip(above, below, strict=True))
 
 
 def compare(entry: Entry, settings: Settings) -> Result:

@@ -142,6 +142,20 @@ impl Interner {
         }
     }
 
+    /// Fetches the values of some words from memory, so that the waits overlap.
+    pub fn prefetch_values(&self, words: &[Word]) {
+        if !self.is_large() {
+            return;
+        }
+        let slots = || words.iter().filter_map(|word| word.interner_slot());
+        for slot in slots() {
+            prefetch(&self.values, slot);
+        }
+        for text in slots().filter_map(|slot| self.values[slot].as_text()) {
+            prefetch(text.as_bytes(), 0);
+        }
+    }
+
     /// The order of the words' values.
     #[inline(always)]
     pub fn order(&self, one: Word, other: Word) -> Ordering {

@@ -4,16 +4,16 @@
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct ShortText([u8; 16]);
 
-const LONGEST: usize = 15;
-
 impl ShortText {
+    pub const LONGEST: usize = 15;
+
     /// The first `len` bytes, if those are few enough. It is quickest where more bytes follow them.
     #[inline(always)]
     pub fn of_first(bytes: &[u8], len: usize) -> Option<ShortText> {
         /// By length: the bits that belong to the text.
-        const MASKS: [u128; LONGEST + 1] = {
-            let (mut masks, mut len) = ([0; LONGEST + 1], 0);
-            while len <= LONGEST {
+        const MASKS: [u128; ShortText::LONGEST + 1] = {
+            let (mut masks, mut len) = ([0; ShortText::LONGEST + 1], 0);
+            while len <= ShortText::LONGEST {
                 masks[len] = (1 << (8 * len)) - 1;
                 len += 1;
             }
@@ -24,7 +24,7 @@ impl ShortText {
             Some(padded) => u128::from_le_bytes(*padded) & mask,
             None => widened(&bytes[..len]),
         };
-        Some(ShortText((bits | (len as u128) << (8 * LONGEST)).to_le_bytes()))
+        Some(ShortText((bits | (len as u128) << (8 * ShortText::LONGEST)).to_le_bytes()))
     }
 
     #[inline(always)]
@@ -34,7 +34,7 @@ impl ShortText {
 
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0[..usize::from(self.0[LONGEST])]
+        &self.0[..usize::from(self.0[ShortText::LONGEST])]
     }
 
     /// A folded multiplication, as in foldhash. The constants are digits of π.
@@ -67,11 +67,11 @@ mod tests {
     #[test]
     fn it_is_the_same_whatever_follows_the_text() {
         let line = "abc\0efghijklmnopqrstuvwxyz";
-        for len in 0..=LONGEST {
+        for len in 0..=ShortText::LONGEST {
             let alone = ShortText::of(&line[..len]).unwrap();
             assert_eq!(alone.as_bytes(), &line.as_bytes()[..len]);
             assert!(Some(alone) == ShortText::of_first(line.as_bytes(), len));
         }
-        assert!(ShortText::of(&line[..LONGEST + 1]).is_none());
+        assert!(ShortText::of(&line[..ShortText::LONGEST + 1]).is_none());
     }
 }

@@ -158,6 +158,9 @@ impl Stage {
     fn export(&mut self, tick: Tick) -> usize {
         let (changes, interner, mut count) = (&mut self.changes, self.engine.interner(), 0);
         changes.clear();
+        self.words.clear();
+        self.engine.changes(|_, _, row| self.words.extend_from_slice(row));
+        interner.prefetch_values(&self.words);
         self.engine.changes(|relation, is_added, row| {
             let Some(export) = self.exports[relation.index()] else { return };
             let start = changes.next_row();

@@ -108,6 +108,21 @@ pub fn is_tight(bytes: &[u8], span: &Span) -> bool {
         && !(matches!(cell[0], b'N' | b'\\') && may_be_null(cell))
 }
 
+/// Whether all text with this first and this last byte [`is_tight`].
+#[inline(always)]
+pub fn is_surely_tight(first: u8, last: u8) -> bool {
+    /// By byte: whether it may come first, and whether last.
+    static MAY_STAND: [[bool; 2]; 256] = {
+        let (mut may_stand, mut byte) = ([[false; 2]; 256], b'!');
+        while byte.is_ascii_graphic() {
+            may_stand[byte as usize] = [!matches!(byte, b'N' | b'\\'), true];
+            byte += 1;
+        }
+        may_stand
+    };
+    MAY_STAND[usize::from(first)][0] & MAY_STAND[usize::from(last)][1]
+}
+
 #[inline(never)]
 fn may_be_null(cell: &[u8]) -> bool {
     matches!(cell, [b'N', b'A'] | [b'\\', b'N'] | [b'N', _, _] | [b'N', _, _, b'L'])

@@ -157,13 +157,19 @@ fn ending_with(name: &[u8], bytes: &[u8], cells: &Bounds) -> RowMask {
 /// How many rows in a row, of the `most` after `first`, have the same cell as that. Only short cells are compared.
 #[inline(always)]
 fn count_alike(bytes: &[u8], cells: &Bounds, first: usize, most: usize) -> usize {
-    let padded =
-        |start: u32| Some(u128::from_le_bytes(*bytes.get(start as usize..start as usize + 16)?.first_chunk()?));
-    let (length @ 1..=16, Some(own)) = (cells.lengths[first], padded(cells.starts[first])) else { return 0 };
+    let (length @ 1..=16, Some(last)) = (cells.lengths[first], bytes.len().checked_sub(16)) else { return 0 };
+    let padded = |start: u32| {
+        (start as usize <= last).then(|| u128::from_le_bytes(*bytes[start as usize..].first_chunk().expect("it fits")))
+    };
+    let Some(own) = padded(cells.starts[first]) else { return 0 };
     let (mask, later) = (u128::MAX >> (128 - 8 * length), first + 1..first + 1 + most);
-    let is_alike =
-        |&(&start, &other): &(&u32, &u32)| other == length && padded(start).is_some_and(|it| (it ^ own) & mask == 0);
-    cells.starts[later.clone()].iter().zip(&cells.lengths[later]).take_while(is_alike).count()
+    let later = cells.starts[later.clone()].iter().zip(&cells.lengths[later]);
+    let count = |mask: u128| {
+        let is_alike = |start: u32| padded(start).is_some_and(|it| (it ^ own) & mask == 0);
+        later.take_while(|&(&start, &other)| other == length && is_alike(start)).count()
+    };
+    // With this mask, the loop reads one machine word.
+    if length <= 8 { count(u128::from(mask as u64)) } else { count(mask) }
 }
 
 #[inline(always)]
