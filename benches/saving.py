@@ -47,10 +47,9 @@ def checkpoints(name: str, state: Path, settings: Settings) -> bool:
             if not seen and sorted(printed[0].splitlines()) != sorted(lines):
                 sys.exit(f"`{shlex.join(command)}` prints other lines")
             seen.append(cost)
-    without, saved = map(timing.lowest, costs)
-    what = f"{name}: time ({without.wall_seconds:.2f} s, {saved.wall_seconds:.2f} s"
-    what += f"; CPU {saved.cpu_seconds / without.cpu_seconds:.2f} times)"
-    return at_most(what, saved.wall_seconds / without.wall_seconds, 1.15)
+    without, saved = ([cost.wall_seconds for cost in seen] for seen in costs)
+    what = f"{name}: time (the best runs: {min(without):.2f} s, {min(saved):.2f} s)"
+    return at_most(what, timing.median_ratio(saved, without), 1.15)
 
 
 def counting(rules: str, rows: int, state: Path, settings: Settings) -> tuple[Command, timing.Cost]:
@@ -96,7 +95,7 @@ def growth(state: Path, settings: Settings) -> bool:
 
 
 def main() -> int:
-    names, settings = names_and_settings("saving", __doc__, [*STREAMS, "resume", "growth"], runs=3)
+    names, settings = names_and_settings("saving", __doc__, [*STREAMS, "resume", "growth"], runs=9)
     met = []
     with tempfile.TemporaryDirectory(dir=settings.work) as scratch:
         state = Path(scratch, "state")

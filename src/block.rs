@@ -108,6 +108,14 @@ impl Block {
         self.values.clear();
     }
 
+    /// An empty block that can take a little more than this one has, without growing step by step.
+    pub fn empty_like(&self) -> Block {
+        fn room<T>(items: &[T]) -> Vec<T> {
+            Vec::with_capacity(items.len() + items.len() / 8)
+        }
+        Block { runs: room(&self.runs), cells: room(&self.cells), shorts: room(&self.shorts), ..Block::default() }
+    }
+
     /// What its cells and texts take.
     pub fn bytes(&self) -> usize {
         size_of_val(&self.cells[..]) + size_of_val(&self.shorts[..]) + self.text.len()

@@ -48,8 +48,10 @@ pub fn return_large_blocks() {
     // SAFETY: `mallopt` only changes a setting, under the allocator's lock.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20)
-    };
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        // The same learning would have raised this. Smaller blocks that come and go must not cost page faults each time.
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
 }
 
 #[cold]

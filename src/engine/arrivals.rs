@@ -43,16 +43,7 @@ impl Stream {
 
     /// How many of the waiting rows have a tick up to this one.
     fn count_through(&self, through: Tick) -> usize {
-        let (mut low, mut high) = (0, self.waiting().len() / self.width());
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.tick_of_waiting(middle) <= Some(through) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
+        count_while(self.waiting().len() / self.width(), |row| self.tick_of_waiting(row) <= Some(through))
     }
 
     /// Returns how many of the rows were new. The first of those gets `position`.
@@ -204,6 +195,21 @@ impl Arrivals {
             visit(stream.waiting());
         }
     }
+}
+
+/// How many of the rows `0..len` pass a test that none passes after one has failed.
+#[inline]
+pub fn count_while(len: usize, passes: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, len);
+    while low < high {
+        let middle = low.midpoint(high);
+        if passes(middle) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    low
 }
 
 #[cfg(test)]

@@ -7,17 +7,20 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::arrivals::count_while;
 use super::operators::Bounds;
 use super::rules::{Driver, Invocation, Pass, Plans};
 use super::{Cause, Engine, State};
 use crate::ir::{Demand, Latest, Program, TableId, Timebase, View, Wants};
-use crate::store::{Interner, RowId, RowSet, Word};
+use crate::store::{Interner, Key, RowId, RowSet, Slots, Word};
 use crate::value::Tick;
 
 /// A stream's journal is trimmed when it has grown by so many words,
 const TRIM_WORDS: usize = if cfg!(test) { 4 } else { 1 << 15 };
 /// and thinned when it has doubled and grown by so many.
 const THIN_WORDS: usize = if cfg!(test) { 16 } else { 1 << 20 };
+/// Picking the latest rows costs little but reading the journal, so that is done while it is still in the cache.
+const THIN_LATEST_WORDS: usize = THIN_WORDS / 4;
 /// How many facts a view's rule is given at a time.
 const BATCH: usize = 2048;
 
@@ -35,6 +38,8 @@ pub struct Journal {
     /// How many words were left after the last trimming, and after the last thinning.
     trimmed: usize,
     thinned: usize,
+    /// A buffer. For each partition of a `rows` window: its latest fact, and how many of its facts are needed.
+    partitions: Slots<u32>,
 }
 
 /// A fact that keeps a row in a view.
@@ -55,6 +60,7 @@ impl Journal {
             dropped_through: None,
             trimmed: 0,
             thinned: 0,
+            partitions: Slots::default(),
         };
         tables.map(journal).collect()
     }
@@ -78,16 +84,7 @@ impl Journal {
 
     /// How many facts lie before the tick.
     fn count_before(&self, tick: Tick) -> usize {
-        let (mut low, mut high) = (0, self.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.tick(middle) < tick {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
+        count_while(self.len(), |fact| self.tick(fact) < tick)
     }
 
     fn is_due(&self, slack: usize) -> bool {
@@ -117,19 +114,26 @@ impl Journal {
         self.words.truncate(kept * width);
     }
 
-    fn mark_latest(&self, latest: &Latest, facts: Range<usize>, time: &Timebase, is_needed: &mut [bool]) {
+    #[inline(never)]
+    fn mark_latest(&mut self, latest: &Latest, facts: Range<usize>, time: &Timebase, is_needed: &mut [bool]) {
         let after_cut = self.count_before(latest.cut(time) + 1).max(facts.start);
         is_needed[after_cut..facts.end].fill(true);
         let by: Vec<u32> = latest.by.iter().map(|&column| column as u32).collect();
-        let (mut partitions, mut counts) = (RowSet::new(by.len()), Vec::new());
-        for fact in (facts.start..after_cut).rev() {
-            let partition = partitions.insert_part(self.rows(fact..fact + 1), &by) as usize;
-            counts.resize(partitions.len(), 0);
-            if counts[partition] < latest.count {
-                counts[partition] += 1;
-                is_needed[fact] = true;
+        let mut partitions = std::mem::take(&mut self.partitions);
+        partitions.clear();
+        let (width, rows) = (self.width(), self.rows(facts.start..after_cut));
+        for (fact, row) in rows.chunks_exact(width).enumerate().rev() {
+            let key = Key::of_part(row, &by);
+            let is_alike =
+                |other: RowId| latest.by.iter().all(|&column| rows[other as usize * width + column] == row[column]);
+            match partitions.search(key, is_alike) {
+                Some(at) if i64::from(partitions[at].extra) >= latest.count => continue,
+                Some(at) => partitions[at].extra += 1,
+                None => partitions.add(key, fact as RowId, 1),
             }
+            is_needed[facts.start + fact] = true;
         }
+        self.partitions = partitions;
     }
 }
 
@@ -160,7 +164,9 @@ impl Engine {
         let time = Timebase { now: self.reached + 1, ..self.state.time.clone() };
         // Facts of the ticks to come are all kept, since the next program may read others of them.
         journal.drop_before(demands.iter().map(|demand| demand.earliest(&time)).fold(time.now, Tick::min));
-        if is_thorough || journal.words.len() > 2 * journal.thinned + THIN_WORDS.min(self.slack()) {
+        let wants_latest = demands.iter().all(|demand| matches!(demand.wants, Wants::Latest(_)));
+        let growth = if wants_latest { THIN_LATEST_WORDS } else { THIN_WORDS };
+        if is_thorough || journal.words.len() > 2 * journal.thinned + growth.min(self.slack()) {
             journal.words.make_contiguous();
             // Where a limit stops the thinning, more facts are kept than need be.
             if let Ok(is_needed) = self.needed_facts(journal, demands, &time) {
@@ -172,7 +178,7 @@ impl Engine {
     }
 
     /// For each fact of the ticks that have been evaluated: whether a demand needs it.
-    fn needed_facts(&mut self, journal: &Journal, demands: &[Demand], time: &Timebase) -> Result<Vec<bool>, Cause> {
+    fn needed_facts(&mut self, journal: &mut Journal, demands: &[Demand], time: &Timebase) -> Result<Vec<bool>, Cause> {
         let mut is_needed = vec![false; journal.count_before(time.now)];
         for demand in demands {
             let facts = journal.count_before(demand.earliest(time).min(time.now))..is_needed.len();

@@ -209,6 +209,7 @@ impl<'a> Report<'a> {
             }
         }
         let rows = if self.style.emit == Emit::All { &mut self.holding } else { &mut self.changes };
+        reasoner.interner().prefetch_values(&rows.words);
         if self.style.order != Order::AsDerived {
             rows.sort(self.program, self.style.order, reasoner.interner());
         }

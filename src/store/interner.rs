@@ -144,9 +144,6 @@ impl Interner {
 
     /// Fetches the values of some words from memory, so that the waits overlap.
     pub fn prefetch_values(&self, words: &[Word]) {
-        if !self.is_large() {
-            return;
-        }
         let slots = || words.iter().filter_map(|word| word.interner_slot());
         for slot in slots() {
             prefetch(&self.values, slot);

@@ -29,7 +29,7 @@ pub(crate) use rows::with_arity;
 use rows::{AHEAD, BATCH};
 pub use rows::{Hashing, RowId, RowSet};
 pub use short_text::ShortText;
-pub use slots::{Key, prefetch, prefetch_for_writing};
+pub use slots::{Key, Slots, prefetch, prefetch_for_writing};
 pub use sum::Total;
 pub use table::{NEW, OLD, PREVIOUS, Ranker, Support, Table};
 pub use word::Word;

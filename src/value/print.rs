@@ -5,9 +5,18 @@ use std::fmt::{self, Display, Write};
 use super::Value;
 
 pub fn is_bare_text(text: &str) -> bool {
+    /// By byte. Comparisons would branch on whether it is a letter or a digit, which is often mispredicted.
+    static IS_OF_WORD: [bool; 256] = {
+        let (mut is_of_word, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            is_of_word[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        is_of_word
+    };
     let bytes = text.as_bytes();
     bytes.first().is_some_and(u8::is_ascii_lowercase)
-        && bytes.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && bytes.iter().all(|&byte| IS_OF_WORD[usize::from(byte)])
         && !matches!(text, "not" | "some" | "always" | "or" | "now" | "null")
 }
 

@@ -91,8 +91,14 @@ impl Spares {
         }
     }
 
-    pub fn take(&self) -> Block {
-        self.0.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default()
+    /// An empty block, to take the place of one that is `full`.
+    pub fn take(&self, full: &Block) -> Block {
+        let spare = self.0.lock().ok().and_then(|mut spares| spares.pop());
+        spare.unwrap_or_else(|| Spares::new_block(full))
+    }
+
+    pub fn new_block(full: &Block) -> Block {
+        if full.bytes() > Spares::LARGEST_BYTES { Block::default() } else { full.empty_like() }
     }
 }
 
@@ -124,10 +130,10 @@ impl Outbox {
         }
     }
 
-    /// `fresh` gives an empty block.
-    pub fn take_parcels(&mut self, from: Option<Address>, parcels: &mut Vec<Parcel>, fresh: impl Fn() -> Block) {
+    /// `fresh` gives an empty block for a full one.
+    pub fn take_parcels(&mut self, from: Option<Address>, parcels: &mut Vec<Parcel>, fresh: impl Fn(&Block) -> Block) {
         for (at, block) in self.blocks.iter_mut().enumerate().filter(|(_, block)| !block.runs.is_empty()) {
-            let (to, next) = (Address { stage: at / self.workers, worker: at % self.workers }, fresh());
+            let (to, next) = (Address { stage: at / self.workers, worker: at % self.workers }, fresh(block));
             parcels.push(Parcel { to, from, content: Content::Rows(std::mem::replace(block, next)) });
         }
     }

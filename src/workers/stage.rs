@@ -106,7 +106,7 @@ impl Stage {
         }
         let reached = self.evaluate(self.reached.unwrap_or(first - 1), limit);
         self.reached = Some(reached);
-        self.outbox.take_parcels(from, &mut sent, Block::default);
+        self.outbox.take_parcels(from, &mut sent, Spares::new_block);
         short.include(Short { reached, error: self.error.clone() });
         if short.reached < through {
             for worker in 0..if next.stage == self.front.stage { 1 } else { self.workers } {

@@ -157,7 +157,7 @@ impl Team {
     fn order(&mut self, order: Order) {
         let to_each = |worker| Parcel { to: Address { stage: 0, worker }, from: None, content: Content::Order(order) };
         let mut parcels: Vec<Parcel> = (0..self.workers).map(to_each).collect();
-        self.outbox.take_parcels(None, &mut parcels, || self.ends.spares.take());
+        self.outbox.take_parcels(None, &mut parcels, |full| self.ends.spares.take(full));
         self.waiting_rows = 0;
         // If the worker is gone, `results` finds out.
         self.ends.orders.send(parcels).ok();
