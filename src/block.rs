@@ -327,7 +327,11 @@ impl Block {
     pub fn append_as(&mut self, other: &Block, run: &Run, label: Label) {
         let start = self.cells.len();
         self.cells.extend_from_slice(other.cells_of(run));
-        self.adopt(other, start);
+        if other.has_placeholders() {
+            for (at, &cell) in (start..).zip(other.cells_of(run)) {
+                self.adopt(other, at, cell);
+            }
+        }
         self.end_run(Run { start, label, ..*run });
     }
 
@@ -336,7 +340,6 @@ impl Block {
         let starts: SmallVec<[usize; 8]> = blocks.iter().map(Block::next_row).collect();
         with_arity!(run.arity, self.deal_cells(self.cells_of(run), column, blocks));
         for (block, start) in blocks.iter_mut().zip(starts) {
-            block.adopt(self, start);
             block.end_rows(start, (block.cells.len() - start) / run.arity, label, 0);
         }
     }
@@ -344,12 +347,10 @@ impl Block {
     #[inline(always)]
     fn deal_cells(&self, cells: &[Word], column: usize, blocks: &mut [Block], arity: usize) {
         for row in cells.chunks_exact(arity) {
+            prefetch(row, FAR_AHEAD);
             let hash = match row[column].as_placeholder() {
                 None => row[column].bits(),
-                Some(index @ ..FIRST_OTHER) => {
-                    prefetch(&self.shorts, index + FAR_AHEAD);
-                    self.shorts[index].hash.into()
-                }
+                Some(index @ ..FIRST_OTHER) => self.shorts[index].hash.into(),
                 Some(index) => match self.others[index - FIRST_OTHER] {
                     Other::Text { hash, .. } => hash.into(),
                     Other::Value(index) => FixedState::default().hash_one(&self.values[index as usize]),
@@ -358,32 +359,32 @@ impl Block {
             // The tables of a worker must not find that all their keys agree in some bits of their own hashes.
             let mixed = (hash ^ hash >> 29).wrapping_mul(0xD6E8_FEB8_6659_FD93);
             let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32;
-            let owner = &mut blocks[((mixed * blocks.len() as u64) >> 32) as usize].cells;
-            prefetch_for_writing(owner, owner.len() + FAR_AHEAD);
-            owner.extend_from_slice(row);
-        }
-    }
-
-    /// Gives the cells from `start` on, which are copied from `source`, placeholders of this block.
-    fn adopt(&mut self, source: &Block, start: usize) {
-        if !source.has_placeholders() {
-            return;
-        }
-        let mut cells = std::mem::take(&mut self.cells);
-        for cell in &mut cells[start..] {
-            match cell.as_placeholder() {
-                None => {}
-                Some(index @ ..FIRST_OTHER) => {
-                    *cell = Word::placeholder(self.shorts.len());
-                    prefetch_for_writing(&self.shorts, self.shorts.len() + FAR_AHEAD);
-                    self.shorts.extend_from_slice(&source.shorts[index..=index]);
-                }
-                Some(index) => *cell = self.adopt_other(source, source.others[index - FIRST_OTHER]),
+            let owner = &mut blocks[((mixed * blocks.len() as u64) >> 32) as usize];
+            let start = owner.cells.len();
+            prefetch_for_writing(&owner.cells, start + FAR_AHEAD);
+            owner.cells.extend_from_slice(row);
+            for (at, &cell) in (start..).zip(row) {
+                owner.adopt(self, at, cell);
             }
         }
-        self.cells = cells;
     }
 
+    /// If the `cell` of `source` that was copied to position `at` is a placeholder, replaces it by one of this block.
+    #[inline(always)]
+    fn adopt(&mut self, source: &Block, at: usize, cell: Word) {
+        match cell.as_placeholder() {
+            None => {}
+            Some(index @ ..FIRST_OTHER) => {
+                self.cells[at] = Word::placeholder(self.shorts.len());
+                prefetch(&source.shorts, index + FAR_AHEAD);
+                prefetch_for_writing(&self.shorts, self.shorts.len() + FAR_AHEAD);
+                self.shorts.extend_from_slice(&source.shorts[index..=index]);
+            }
+            Some(index) => self.cells[at] = self.adopt_other(source, source.others[index - FIRST_OTHER]),
+        }
+    }
+
+    #[inline(never)]
     fn adopt_other(&mut self, source: &Block, other: Other) -> Word {
         match other {
             Other::Text { start, end, hash } => self.long_text_word(&source.text[start as usize..end as usize], hash),

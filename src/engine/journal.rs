@@ -12,7 +12,7 @@ use super::operators::Bounds;
 use super::rules::{Driver, Invocation, Pass, Plans};
 use super::{Cause, Engine, State};
 use crate::ir::{Demand, Latest, Program, TableId, Timebase, View, Wants};
-use crate::store::{Interner, Key, RowId, RowSet, Slots, Word};
+use crate::store::{Interner, Key, RowId, RowSet, Slots, Word, prefetch};
 use crate::value::Tick;
 
 /// A stream's journal is trimmed when it has grown by so many words,
@@ -23,6 +23,8 @@ const THIN_WORDS: usize = if cfg!(test) { 16 } else { 1 << 20 };
 const THIN_LATEST_WORDS: usize = THIN_WORDS / 4;
 /// How many facts a view's rule is given at a time.
 const BATCH: usize = 2048;
+/// How many keys are fetched from memory before the first is looked up.
+const KEYS_AT_ONCE: usize = if cfg!(test) { 3 } else { 32 };
 
 /// That of one stream.
 #[derive(Clone)]
@@ -122,16 +124,25 @@ impl Journal {
         let mut partitions = std::mem::take(&mut self.partitions);
         partitions.clear();
         let (width, rows) = (self.width(), self.rows(facts.start..after_cut));
-        for (fact, row) in rows.chunks_exact(width).enumerate().rev() {
-            let key = Key::of_part(row, &by);
-            let is_alike =
-                |other: RowId| latest.by.iter().all(|&column| rows[other as usize * width + column] == row[column]);
-            match partitions.search(key, is_alike) {
-                Some(at) if i64::from(partitions[at].extra) >= latest.count => continue,
-                Some(at) => partitions[at].extra += 1,
-                None => partitions.add(key, fact as RowId, 1),
+        let (mut fact, mut keys) = (after_cut - facts.start, [Key::default(); KEYS_AT_ONCE]);
+        for batch in rows.rchunks(KEYS_AT_ONCE * width) {
+            for (key, row) in keys.iter_mut().zip(batch.rchunks_exact(width)) {
+                // That is the row in this place of the batch after the next.
+                prefetch(row, (2 * batch.len()).wrapping_neg());
+                *key = Key::of_part(row, &by);
+                partitions.prefetch(*key);
             }
-            is_needed[facts.start + fact] = true;
+            for &key in &keys[..batch.len() / width] {
+                fact -= 1;
+                let cell = |fact: usize, column: usize| rows[fact * width + column];
+                let is_alike = |other| latest.by.iter().all(|&at| cell(other as usize, at) == cell(fact, at));
+                match partitions.search(key, is_alike) {
+                    Some(at) if i64::from(partitions[at].extra) >= latest.count => continue,
+                    Some(at) => partitions[at].extra += 1,
+                    None => partitions.add(key, fact as RowId, 1),
+                }
+                is_needed[facts.start + fact] = true;
+            }
         }
         self.partitions = partitions;
     }
@@ -180,11 +191,17 @@ impl Engine {
     /// For each fact of the ticks that have been evaluated: whether a demand needs it.
     fn needed_facts(&mut self, journal: &mut Journal, demands: &[Demand], time: &Timebase) -> Result<Vec<bool>, Cause> {
         let mut is_needed = vec![false; journal.count_before(time.now)];
+        // Each rule that has a window makes a demand, though they may share its operator.
+        let mut marked = Vec::new();
         for demand in demands {
             let facts = journal.count_before(demand.earliest(time).min(time.now))..is_needed.len();
             match &demand.wants {
                 _ if facts.is_empty() => {}
-                Wants::Latest(latest) => journal.mark_latest(latest, facts, time, &mut is_needed),
+                Wants::Latest(latest) if marked.contains(&latest) => {}
+                Wants::Latest(latest) => {
+                    journal.mark_latest(latest, facts, time, &mut is_needed);
+                    marked.push(latest);
+                }
                 Wants::Witnesses(view) => {
                     for witness in self.witnesses(journal, view, facts, time)? {
                         is_needed[witness.fact] = true;

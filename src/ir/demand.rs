@@ -45,7 +45,7 @@ pub struct View {
 }
 
 /// What a `rows` window needs of one of the streams that it counts. Distances are from the evaluation tick.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Latest {
     pub count: i64,
     pub by: Vec<usize>,
