@@ -77,7 +77,7 @@ def resuming(kind: str, state: Path, settings: Settings) -> bool:
     millions = 2
     command, _ = counting(f"{STATES[kind]} beat(now). #show again/1. #show beat/1.", millions * 10**6, state, settings)
     command += ["--until", str(millions * 1000)]
-    cost = timing.lowest([time_to_first_line(command, state.parent) for _ in range(settings.runs)])
+    cost = timing.lowest([time_to_first_line(command, state.parent) for _ in range(min(settings.runs, 3))])
     what = f"resume: seconds for each million facts of {kind} (CPU {cost.cpu_seconds / millions:.2f})"
     return at_most(what, cost.wall_seconds / millions, 1)
 
@@ -95,7 +95,7 @@ def growth(state: Path, settings: Settings) -> bool:
 
 
 def main() -> int:
-    names, settings = names_and_settings("saving", __doc__, [*STREAMS, "resume", "growth"], runs=9)
+    names, settings = names_and_settings("saving", __doc__, [*STREAMS, "resume", "growth"], runs=21)
     met = []
     with tempfile.TemporaryDirectory(dir=settings.work) as scratch:
         state = Path(scratch, "state")

@@ -66,7 +66,7 @@ def ratios(above: list[float], below: list[float], style: str) -> str:
 
 
 def main() -> None:
-    names, settings = names_and_settings("workers", __doc__, NAMES, runs=9)
+    names, settings = names_and_settings("workers", __doc__, NAMES, runs=15)
     print("The median of the rounds' ratios, and in brackets the ratio of the best runs.")
     print("workload  one worker  two, times as fast         auto  busiest of 4         of 8")
     for name in names:
