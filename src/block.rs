@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 
 use crate::machine::with_wide_registers;
 use crate::program::RelationId;
-pub use crate::store::Word;
-use crate::store::{Interner, ShortText, prefetch, prefetch_for_writing, with_arity};
+use crate::store::{Interner, prefetch, prefetch_for_writing, with_arity};
+pub use crate::store::{ShortText, Word};
 pub use crate::value::BACKGROUND;
 use crate::value::{Tick, Value};
 

@@ -142,9 +142,12 @@ impl Interner {
         }
     }
 
-    /// Fetches the values of some words from memory, so that the waits overlap.
+    /// More values would push the first out of the cache.
+    pub const MOST_PREFETCHED: usize = 4096;
+
+    /// Fetches the values of the first words from memory, so that the waits overlap.
     pub fn prefetch_values(&self, words: &[Word]) {
-        let slots = || words.iter().filter_map(|word| word.interner_slot());
+        let slots = || words.iter().take(Interner::MOST_PREFETCHED).filter_map(|word| word.interner_slot());
         for slot in slots() {
             prefetch(&self.values, slot);
         }

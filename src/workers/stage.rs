@@ -8,6 +8,7 @@ use crate::budget::Budget;
 use crate::engine::{Engine, Error};
 use crate::ir::{ADDED, Export, REMOVED, Spread};
 use crate::machine;
+use crate::store::Interner;
 use crate::value::Tick;
 
 /// With so many changes to send, a stage ends its epoch early. One order may stand for any number of ticks.
@@ -159,7 +160,11 @@ impl Stage {
         let (changes, interner, mut count) = (&mut self.changes, self.engine.interner(), 0);
         changes.clear();
         self.words.clear();
-        self.engine.changes(|_, _, row| self.words.extend_from_slice(row));
+        self.engine.changes(|_, _, row| {
+            if self.words.len() < Interner::MOST_PREFETCHED {
+                self.words.extend_from_slice(row);
+            }
+        });
         interner.prefetch_values(&self.words);
         self.engine.changes(|relation, is_added, row| {
             let Some(export) = self.exports[relation.index()] else { return };

@@ -4,9 +4,8 @@ use super::columnar::{fill, first_rows};
 use super::grid::Bounds;
 use super::numbers::{Marks, eight_digits};
 use super::shortcut::{Shortcut, is_surely_tight, is_tight};
-use crate::block::{Block, COLUMN_ROWS, Column, RowMask, Word};
+use crate::block::{Block, COLUMN_ROWS, Column, RowMask, ShortText, Word};
 use crate::machine::with_wide_registers;
-use crate::store::ShortText;
 
 #[derive(Clone, Copy)]
 pub struct GridColumn<'a> {
