@@ -16,6 +16,8 @@ use crate::value::Value;
 /// Below this many bytes, collecting is not worth a walk over all rows.
 const LEAST_GARBAGE: usize = 12 << 20;
 const BYTES_PER_ENTRY: usize = 64;
+/// More values would push the first out of the cache.
+const MOST_PREFETCHED: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Interner {
@@ -142,12 +144,9 @@ impl Interner {
         }
     }
 
-    /// More values would push the first out of the cache.
-    pub const MOST_PREFETCHED: usize = 4096;
-
     /// Fetches the values of the first words from memory, so that the waits overlap.
     pub fn prefetch_values(&self, words: &[Word]) {
-        let slots = || words.iter().take(Interner::MOST_PREFETCHED).filter_map(|word| word.interner_slot());
+        let slots = || words.iter().take(MOST_PREFETCHED).filter_map(|word| word.interner_slot());
         for slot in slots() {
             prefetch(&self.values, slot);
         }

@@ -8,13 +8,14 @@ use crate::budget::Budget;
 use crate::engine::{Engine, Error};
 use crate::ir::{ADDED, Export, REMOVED, Spread};
 use crate::machine;
-use crate::store::Interner;
 use crate::value::Tick;
 
 /// With so many changes to send, a stage ends its epoch early. One order may stand for any number of ticks.
 const MOST_CHANGES: usize = if cfg!(test) { 16 } else { 1 << 18 };
 /// The engine evaluates after so many facts, while they are still in the cache.
 const FACTS_AT_ONCE: usize = if cfg!(test) { 2 } else { 1024 };
+/// The values of so many words of a tick's changes are fetched before the first is copied.
+const WORDS_AHEAD: usize = 1024;
 
 pub struct Stage {
     address: Address,
@@ -161,7 +162,7 @@ impl Stage {
         changes.clear();
         self.words.clear();
         self.engine.changes(|_, _, row| {
-            if self.words.len() < Interner::MOST_PREFETCHED {
+            if self.words.len() < WORDS_AHEAD {
                 self.words.extend_from_slice(row);
             }
         });
