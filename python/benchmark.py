@@ -31,7 +31,7 @@ def least_seconds(work: Callable[[], object]) -> float:
 
 def main() -> None:
     """The command is the one that the package installs, unless the first argument names another."""
-    command = sys.argv[1] if len(sys.argv) > 1 else str(Path(sys.executable).with_name("tidelog"))
+    command = Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else Path(sys.executable).with_name("tidelog")
     row = polars.int_range(ROWS)
     frame = polars.select(
         time=polars.from_epoch(1_900_000_000 + row // 50),
@@ -46,7 +46,7 @@ def main() -> None:
         frame.write_parquet(folder / "parquet")
 
         def run(file: str) -> None:
-            arguments = [command, "run", "p.lars", "--input", f"request={file}"]
+            arguments = [str(command), "run", "p.lars", "--input", f"request={file}"]
             subprocess.run(arguments, cwd=folder, capture_output=True, check=True)
 
         seconds = {
