@@ -49,10 +49,12 @@ fn cannot_start(error: std::io::Error) -> Stop {
 impl Count {
     /// A reasoner with so many workers in this process, if its program can use them.
     pub fn reasoner(self, compiled: &Compiled, profiles: bool, budget: &Budget) -> Result<Reasoner, Stop> {
-        if self.0.unwrap_or_else(cores) > 1
-            && let Some(spread) = Spread::new(compiled)
-            && let threads @ 2.. = self.0.unwrap_or_else(|| spread.worthwhile_workers(cores()))
-        {
+        let several = match self.0 {
+            None => Spread::if_worthwhile(compiled, cores()),
+            Some(1) => None,
+            Some(threads) => Spread::new(compiled).map(|spread| (spread, threads)),
+        };
+        if let Some((spread, threads)) = several {
             return spread.reasoner(Crew::of_threads(threads).profiling(profiles), budget).map_err(cannot_start);
         }
         Ok(Reasoner::new(compiled, budget))

@@ -68,13 +68,13 @@ fn nested_windows_and_state_show_the_same_on_several_workers() {
 fn by_default_several_workers_are_taken_only_where_no_rows_have_to_move() {
     let workers = |rules: &str, cores| {
         let program = checked(&format!("input e(from, to). {rules}")).unwrap();
-        Spread::new(&Compiled::new(&program, &Options::default())).map_or(1, |spread| spread.worthwhile_workers(cores))
+        Spread::if_worthwhile(&Compiled::new(&program, &Options::default()), cores).map_or(1, |(_, workers)| workers)
     };
     let paths = "path(X, Y) :- e(X, Y). path(X, Z) :- path(X, Y), e(Y, Z).";
     assert_eq!(workers(&format!("{paths} size(N) :- N = #count {{ X, Y : path(X, Y) }}. #show size."), 2), 2);
     assert_eq!(workers(paths, 2), 1);
     let counts = "stream hit(who). busy(W) :- #count { T : [range 9] @T hit(W) } > 3.";
-    assert_eq!([2, 8, 64].map(|cores| workers(counts, cores)), [1, 4, 8]);
+    assert_eq!([1, 2, 3, 4, 8, 64].map(|cores| workers(counts, cores)), [1, 1, 1, 2, 4, 8]);
     assert_eq!(workers("stream hit(who). seen(W) :- [range 9] some hit(W), e(W, _).", 8), 1);
 }
 
