@@ -67,11 +67,11 @@ impl Bench {
 
     #[expect(clippy::zombie_processes, reason = "`wait4` reaps the child, and tells what it used")]
     fn run(&self, job: &Job) -> Cost {
-        let printed = self.folder.path().join("output");
+        let [printed, messages] = ["output", "messages"].map(|name| self.folder.path().join(name));
         self.write("p.lars", &job.program);
         let mut command = Command::new(&self.binary);
         command.args(job.command.split_whitespace()).current_dir(self.folder.path());
-        command.stdout(File::create(&printed).unwrap());
+        command.stdout(File::create(&printed).unwrap()).stderr(File::create(&messages).unwrap());
 
         let start = Instant::now();
         let child = command.spawn().unwrap();
@@ -83,7 +83,8 @@ impl Bench {
             usage
         };
         let seconds = start.elapsed().as_secs_f64();
-        assert_eq!(status, 0, "`tidelog {}` failed on\n{}", job.command, job.program);
+        let messages = std::fs::read_to_string(messages).unwrap();
+        assert_eq!(status, 0, "`tidelog {}` failed on\n{}\n{messages}", job.command, job.program);
 
         // The output is not read whole, since a child's peak memory starts from this process's.
         let mut hasher = DefaultHasher::new();
