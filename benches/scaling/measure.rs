@@ -83,8 +83,8 @@ impl Bench {
             usage
         };
         let seconds = start.elapsed().as_secs_f64();
-        let messages = std::fs::read_to_string(messages).unwrap();
-        assert_eq!(status, 0, "`tidelog {}` failed on\n{}\n{messages}", job.command, job.program);
+        let messages = || std::fs::read_to_string(&messages).unwrap();
+        assert_eq!(status, 0, "`tidelog {}` failed on\n{}\n{}", job.command, job.program, messages());
 
         // The output is not read whole, since a child's peak memory starts from this process's.
         let mut hasher = DefaultHasher::new();

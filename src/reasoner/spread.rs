@@ -51,18 +51,18 @@ impl Spread {
     /// The stages and the number of workers, if several pay on a machine with so many cores.
     pub fn if_worthwhile(compiled: &Compiled, cores: usize) -> Option<(Spread, usize)> {
         let is_all_background = compiled.tables.constant_tables().into_iter().all(|is_constant| is_constant);
-        let for_fixpoints = if is_all_background { cores } else { 1 };
         // Half of the cores are left for reading and printing. A run that saves waits for its workers each time that it
         // could take a checkpoint.
         let for_streams = if compiled.tables.saved.is_some() { 1 } else { (cores / 2).min(MOST_FOR_STREAMS) };
         // Cutting a program of thousands of rules delays its start.
-        if for_fixpoints < 2 && for_streams < 2 {
+        let most = if is_all_background { cores } else { for_streams };
+        if most < 2 {
             return None;
         }
         let spread = Spread::new(compiled)?;
         let workers = match spread.stages.work {
             Work { obstacles: 1.., .. } => 1,
-            Work { fixpoints: 1.., moved: 0, .. } if is_all_background => for_fixpoints,
+            Work { fixpoints: 1.., moved: 0, .. } if is_all_background => cores,
             Work { heavy: 1.., .. } => for_streams,
             _ => 1,
         };
